@@ -1,0 +1,31 @@
+"""Fair triathlon distances from race results, with Bayesian uncertainty, on JAX.
+
+Importing this package starts nothing and changes no setting: its parts load when first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fairjax.errors import ConvergenceError, ConvergenceWarning, InputError
+
+if TYPE_CHECKING:
+    from fairjax import inference, triathlon
+    from fairjax.loading import load
+    from fairjax.results import read_results
+
+__version__ = "0.1.0"
+__all__ = ["ConvergenceError", "ConvergenceWarning", "InputError", "inference", "load", "read_results", "triathlon"]
+
+_FUNCTIONS = {"load": "fairjax.loading", "read_results": "fairjax.results"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _FUNCTIONS:
+        return getattr(import_module(_FUNCTIONS[name]), name)
+    if name in __all__:
+        return import_module(f"fairjax.{name}")
+    raise AttributeError(f"module 'fairjax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
