@@ -1,0 +1,122 @@
+"""Compile a function once, and keep the executable in memory and on disk.
+
+JAX's own persistent cache is keyed by the lowered program, so a hit still pays for importing the samplers and for
+tracing, which together take longer than the rest of a fit. This one is keyed by what the program is made from.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import platform
+from collections.abc import Callable, Hashable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import platformdirs
+from jax.experimental import serialize_executable
+
+import fairjax
+from fairjax.files import replacing
+
+_MAX_PROGRAMS = 200
+
+
+def default_device() -> Any:
+    """The device that JAX would use in this thread."""
+    chosen = jax.default_device.value
+    return jax.local_devices(backend=chosen)[0] if chosen is None or isinstance(chosen, str) else chosen
+
+
+def compiled(function: Callable[..., Any], statics: tuple[Hashable, ...], precision: str, *like: Any) -> Any:
+    """`function(*statics, ...)`, compiled for arguments shaped `like` these, with floats in `precision`.
+
+    What comes back takes and returns NumPy pytrees, and may be called from any thread.
+    """
+
+    def cast(leaf: Any) -> np.ndarray:
+        array = np.asarray(leaf)
+        return array.astype(precision, copy=False) if array.dtype.kind == "f" else array
+
+    leaves, structure = jax.tree.flatten(jax.tree.map(cast, like))
+    shapes = tuple((leaf.shape, leaf.dtype.name) for leaf in leaves)
+    with jax.enable_x64(precision == "float64"):
+        program = _program(function, statics, precision, structure, shapes, default_device())
+
+    def call(*arguments: Any) -> Any:
+        with jax.enable_x64(precision == "float64"):
+            return jax.tree.map(np.asarray, program(*jax.tree.map(cast, arguments)))
+
+    return call
+
+
+def run(function: Callable[..., Any], statics: tuple[Hashable, ...], precision: str, *arguments: Any) -> Any:
+    """Compile, or find the compiled program, and call it."""
+    return compiled(function, statics, precision, *arguments)(*arguments)
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    """The versions of everything that decides a fit's draws."""
+    libraries = {name: metadata.version(name) for name in ("jax", "jaxlib", "blackjax", "numpyro", "numpy")}
+    return {"fairjax": fairjax.__version__, "python": platform.python_version(), **libraries}
+
+
+@functools.lru_cache(_MAX_PROGRAMS)
+def _program(
+    function: Callable[..., Any],
+    statics: tuple[Hashable, ...],
+    precision: str,
+    structure: Any,
+    shapes: Any,
+    device: Any,
+) -> jax.stages.Compiled:
+    path = _path((function, *statics), f"{precision} {structure} {shapes}", device)
+    if path is not None:
+        # Whatever is wrong with a stored program, compiling it again is the remedy.
+        with contextlib.suppress(Exception):
+            executable, inputs, outputs = pickle.loads(path.read_bytes())
+            return serialize_executable.deserialize_and_load(executable, inputs, outputs, device.client, [device])
+
+    abstract = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
+    lowered = jax.jit(functools.partial(function, *statics)).lower(*abstract)
+    program = lowered.compile()
+    # Lowering is what loads LAPACK, so a stored program that calls it would crash a fresh process.
+    if path is not None and "@lapack_" not in lowered.as_text():
+        with contextlib.suppress(OSError, ValueError, NotImplementedError):
+            _store(path, pickle.dumps(serialize_executable.serialize(program)))
+    return program
+
+
+def _path(parts: tuple[Any, ...], signature: str, device: Any) -> Path | None:
+    """Where a program is stored. None if the cache is off, or if the source hash does not cover the program."""
+    folder = os.environ.get("FAIRJAX_CACHE", platformdirs.user_cache_dir("fairjax", appauthor=False))
+    names = [f"{getattr(part, '__module__', '')}.{getattr(part, '__qualname__', '<object>')}" for part in parts]
+    if not folder or not all(name.startswith("fairjax.") and "<" not in name for name in names):
+        return None
+    target = (device.id, device.device_kind, device.client.platform_version)
+    settings = (os.environ.get("XLA_FLAGS"), jax.threefry_partitionable.value)
+    key = hashlib.sha256(repr((names, signature, target, settings, _installation())).encode()).hexdigest()
+    return Path(folder).expanduser() / "programs" / f"{parts[0].__name__}-{key[:32]}.program"
+
+
+@functools.cache
+def _installation() -> str:
+    """The package's source, its libraries and the processor's instruction sets."""
+    source = hashlib.sha256()
+    for file in sorted(Path(fairjax.__file__).parent.rglob("*.py")):
+        source.update(file.read_bytes())
+    instructions = np.show_config(mode="dicts")["SIMD Extensions"]
+    return repr((source.hexdigest(), versions(), platform.system(), platform.machine(), instructions))
+
+
+def _store(path: Path, content: bytes) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+    for old in sorted(path.parent.glob("*-*.program"), key=lambda file: file.stat().st_mtime)[:-_MAX_PROGRAMS]:
+        old.unlink()

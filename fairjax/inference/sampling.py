@@ -1,0 +1,133 @@
+"""From a log-density to draws that pass the convergence checks, or a plain account of why they do not."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairjax.inference.chains import Schedule, State, Trace
+from fairjax.inference.diagnostics import MIN_ESS, Diagnostics, diagnose
+from fairjax.inference.kernels import Kernel, blackjax_hmc, blackjax_nuts, numpyro_nuts
+from fairjax.inference.mode import Density, Whitening, find_mode
+from fairjax.inference.options import MAX_TOTAL_DRAWS, Options
+from fairjax.inference.progress import ProgressBar
+from fairjax.inference.runner import in_threads, run_chunks
+
+Floats = NDArray[np.float64]
+
+_CHUNK = 64
+# The first look at the diagnostics comes after this many draws in all, and at least this many in each chain.
+_FIRST_TOTAL, _FIRST_LENGTH = 8_192, 256
+
+
+class _Stage(NamedTuple):
+    """A way to sample, and how often it may double its draws before the next, more careful, one takes over."""
+
+    kernel: Kernel
+    warmup: int
+    acceptance: float
+    length: float
+    doublings: int
+
+
+# On a standard normal, a trajectory of a quarter turn lands on an independent point.
+_QUARTER_TURN = math.pi / 2
+_STAGES = {
+    "blackjax": (
+        _Stage(blackjax_hmc, 64, 0.88, _QUARTER_TURN, 1),
+        _Stage(blackjax_hmc, 192, 0.97, 1.5 * _QUARTER_TURN, 2),
+        _Stage(blackjax_nuts, 512, 0.995, 0.0, 4),
+    ),
+    "numpyro": (
+        _Stage(numpyro_nuts, 64, 0.85, 0.0, 1),
+        _Stage(numpyro_nuts, 192, 0.97, 0.0, 2),
+        _Stage(numpyro_nuts, 512, 0.995, 0.0, 4),
+    ),
+}
+
+
+class Samples(NamedTuple):
+    """`draws` is [data set, parameter, chain, draw]; `acceptance` and `diverging` are [data set, chain, draw].
+
+    The diagnostics run over data sets and parameters, flattened in that order.
+    """
+
+    draws: Floats
+    acceptance: Floats
+    diverging: NDArray[np.bool_]
+    diagnostics: Diagnostics
+    kernel: str
+
+
+def sample(
+    density: Density,
+    data: Any,
+    start: Floats,
+    options: Options,
+    constrain: Callable[[Floats], Floats] = np.asarray,
+) -> Samples:
+    """Sample one posterior for each data set, all at once.
+
+    `data` is a pytree with the data sets along the first axis of each leaf, and `start` [data set, parameter] is
+    where the search for each mode begins. `constrain` takes positions [..., parameter] to the values to report.
+    A stage that fails its checks is discarded, and serves only to scale and start the next.
+    """
+    whitening = find_mode(density, data, start, options.precision)
+    random = np.random.default_rng(options.seed)
+    # Starts are spread wider than the posterior, so that R-hat can tell whether the chains have mixed.
+    position = random.uniform(-2.5, 2.5, (len(start), options.chains, start.shape[1]))
+    with ProgressBar(options.progress) as bar:
+
+        def extend(stage: _Stage, state: State, count: int, adapt: bool) -> tuple[State, list[Trace]]:
+            steps = np.arange(_CHUNK * math.ceil(count / _CHUNK)).reshape(-1, _CHUNK)
+            lengths, gains = stage.length * random.uniform(0.8, 1.3, steps.shape), adapt * 3 / (1 + steps / 8) ** 0.7
+            schedules = [Schedule(*chunk, stage.acceptance) for chunk in zip(lengths, gains, strict=True)]
+            report = functools.partial(bar.update, "Warming up" if adapt else "Sampling")
+            return run_chunks(density, stage.kernel, options.precision, (whitening, data), state, schedules, report)
+
+        for stage in _STAGES[options.backend]:
+            seeds = random.integers(2**32, size=(len(start), 2), dtype=np.uint32)
+            state, _ = extend(stage, State(position, np.full(len(start), 0.25), seeds), stage.warmup, adapt=True)
+            traces: list[Trace] = []
+            for length in _lengths(stage, options):
+                state, more = extend(stage, state, length - _CHUNK * len(traces), adapt=False)
+                traces += more
+                trace = Trace(
+                    *(np.concatenate(part, 1)[:, :length].swapaxes(1, 2) for part in zip(*traces, strict=True))
+                )
+                samples = _collect(constrain(whitening.positions(trace.position)), trace, stage.kernel)
+                if not samples.diagnostics.problems():
+                    return samples
+                if samples.diagnostics.divergences:
+                    break
+            if options.chains * length <= MIN_ESS:
+                break  # too few draws were asked for, which no better sampler will mend
+            whitening, position = _rewhiten(whitening, trace.position)
+    return samples
+
+
+def _collect(values: Floats, trace: Trace, kernel: Kernel) -> Samples:
+    draws = np.ascontiguousarray(np.moveaxis(values, -1, 1))
+    rhat, bulk, tail, _ = zip(*in_threads(diagnose, list(draws)), strict=True)
+    diagnostics = Diagnostics(np.ravel(rhat), np.ravel(bulk), np.ravel(tail), int(trace.diverging.any(axis=0).sum()))
+    return Samples(draws, trace.acceptance, trace.diverging, diagnostics, kernel.__name__)
+
+
+def _lengths(stage: _Stage, options: Options) -> list[int]:
+    """The chain lengths at which to look at the diagnostics."""
+    if options.draws is not None:
+        return [options.draws]
+    first = _CHUNK * math.ceil(max(_FIRST_TOTAL / options.chains, _FIRST_LENGTH) / _CHUNK)
+    return [first << k for k in range(stage.doublings + 1) if (first << k) * options.chains <= MAX_TOTAL_DRAWS]
+
+
+def _rewhiten(whitening: Whitening, z: NDArray[Any]) -> tuple[Whitening, Floats]:
+    """Whiten by the mean and covariance of draws [data set, chain, draw, parameter]; also give where each chain is."""
+    pooled = z.reshape(len(z), -1, z.shape[-1]).astype(float)
+    mean = pooled.mean(1, keepdims=True)
+    root = np.linalg.cholesky((pooled - mean).mT @ (pooled - mean) / pooled.shape[1] + 1e-3 * np.eye(z.shape[-1]))
+    position = np.linalg.solve(root, (z[:, :, -1] - mean).mT).mT
+    return Whitening(whitening.positions(mean)[:, 0], whitening.scale @ root), position
