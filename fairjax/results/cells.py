@@ -1,0 +1,122 @@
+"""A column's cells to seconds, kilometres or tidy words. Each distinct cell is parsed once."""
+
+import datetime
+import math
+import re
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairjax.errors import InputError
+from fairjax.results import vocabulary
+from fairjax.results.columns import Column
+from fairjax.results.units import number, parse_distance, written_seconds
+
+_BARE = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d{1,2})?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_SPACE_IN_NUMBER = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
+
+
+def seconds(cells: pd.Series, column: Column, source: str) -> NDArray[np.float64]:
+    """Times in seconds. Zero, dashes and words such as DNF are missing."""
+
+    def parse(cell: Any) -> float:
+        if isinstance(cell, datetime.timedelta):
+            return cell.total_seconds()
+        text = str(cell).strip()
+        if column.unit == 1 and _THOUSANDS.fullmatch(text):
+            raise InputError("its comma may mark thousands or decimals. Write the number without it, or with a point.")
+        if (value := _bare(cell, column, "swim_s or swim_min")) is not None:
+            return value
+        if (value := written_seconds(text)) is not None:
+            return value
+        if (word := vocabulary.plain(text)) in vocabulary.MISSING or word in vocabulary.STATUSES:
+            return math.nan
+        raise InputError("that is not a time. Write h:mm:ss or mm:ss, or leave it empty.")
+
+    return _measures(cells, column, source, parse)
+
+
+def kilometres(cells: pd.Series, column: Column, source: str) -> NDArray[np.float64]:
+    """Distances in kilometres. Zero is missing."""
+
+    def parse(cell: Any) -> float:
+        if (value := _bare(cell, column, "swim_km or swim_mi")) is not None:
+            return value
+        return math.nan if vocabulary.plain(cell) in vocabulary.MISSING else parse_distance(cell)
+
+    values = _measures(cells, column, source, parse)
+    _refuse(values < 0, cells, column, source, "a distance cannot be negative.")
+    return values
+
+
+def statuses(cells: pd.Series, column: Column, source: str) -> NDArray[Any]:
+    """A status column's words as finished, dnf, dns or dq; None where blank."""
+
+    def parse(cell: Any) -> str | None:
+        if (word := vocabulary.plain(cell)) in vocabulary.STATUSES or word in vocabulary.MISSING:
+            return vocabulary.STATUSES.get(word)
+        raise InputError("that is not a known status. Use finished, DNF, DNS or DQ, or rename the column.")
+
+    return _each(cells, column, source, parse)
+
+
+def status_words(cells: pd.Series) -> NDArray[Any]:
+    """The status words that stand in a column of times or places; None elsewhere."""
+    codes, distinct = pd.factorize(cells)
+    words = [vocabulary.plain(cell) if str(cell).strip()[:1].isalpha() else "" for cell in distinct.tolist()]
+    return np.array([*map(vocabulary.STATUSES.get, words), None], object)[codes]
+
+
+def sexes(cells: pd.Series) -> NDArray[Any]:
+    """M, F or X; any other word stays as typed."""
+    codes, distinct = pd.factorize(cells)
+    words = [vocabulary.plain(cell) for cell in distinct]
+    # Beside H for hombre, M is mujer.
+    meanings = vocabulary.SEXES | ({"m": "F"} if "h" in words and "f" not in words else {})
+    return np.array([*map(meanings.get, words, distinct), None], object)[codes]
+
+
+def _bare(cell: Any, column: Column, example: str) -> float | None:
+    """A number with no unit of its own, in the header's unit; None if the cell is something else."""
+    if isinstance(cell, Real) and not isinstance(cell, bool):
+        value = float(cell)
+    elif _BARE.fullmatch(text := _SPACE_IN_NUMBER.sub("", str(cell).strip())):
+        value = number(text)
+    else:
+        return None
+    if column.unit is None and value != 0:
+        raise InputError(f"a bare number needs a unit. Put one in the header, as in {example}.")
+    return value * (column.unit or 1)
+
+
+def _measures(cells: pd.Series, column: Column, source: str, parse: Callable[[Any], float]) -> NDArray[np.float64]:
+    if column.unit and cells.dtype.kind in "iuf":
+        values = cells.to_numpy(float, na_value=np.nan) * column.unit
+    else:
+        values = _each(cells, column, source, parse, float)
+    _refuse(np.abs(values) > 1e9, cells, column, source, "that is too large.")
+    values[values == 0] = np.nan
+    return values
+
+
+def _each(cells: pd.Series, column: Column, source: str, parse: Callable[[Any], Any], dtype: type = object) -> Any:
+    codes, distinct = pd.factorize(cells)
+    parsed = []
+    for code, cell in enumerate(distinct.tolist()):
+        try:
+            parsed.append(parse(cell))
+        except InputError as error:
+            _refuse(codes == code, cells, column, source, str(error))
+    return np.array([*parsed, None], dtype)[codes]
+
+
+def _refuse(wrong: NDArray[np.bool_], cells: pd.Series, column: Column, source: str, reason: str) -> None:
+    if wrong.any():
+        row = wrong.argmax()
+        place = f"{source}, row {cells.index[row]}, column {column.header!r}"
+        raise InputError(f"{place} holds {str(cells.iloc[row])[:60]!r}: {reason}") from None

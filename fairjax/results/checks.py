@@ -1,0 +1,68 @@
+"""Whether a table's numbers bear out the way it was read."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairjax.errors import InputError
+from fairjax.results.tidy import leg_names
+from fairjax.results.units import format_duration
+
+# Average speeds in km/h: slower than any finisher, and faster than any record over a triathlon's distances.
+POSSIBLE_KMH = {"swim": (0.5, 7.0), "bike": (5.0, 60.0), "run": (2.0, 25.0)}
+# Rounding, and mats a few steps apart, can leave the legs a little over the total.
+_SLACK_S = 60
+
+
+def impossible_speed(frame: pd.DataFrame, leg: str) -> NDArray[np.bool_]:
+    """The rows whose time for this leg nobody could take over its distance."""
+    if leg not in POSSIBLE_KMH or f"{leg}_km" not in frame:
+        return np.zeros(len(frame), bool)
+    slowest, fastest = POSSIBLE_KMH[leg]
+    speed = 3600 * frame[f"{leg}_km"].to_numpy() / frame[f"{leg}_s"].to_numpy()
+    return (speed < slowest) | (speed > fastest)
+
+
+def over_total(frame: pd.DataFrame) -> NDArray[np.bool_]:
+    """The rows whose legs add up to more than their total."""
+    if "total_s" not in frame:
+        return np.zeros(len(frame), bool)
+    return sum(frame[f"{leg}_s"].to_numpy() for leg in leg_names(frame)) > frame["total_s"].to_numpy() + _SLACK_S
+
+
+def check_speeds(frame: pd.DataFrame, source: str) -> None:
+    """Refuse a table in which most of a leg's times are impossible: a unit or a distance is wrong, not the athletes."""
+    for leg in leg_names(frame):
+        wrong = impossible_speed(frame, leg)
+        if wrong.any() and 2 * wrong.sum() > (frame[f"{leg}_s"] * frame[f"{leg}_km"]).count():
+            time, km = frame.iloc[wrong.argmax()][[f"{leg}_s", f"{leg}_km"]]
+            raise InputError(
+                f"{source}: most {leg} times are impossible for their distance, such as {format_duration(time)} "
+                f"(h:mm:ss) for {km:g} km. Check the distance and the times' unit."
+            )
+
+
+def check_leg_times(frame: pd.DataFrame, source: str, labelled: bool) -> None:
+    """Refuse times that are, or may be, running totals. `labelled` says that the headers are those of leg times."""
+    times = frame[[f"{leg}_s" for leg in leg_names(frame)]].to_numpy()
+    complete = ~np.isnan(times).any(axis=1)
+    totalled = complete & frame["total_s"].notna().to_numpy() if "total_s" in frame else np.zeros(0)
+    if 2 * over_total(frame).sum() > totalled.sum():
+        raise InputError(
+            f"{source}: in most rows the legs add up to more than the total, so they may be elapsed times or times "
+            "of day. Give each leg's own time, and write all times as h:mm:ss."
+        )
+    if not (totalled.any() or labelled) and complete.any() and np.mean(np.diff(times[complete]).min(axis=1) > 0) > 0.95:
+        raise InputError(
+            f"{source}: the times rise from leg to leg, so they may be elapsed times, and there is no total to check "
+            "them by. Give each leg's own time, under headers such as swim_s, or add a Total column."
+        )
+
+
+def require_distances(frame: pd.DataFrame) -> None:
+    """Refuse a tidy frame with no distances for some leg."""
+    if lacking := [leg for leg in leg_names(frame) if f"{leg}_km" not in frame]:
+        raise InputError(
+            f"{frame.attrs.get('source', 'The table')} gives no distance for {', '.join(lacking)}. Supply them, "
+            "as in --distances swim=1.5km,bike=40km,run=10km or read_results(file, distances={'swim': '1.5km', ...})."
+        )

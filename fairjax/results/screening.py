@@ -1,0 +1,46 @@
+"""Which rows a fit uses, and the count of those it does not."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fairjax.errors import InputError
+from fairjax.results.checks import check_speeds, impossible_speed, over_total, require_distances
+from fairjax.results.tidy import leg_names
+
+_log = logging.getLogger("fairjax")
+
+
+def screen(frame: pd.DataFrame, *, plausibility: bool = True) -> tuple[NDArray[np.bool_], dict[str, int]]:
+    """A mask of the tidy frame's usable rows, and how many were set aside for each reason.
+
+    A row goes whole, so that every leg is measured on the same athletes, and counts under its first reason.
+    Without `plausibility`, any positive time is believed.
+    """
+    legs = leg_names(frame)
+    require_distances(frame)
+    times = [frame[f"{leg}_s"].to_numpy() for leg in legs]
+    reasons = {
+        "did not finish": ~frame["status"].isin(["finished"]).to_numpy(),
+        "missing a leg's time": np.any([np.isnan(time) for time in times], axis=0),
+        "missing a leg's distance": np.any([np.isnan(frame[f"{leg}_km"].to_numpy()) for leg in legs], axis=0),
+        "a negative time": np.any([time < 0 for time in times], axis=0),
+    }
+    if plausibility:
+        check_speeds(frame, "The results")
+        reasons |= {f"an impossible {leg} speed": impossible_speed(frame, leg) for leg in legs}
+        reasons["legs adding up to more than the total"] = over_total(frame)
+
+    keep, counts = np.ones(len(frame), bool), {}
+    for reason, applies in reasons.items():
+        if count := int(np.count_nonzero(keep & applies)):
+            counts[reason] = count
+            keep &= ~applies
+    if counts:
+        listed = "; ".join(f"{reason}: {count:,}" for reason, count in counts.items())
+        _log.warning("Set aside %s of %s rows (%s).", f"{sum(counts.values()):,}", f"{len(frame):,}", listed)
+    if not keep.any():
+        raise InputError("No row is usable: none is a finisher with a possible time and a distance for every leg.")
+    return keep, counts

@@ -1,0 +1,79 @@
+"""Distances and durations as people type them."""
+
+import datetime
+import math
+import re
+
+from fairjax.errors import InputError
+
+KM_PER_MILE = 1.609344
+
+
+def _spellings(sizes: dict[str, float]) -> dict[str, float]:
+    return {word: size for words, size in sizes.items() for word in words.split()}
+
+
+KILOMETRES = _spellings(
+    {
+        "km k kilometre kilometres kilometer kilometers": 1.0,
+        "m metre metres meter meters": 0.001,
+        "mi mile miles": KM_PER_MILE,
+        "yd yds yard yards": KM_PER_MILE / 1760,
+    }
+)
+SECONDS = _spellings({"s sec secs second seconds": 1.0, "min mins minute minutes": 60.0, "h hr hrs hour hours": 3600.0})
+
+_NUMBER = r"\d{1,9}(?:[.,]\d{1,20})?"
+_DISTANCE = re.compile(rf"({_NUMBER}|\.\d{{1,20}})\s*([a-z]+)")
+_CLOCK = re.compile(r"(?:(\d{1,3}) days?,? )?(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d{1,9})?)")
+_WORDED = re.compile(
+    rf"(?:({_NUMBER}) ?(?:hours?|hrs?|h) ?)?"
+    rf"(?:({_NUMBER}) ?(?:minutes?|mins?|mn|m|['\u2019\u2032]|(?<=h\d\d)$) ?)?"
+    rf"(?:({_NUMBER}) ?(?:seconds?|secs?|s|''|[\"\u2033]|(?<=['\u2019\u2032mn]\d\d)$))?"
+)
+
+
+def number(text: str) -> float:
+    """A number with a decimal point or a decimal comma."""
+    return float(text.replace(",", "."))
+
+
+def parse_distance(text: str) -> float:
+    """Kilometres from text with a unit, such as `750m`, `10km` or `13.1mi`."""
+    match = _DISTANCE.fullmatch(str(text).strip().lower())
+    if not match or match[2] not in KILOMETRES or number(match[1]) == 0:
+        raise InputError(f"{text!r} is not a distance. Give a positive number with a unit, as in 750m, 10km or 13.1mi.")
+    size = KILOMETRES[match[2]]
+    thousands = size < 0.01 and re.fullmatch(r"[1-9]\d?[.,]\d{3}", match[1])  # 1,500m is never a metre and a half
+    return round(number(match[1]) * size * (1000 if thousands else 1), 9)
+
+
+def written_seconds(text: str) -> float | None:
+    """Seconds from `h:mm:ss`, `mm:ss`, `1h04'58` or `2h 30min`; None for anything else."""
+    text = " ".join(text.lower().split())
+    if match := _CLOCK.fullmatch(text):
+        sizes: tuple[int, ...] = (86_400, 3600, 60, 1)
+    elif text and (match := _WORDED.fullmatch(text)):
+        sizes = (3600, 60, 1)
+    else:
+        return None
+    return sum(number(part) * size for part, size in zip(match.groups(), sizes, strict=True) if part)
+
+
+def parse_duration(value: str | datetime.timedelta) -> float:
+    """Seconds from an option's value. `2:30` is refused, since it may be hours or minutes."""
+    if isinstance(value, datetime.timedelta):
+        seconds: float | None = value.total_seconds()
+    else:
+        seconds = None if str(value).count(":") == 1 else written_seconds(str(value))
+    if seconds is None or seconds <= 0:
+        raise InputError(f"{value!r} is not a duration. Give a positive time with units, as in 8min, 2h30m or 2:30:00.")
+    return seconds
+
+
+def format_duration(seconds: float) -> str:
+    """`h:mm:ss`, or a dash where there is no time."""
+    if not math.isfinite(seconds) or seconds < 0:
+        return "-"
+    minutes, second = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
