@@ -1,0 +1,1 @@
+"""Plots that every study shares. Importing a module here loads matplotlib."""

@@ -1,0 +1,63 @@
+"""The look of every plot. Figures are made without pyplot, so no window opens and no setting changes."""
+
+import io
+import textwrap
+from typing import Any
+
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fairjax.files import PathLike, replacing
+from fairjax.inference import Fit
+
+GREY = "#666666"
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+
+
+class Plot(Figure):
+    """A figure that shows itself in a notebook."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=120)
+        return image.getvalue()
+
+
+def colour(index: int) -> str:
+    """The colour of a series."""
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def grid(rows: int, columns: int, fit: Fit, heading: str, size: tuple[float, float] = (4.2, 4)) -> tuple[Figure, Any]:
+    """A figure with panels [row, column] of `size` inches, captioned with what was fitted and any failed check."""
+    figure = Plot(figsize=(size[0] * columns, size[1] * rows + 0.7), layout="constrained")
+    figure.suptitle(heading, parse_math=False)
+    caption = fit.describe() if fit.converged else f"{fit.describe()} {fit.verdict()}"
+    caption = textwrap.fill(caption, int(14 * size[0] * columns))
+    figure.supxlabel(caption, fontsize="small", color=GREY if fit.converged else "firebrick", parse_math=False)
+    axes = figure.subplots(rows, columns, squeeze=False)
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def title(ax: Axes, text: str) -> None:
+    """A panel's title, shown as typed."""
+    ax.set_title(text, fontsize="medium", parse_math=False)
+
+
+def log_axes(ax: Axes) -> None:
+    """Log scales, labelled with plain numbers."""
+    ax.set(xscale="log", yscale="log")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def save(figure: Figure, path: PathLike) -> None:
+    """Write a figure whole or not at all."""
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=120)

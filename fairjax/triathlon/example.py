@@ -1,0 +1,17 @@
+"""The example that ships in the package."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from fairjax.results import read_results
+
+EXAMPLE_PATH = Path(__file__).with_name("simulated_example.csv.gz")
+EXAMPLE_NOTE = "the embedded example: not real results, but simulated from Tables 3.1 and 4.5 of Curtis (2004)"
+
+
+def example_results() -> pd.DataFrame:
+    """26,105 simulated athletes: the races of the thesis's Table 3.1, with times drawn from its Table 4.5."""
+    frame = read_results(EXAMPLE_PATH)
+    frame.attrs["source"] = EXAMPLE_NOTE
+    return frame

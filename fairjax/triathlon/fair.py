@@ -1,0 +1,131 @@
+"""The fair course of every posterior draw, and its summary."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax import Array
+
+from fairjax.errors import InputError, require_choice
+from fairjax.inference import programs
+from fairjax.inference.intervals import interval
+from fairjax.inference.runner import in_threads
+from fairjax.results import KM_PER_MILE, parse_distance, parse_duration
+from fairjax.triathlon.compression import Floats
+from fairjax.triathlon.core import Leg, Params, Solution, match_leg, match_level, match_total, mean_time, sd_time
+
+CRITERIA = ("sd",)
+# Draws go through the solver in blocks of one size, so that one compiled program serves every fit.
+_BLOCK = 1024
+
+
+class Target(NamedTuple):
+    """What sets a fair course's size. `kind` is anchor, sd or total; `value` is in miles or minutes."""
+
+    kind: str
+    value: float
+    leg: int = 0
+
+
+class Courses(NamedTuple):
+    """For each leg and draw: the fair distance in miles (0 or inf where none), and the SD and mean there in minutes."""
+
+    distance: Any
+    exists: Any
+    sd: Any
+    mean: Any
+
+
+def parse_target(
+    legs: Sequence[str], anchor: Mapping[str, str] | None, sd: str | timedelta | None, total: str | timedelta | None
+) -> Target:
+    """The one target among the three ways to give it."""
+    if sum(option is not None for option in (anchor, sd, total)) != 1:
+        raise InputError("Give exactly one of anchor (run=10km), sd (8min) and total (2h30m), to set the race's size.")
+    if sd is not None:
+        return Target("sd", parse_duration(sd) / 60)
+    if total is not None:
+        return Target("total", parse_duration(total) / 60)
+    if not isinstance(anchor, Mapping) or len(anchor) != 1:
+        raise InputError(f"The anchor is one leg and its distance, such as run=10km; got {anchor!r}.")
+    ((leg, distance),) = anchor.items()
+    require_choice("The anchor's leg", leg, legs)
+    return Target("anchor", parse_distance(distance) / KM_PER_MILE, legs.index(leg))
+
+
+def solve(legs: Leg, target: Target, precision: str) -> Courses:
+    """Fair courses [leg, draw], for parameters [draw, leg] and knots [leg, 2]."""
+    count = len(legs.params.tau1)
+    blocks = [
+        legs._replace(params=jax.tree.map(functools.partial(np.take, indices=rows, axis=0, mode="clip"), legs.params))
+        for rows in np.arange(-(-count // _BLOCK) * _BLOCK).reshape(-1, _BLOCK)
+    ]
+    goal = np.int32(target.leg), target.value
+    program = programs.compiled(_solve_block, (_MATCHERS[target.kind],), precision, blocks[0], *goal)
+    solved = in_threads(lambda block: program(block, *goal), blocks)
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count].T, *solved)
+
+
+def summarise(courses: Courses, legs: Sequence[str], seen_mi: Floats, level: float, sampled: bool) -> pd.DataFrame:
+    """The table of `TriathlonFit.fair_distances`. `seen_mi` is the data's shortest and longest distance [leg, 2]."""
+    miles = interval(courses.distance, level)
+    table = {
+        name: np.where((value > 0) & (value < np.inf), value * KM_PER_MILE, np.nan) for name, value in miles.items()
+    }
+    table = {name: value.round(9) for name, value in table.items()}
+    if not sampled:
+        table["lower"] = table["upper"] = np.full(len(legs), np.nan)
+    table["p_exists"] = courses.exists.mean(axis=1)
+    for name, minutes in (("sd_s", courses.sd), ("mean_s", courses.mean)):
+        median = interval(np.where(courses.exists, minutes, courses.distance), level)["median"]
+        table[name] = np.where(np.isnan(table["median"]), np.nan, 60 * median)
+
+    shortest, longest = seen_mi.T * KM_PER_MILE
+    table["outside_data"] = (table["median"] < 0.999 * shortest) | (table["median"] > 1.001 * longest)
+    frame = pd.DataFrame(table, index=pd.Index(legs, name="leg"))
+    frame["note"] = list(map(_note, legs, courses.distance, frame["outside_data"], shortest, longest))
+    frame.attrs |= {"unit": "km", "level": level}
+    return frame
+
+
+def _note(leg: str, distances: Floats, outside: bool, shortest: float, longest: float) -> str:
+    notes = []
+    for end, cause in ((np.inf, "none is long enough"), (0, "none is short enough")):
+        share = np.mean(distances == end)
+        if share == 1:
+            notes.append(f"No fair {leg} distance exists: {cause}.")
+        elif share:
+            notes.append(f"In {np.clip(share, 0.001, 0.999):.1%} of draws no fair {leg} distance exists: {cause}.")
+    if outside:
+        notes.append(f"The {leg} lies outside the distances in the data, {shortest:.3g} to {longest:.3g} km.")
+    return " ".join(notes)
+
+
+def _by_anchor(legs: Leg, index: Array, value: Array) -> Solution:
+    return match_leg(sd_time, legs, index, value)
+
+
+def _by_sd(legs: Leg, index: Array, value: Array) -> Solution:
+    return match_level(sd_time, legs, value)
+
+
+def _by_total(legs: Leg, index: Array, value: Array) -> Solution:
+    return match_total(sd_time, mean_time, legs, value)
+
+
+_MATCHERS = {"anchor": _by_anchor, "sd": _by_sd, "total": _by_total}
+
+
+def _solve_block(matcher: Any, block: Leg, index: Array, value: Array) -> Courses:
+    def one(params: Params) -> Courses:
+        legs = Leg(params, block.knots)
+        distance, exists = matcher(legs, index, value)
+        at = jnp.where(exists, distance, 1)
+        return Courses(distance, exists, jax.vmap(sd_time)(legs, at), jax.vmap(mean_time)(legs, at))
+
+    return jax.vmap(one)(block.params)

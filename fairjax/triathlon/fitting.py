@@ -1,0 +1,126 @@
+"""From a table of results to a fit."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairjax import results as reader
+from fairjax.errors import ConvergenceWarning, InputError, require_choice
+from fairjax.inference import Options, Variable, sample
+from fairjax.inference.programs import default_device, versions
+from fairjax.inference.runner import in_threads
+from fairjax.triathlon import inputs, published
+from fairjax.triathlon.compression import Floats, Rule, Tally, compress, tally
+from fairjax.triathlon.core import THESIS_PRIORS, Params, Priors, density_around
+from fairjax.triathlon.result import TriathlonFit
+
+MODELS = ("thesis", "published")
+
+
+def fit(
+    results: pd.DataFrame | None = None,
+    *,
+    model: str = "thesis",
+    priors: inputs.PriorSettings | None = None,
+    screen: bool = True,
+    seed: int = Options.seed,
+    chains: int = Options.chains,
+    draws: int | None = Options.draws,
+    backend: str = Options.backend,
+    precision: str = Options.precision,
+    progress: bool = Options.progress,
+) -> TriathlonFit:
+    """Fit how each leg's times spread as its distance grows.
+
+    Args:
+        results: A frame from `read_results`, or any with columns such as `swim_km` and `swim_s` for each leg.
+        model: `thesis` fits the model of Curtis (2004). `published` takes that thesis's own estimates, and no results.
+        priors: Changes to the thesis's priors, as (mean, SD) in minutes and miles: `{"swim": {"alpha": (20, 10)}}`.
+            A `core.Priors` replaces all of a leg's, and is needed for a leg other than swim, bike and run.
+        screen: Whether to set aside impossible times. Non-finishers and rows with a missing leg always are.
+        seed: The same seed, data and versions give the same draws.
+        chains: Chains to run at once.
+        draws: Draws for each chain. By default, as many as the convergence checks need.
+        backend: `blackjax` or `numpyro`.
+        precision: `float64` or `float32`.
+        progress: Whether a long run shows a progress bar.
+
+    Warns:
+        ConvergenceWarning: If the checks fail. Such a fit can be inspected, but gives no distances.
+    """
+    require_choice("model", model, MODELS)
+    options = Options(seed=seed, chains=chains, draws=draws, backend=backend, precision=precision, progress=progress)
+    if model == "published":
+        if results is not None or priors:
+            raise InputError("The published model is the thesis's own estimates, so it takes no results or priors.")
+        return _published()
+    if not isinstance(results, pd.DataFrame):
+        raise InputError(f"The {model} model needs a DataFrame, as from read_results; got {type(results).__name__}.")
+
+    frame = reader.read_results(results)
+    legs = reader.leg_names(frame)
+    leg_priors = inputs.resolve_priors(legs, priors or {})
+    keep, set_aside = reader.screen(frame, plausibility=screen)
+
+    def summarise(leg: str) -> tuple[Tally, Rule]:
+        km, seconds = frame[f"{leg}_km"].to_numpy()[keep], frame[f"{leg}_s"].to_numpy()[keep]
+        tallied = tally(km / reader.KM_PER_MILE, seconds / 60)
+        inputs.require_curve(leg, tallied)
+        return tallied, compress(tallied)
+
+    tallies, rules = zip(*in_threads(summarise, legs), strict=True)
+    start = np.array(list(map(inputs.starting_point, rules, leg_priors)))
+    samples = sample(density_around, inputs.model_data(rules, leg_priors), start, options, inputs.constrain)
+
+    groups = {
+        "posterior": _posterior(samples.draws),
+        "sample_stats": {
+            "acceptance_rate": Variable(("chain", "draw", "leg"), np.moveaxis(samples.acceptance, 0, -1)),
+            "diverging": Variable(("chain", "draw"), samples.diverging.max(axis=0)),
+        },
+        "observed_data": {
+            f"{leg}_{name}": Variable((f"{leg}_result",), values)
+            for leg, tallied in zip(legs, tallies, strict=True)
+            for name, values in zip(("miles", "minutes", "count"), tallied, strict=True)
+        },
+    }
+    spec = _spec(model, legs, leg_priors, [tallied.distance[[0, -1]] for tallied in tallies]) | {
+        "source": results.attrs.get("source"),
+        "rows": {"read": len(frame), "used": int(keep.sum()), "set_aside": set_aside, "screened": bool(screen)},
+        "compression_error": {leg: rule.error for leg, rule in zip(legs, rules, strict=True)},
+        "sampling": dataclasses.asdict(options) | {"kernel": samples.kernel, "device": default_device().device_kind},
+    }
+    fitted = TriathlonFit(groups, {"leg": legs}, spec)
+    fitted.diagnostics = samples.diagnostics
+    if not fitted.converged:
+        warnings.warn(fitted.verdict(), ConvergenceWarning, stacklevel=2)
+    return fitted
+
+
+def _published() -> TriathlonFit:
+    legs = list(published.MEANS)
+    means = np.array(list(published.MEANS.values()))[:, :, None, None]
+    spec = _spec("published", legs, list(THESIS_PRIORS.values()), list(published.RANGES.values()))
+    return TriathlonFit({"posterior": _posterior(means)}, {"leg": legs}, spec)
+
+
+def _posterior(draws: Floats) -> dict[str, Variable]:
+    """Label draws [leg, parameter, chain, draw]."""
+    by_parameter = zip(Params._fields, np.moveaxis(draws, 0, -1), strict=True)
+    return {name: Variable(("chain", "draw", "leg"), values) for name, values in by_parameter}
+
+
+def _spec(model: str, legs: Sequence[str], priors: Sequence[Priors], ranges: Sequence[Any]) -> dict[str, Any]:
+    described = {
+        leg: {
+            "priors": {name: getattr(prior, name)._asdict() for name in Params._fields},
+            "knots_mi": list(prior.knots),
+            "range_mi": list(map(float, seen)),
+        }
+        for leg, prior, seen in zip(legs, priors, ranges, strict=True)
+    }
+    return {"study": "triathlon", "model": model, "legs": described, "versions": dict(versions())}
