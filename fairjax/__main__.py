@@ -1,0 +1,3 @@
+from fairjax.cli import main
+
+main()
