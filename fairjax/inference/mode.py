@@ -1,4 +1,4 @@
-"""The posterior's mode and curvature, which give the samplers their starting points and their scale."""
+"""The posterior's modes and curvature, which give the samplers their starting points and their scale."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -15,8 +15,10 @@ from fairjax.inference import programs
 # Taking the step apart from the origin lets a model keep its digits in float32.
 Density = Callable[[Array, Any], Callable[[Array], Array]]
 
-_LENGTHS = np.append(0.0, 0.5 ** np.arange(-1.0, 14.0))
+_LENGTHS = np.array([0, 2, 1, 0.5, 0.2, 0.05, 0.01, 1e-3, 1e-5])
 _MAX_STEPS = 200
+# A mode with less than this share of the heaviest one's mass cannot move an interval.
+_MIN_MASS = 0.005
 
 
 class Whitening(NamedTuple):
@@ -34,42 +36,79 @@ class Whitening(NamedTuple):
         return (flat @ self.scale.mT + self.origin[:, None].astype(float)).reshape(z.shape)
 
 
-def find_mode(density: Density, data: Any, start: NDArray[np.float64], precision: str) -> Whitening:
-    """Climb from `start` [data set, parameter] by Newton's method, and whiten by the Hessian at the top.
+class Modes(NamedTuple):
+    """Where each search ended: whitenings and estimated log masses, with axes that start [data set, search]."""
+
+    whitening: Whitening
+    log_mass: NDArray[np.float64]
+
+
+def find_modes(density: Density, data: Any, starts: NDArray[np.float64], precision: str) -> Modes:
+    """Climb from `starts` [data set, search, parameter] by Newton's method, and whiten by the Hessian at each top.
 
     The small matrix algebra stays on the host, in float64 whatever the device has.
     """
-    origin, direction = start, np.zeros_like(start)
-    climbing = np.ones(len(start), bool)
+    origin, steps = starts, np.zeros((*starts.shape[:2], len(_LENGTHS), starts.shape[2]))
+    program = programs.compiled(climb, (density,), precision, origin, steps, data)
+    climbing = np.ones(starts.shape[:2], bool)
     for count in range(_MAX_STEPS):
-        steps = direction[:, None] * _LENGTHS[:, None]
-        moved, gradient, hessian = programs.run(climb, (density,), precision, origin, steps, data)
+        origin, gain, gradient, hessian = program(origin, steps, data)
         scale = _inverse_root(-hessian.astype(float))
         whitened = np.matvec(scale.mT, np.nan_to_num(gradient))
-        # Stop within a hundredth of a posterior SD of the top, or where no step gains.
-        climbing &= (np.linalg.norm(whitened, axis=-1) > 0.01) & ((moved != origin).any(-1) | (count == 0))
-        origin, direction = moved, np.matvec(scale, whitened) * climbing[:, None]
+        # Stop within a twentieth of a posterior SD of the top, or where no step gains.
+        climbing &= (np.linalg.norm(whitened, axis=-1) > 0.05) & ((gain > 0) | (count == 0))
         if not climbing.any():
             break
-    return Whitening(origin, scale)
+        steps = (np.matvec(scale, whitened) * climbing[..., None])[..., None, :] * _LENGTHS[:, None]
+
+    # Heights are gains on a step from one top to the others. The second pass steps from the highest, to keep digits.
+    height = np.zeros(starts.shape[:2])
+    for _ in range(2):
+        base = np.take_along_axis(origin, height.argmax(axis=1)[:, None, None], axis=1)
+        steps = np.broadcast_to((origin - base)[..., None, :], steps.shape)
+        height = program(np.broadcast_to(base, origin.shape), steps, data)[1]
+    log_mass = np.nan_to_num(height + np.linalg.slogdet(scale).logabsdet, nan=-np.inf)
+    return Modes(Whitening(origin, scale), log_mass)
 
 
-def climb(density: Density, origin: Array, steps: Array, data: Any) -> tuple[Array, Array, Array]:
-    """For each data set, take the best of the steps, and give the gradient and Hessian where it lands."""
+def starting_points(modes: Modes, chains: int, random: np.random.Generator) -> tuple[Whitening, NDArray[np.float64]]:
+    """The heaviest mode's whitening, and in it a start [data set, chain, parameter] for each chain.
 
-    def one(origin: Array, steps: Array, data: Any) -> tuple[Array, Array, Array]:
-        values = jax.vmap(density(origin, data))(steps)
-        moved = origin + steps[jnp.argmax(jnp.where(jnp.isfinite(values), values, -jnp.inf))]
+    Starts are spread wider than the posterior. Every fourth is at the heaviest other mode, if there is one that
+    matters, so that R-hat fails unless the chains cross between the two.
+    """
+    (origin, scale), sets = modes.whitening, np.arange(len(modes.log_mass))
+    best = modes.log_mass.argmax(axis=1)
+    whitening = Whitening(origin[sets, best], scale[sets, best])
+    inverse = np.linalg.inv(whitening.scale)[:, None]
+    offset = np.matvec(inverse, origin - whitening.origin[:, None])
+    matters = modes.log_mass > modes.log_mass.max(axis=1, keepdims=True) + np.log(_MIN_MASS)
+    rivals = matters & (np.linalg.norm(offset, axis=-1) > 1)
+    rival = np.where(rivals.any(axis=1), np.where(rivals, modes.log_mass, -np.inf).argmax(axis=1), best)
+
+    home = sets[:, None], np.where(np.arange(chains) % 4 == 1, rival[:, None], best[:, None])
+    spread = random.uniform(-2, 2, (len(sets), chains, origin.shape[-1]))
+    return whitening, offset[home] + np.matvec(inverse, np.matvec(scale[home], spread))
+
+
+def climb(density: Density, origin: Array, steps: Array, data: Any) -> tuple[Array, Array, Array, Array]:
+    """For each search, take the best of the steps. Give where it lands, the gain, and the gradient and Hessian there."""
+
+    def one(origin: Array, steps: Array, data: Any) -> tuple[Array, Array, Array, Array]:
+        stay = jnp.zeros_like(origin)
+        values = jax.vmap(density(origin, data))(jnp.vstack([stay, steps]))
+        gains = jnp.where(jnp.isfinite(values[1:]), values[1:] - values[0], -jnp.inf)
+        moved = origin + steps[jnp.argmax(gains)]
         slope = jax.grad(density(moved, data))
-        hessian, gradient = jax.jacfwd(lambda step: (slope(step),) * 2, has_aux=True)(jnp.zeros_like(origin))
-        return moved, gradient, hessian
+        hessian, gradient = jax.jacfwd(lambda step: (slope(step),) * 2, has_aux=True)(stay)
+        return moved, gains.max(), gradient, hessian
 
-    return jax.vmap(one)(origin, steps, data)
+    return jax.vmap(jax.vmap(one, in_axes=(0, 0, None)))(origin, steps, data)
 
 
 def _inverse_root(curvature: NDArray[np.float64]) -> NDArray[np.float64]:
     """S with S S' = inverse(curvature), taking the curvature as positive in every direction."""
-    curvature = np.where(np.isfinite(curvature).all((1, 2), keepdims=True), curvature, np.eye(curvature.shape[-1]))
+    curvature = np.where(np.isfinite(curvature).all((-2, -1), keepdims=True), curvature, np.eye(curvature.shape[-1]))
     units = np.sqrt(np.maximum(np.abs(np.linalg.diagonal(curvature)), 1e-12))
-    values, vectors = np.linalg.eigh(curvature / units[:, :, None] / units[:, None, :])
-    return vectors / units[:, :, None] / np.sqrt(np.maximum(np.abs(values), 1e-10))[:, None, :]
+    values, vectors = np.linalg.eigh(curvature / units[..., None] / units[..., None, :])
+    return vectors / units[..., None] / np.sqrt(np.maximum(np.abs(values), 1e-10))[..., None, :]

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fairjax.inference.chains import Schedule, State, Trace
 from fairjax.inference.diagnostics import MIN_ESS, Diagnostics, diagnose
 from fairjax.inference.kernels import Kernel, blackjax_hmc, blackjax_nuts, numpyro_nuts
-from fairjax.inference.mode import Density, Whitening, find_mode
+from fairjax.inference.mode import Density, Whitening, find_modes, starting_points
 from fairjax.inference.options import MAX_TOTAL_DRAWS, Options
 from fairjax.inference.progress import ProgressBar
 from fairjax.inference.runner import in_threads, run_chunks
@@ -62,23 +62,27 @@ class Samples(NamedTuple):
     kernel: str
 
 
+def _coordinates(position: Floats) -> Sequence[Floats]:
+    return np.unstack(position, axis=-1)
+
+
 def sample(
     density: Density,
     data: Any,
-    start: Floats,
+    starts: Floats,
     options: Options,
-    constrain: Callable[[Floats], Floats] = np.asarray,
+    constrain: Callable[[Floats], Sequence[Floats]] = _coordinates,
 ) -> Samples:
     """Sample one posterior for each data set, all at once.
 
-    `data` is a pytree with the data sets along the first axis of each leaf, and `start` [data set, parameter] is
-    where the search for each mode begins. `constrain` takes positions [..., parameter] to the values to report.
+    `data` is a pytree with the data sets along the first axis of each leaf, and `starts` [data set, search,
+    parameter] is where to look for modes from. `constrain` takes positions [data set, chain, draw, parameter] to the
+    values to report, an array for each.
     A stage that fails its checks is discarded, and serves only to scale and start the next.
     """
-    whitening = find_mode(density, data, start, options.precision)
     random = np.random.default_rng(options.seed)
-    # Starts are spread wider than the posterior, so that R-hat can tell whether the chains have mixed.
-    position = random.uniform(-2.5, 2.5, (len(start), options.chains, start.shape[1]))
+    modes = find_modes(density, data, starts, options.precision)
+    whitening, position = starting_points(modes, options.chains, random)
     with ProgressBar(options.progress) as bar:
 
         def extend(stage: _Stage, state: State, count: int, adapt: bool) -> tuple[State, list[Trace]]:
@@ -89,10 +93,10 @@ def sample(
             return run_chunks(density, stage.kernel, options.precision, (whitening, data), state, schedules, report)
 
         for stage in _STAGES[options.backend]:
-            seeds = random.integers(2**32, size=(len(start), 2), dtype=np.uint32)
-            state, _ = extend(stage, State(position, np.full(len(start), 0.25), seeds), stage.warmup, adapt=True)
+            seeds = random.integers(2**32, size=(len(starts), 2), dtype=np.uint32)
+            state, _ = extend(stage, State(position, np.full(len(starts), 0.25), seeds), stage.warmup, adapt=True)
             traces: list[Trace] = []
-            for length in _lengths(stage, options):
+            for length in (lengths := _lengths(stage, options)):
                 state, more = extend(stage, state, length - _CHUNK * len(traces), adapt=False)
                 traces += more
                 trace = Trace(
@@ -101,7 +105,8 @@ def sample(
                 samples = _collect(constrain(whitening.positions(trace.position)), trace, stage.kernel)
                 if not samples.diagnostics.problems():
                     return samples
-                if samples.diagnostics.divergences:
+                within_reach = samples.diagnostics.ess.min() * lengths[-1] / length > MIN_ESS
+                if samples.diagnostics.divergences or not within_reach:
                     break
             if options.chains * length <= MIN_ESS:
                 break  # too few draws were asked for, which no better sampler will mend
@@ -109,8 +114,8 @@ def sample(
     return samples
 
 
-def _collect(values: Floats, trace: Trace, kernel: Kernel) -> Samples:
-    draws = np.ascontiguousarray(np.moveaxis(values, -1, 1))
+def _collect(values: Sequence[Floats], trace: Trace, kernel: Kernel) -> Samples:
+    draws = np.stack(values, axis=1)
     rhat, bulk, tail, _ = zip(*in_threads(diagnose, list(draws)), strict=True)
     diagnostics = Diagnostics(np.ravel(rhat), np.ravel(bulk), np.ravel(tail), int(trace.diverging.any(axis=0).sum()))
     return Samples(draws, trace.acceptance, trace.diverging, diagnostics, kernel.__name__)

@@ -3,6 +3,7 @@
 import dataclasses
 import warnings
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from fairjax.inference.programs import default_device, versions
 from fairjax.inference.runner import in_threads
 from fairjax.triathlon import inputs, published
 from fairjax.triathlon.compression import Floats, Rule, Tally, compress, tally
-from fairjax.triathlon.core import THESIS_PRIORS, Params, Priors, density_around
+from fairjax.triathlon.core import THESIS_PRIORS, Params, Priors
+from fairjax.triathlon.core.centred import Problem, density_around, parameters
 from fairjax.triathlon.result import TriathlonFit
 
 MODELS = ("thesis", "published")
@@ -73,8 +75,9 @@ def fit(
         return tallied, compress(tallied)
 
     tallies, rules = zip(*in_threads(summarise, legs), strict=True)
-    start = np.array(list(map(inputs.starting_point, rules, leg_priors)))
-    samples = sample(density_around, inputs.model_data(rules, leg_priors), start, options, inputs.constrain)
+    typical, starts = map(np.array, zip(*map(inputs.starting_points, rules, leg_priors), strict=True))
+    problem = Problem(inputs.model_data(rules, leg_priors), typical)
+    samples = sample(density_around, problem, starts, options, lambda x: parameters(x, typical[:, None, None]))
 
     groups = {
         "posterior": _posterior(samples.draws),
@@ -89,7 +92,7 @@ def fit(
         },
     }
     spec = _spec(model, legs, leg_priors, [tallied.distance[[0, -1]] for tallied in tallies]) | {
-        "source": results.attrs.get("source"),
+        "source": PurePath(str(results.attrs.get("source", ""))).name,
         "rows": {"read": len(frame), "used": int(keep.sum()), "set_aside": set_aside, "screened": bool(screen)},
         "compression_error": {leg: rule.error for leg, rule in zip(legs, rules, strict=True)},
         "sampling": dataclasses.asdict(options) | {"kernel": samples.kernel, "device": default_device().device_kind},

@@ -12,7 +12,6 @@ from fairjax.errors import InputError, require_choice
 from fairjax.results import KM_PER_MILE
 from fairjax.triathlon.compression import Floats, Rule, Tally
 from fairjax.triathlon.core import THESIS_PRIORS, Data, Params, Priors
-from fairjax.triathlon.core.centred import POSITIVE
 
 PriorSettings = Mapping[str, Priors | Mapping[str, tuple[float, float]]]
 
@@ -39,7 +38,7 @@ def resolve_priors(legs: Sequence[str], settings: PriorSettings) -> list[Priors]
 
 def _check_moments(leg: str, name: str, moments: Any) -> None:
     require_choice("A prior's parameter", name, Params._fields)
-    least = 1e-9 if getattr(POSITIVE, name) else -1e9
+    least = -1e9 if name == "beta" else 1e-9
     if np.shape(moments) != (2,) or not (least < moments[0] < 1e9 and 1e-9 < moments[1] < 1e9):
         need = "a positive mean" if least > 0 else "a mean"
         raise InputError(f"The prior of {leg}.{name} needs {need} and a positive SD; got {moments!r}.")
@@ -78,18 +77,19 @@ def model_data(rules: Sequence[Rule], priors: Sequence[Priors]) -> Data:
     return jax.tree.map(lambda *leaves: np.array(leaves, float), *map(padded, rules, priors))
 
 
-def starting_point(rule: Rule, priors: Priors) -> Floats:
-    """Where the search for the mode begins: the prior means, with tau1, tau2 and sigma2 read roughly off the data."""
+def starting_points(rule: Rule, priors: Priors) -> tuple[Floats, Floats]:
+    """The typical times that set the samplers' coordinates, and points [search, 5] in them to look for modes from.
+
+    Real results that the curve fits badly can have two modes, which differ in alpha and beta.
+    """
     count = rule.weight.sum(1)
-    y = np.log(rule.time + priors.alpha.mean)
-    means = (rule.weight * y).sum(1) / count
-    variance = ((rule.weight * (y - means[:, None]) ** 2).sum() + priors.sigma2.mean) / (count.sum() + 1)
-    tau1, tau2 = np.maximum(np.interp(priors.knots, rule.distance, means), 0.1)
-    start = Params(tau1, tau2, priors.beta.mean, variance, priors.alpha.mean)
-    return np.log(start, out=np.array(start), where=POSITIVE)
+    log_time = (rule.weight * np.log(rule.time)).sum(1) / count
+    log_pace = np.interp(np.log(priors.knots), np.log(rule.distance), log_time - np.log(rule.distance))
+    typical = np.append(np.exp(log_pace) * priors.knots, np.exp(np.average(log_time, weights=count)))
 
-
-def constrain(position: Floats) -> Floats:
-    """From the samplers' coordinates [..., parameter] to the parameters."""
-    with np.errstate(over="ignore"):
-        return np.where(POSITIVE, np.exp(position), position)
+    alpha = priors.alpha.mean * np.repeat([1, 0.1], 3)
+    beta = priors.beta.mean + priors.beta.sd * np.tile([0, -3, 4], 2)
+    shift = alpha[:, None, None]
+    squares = np.sum(rule.weight * np.log((rule.time + shift) / (np.exp(log_time)[:, None] + shift)) ** 2, axis=(1, 2))
+    spread = (squares + priors.sigma2.mean) / (count.sum() + 1) * (typical[2] + alpha) ** 2
+    return typical, np.column_stack([np.zeros((len(alpha), 2)), beta, np.log(spread), np.log(alpha)])

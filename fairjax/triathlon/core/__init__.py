@@ -4,7 +4,6 @@ Everything here works under `jit`, `vmap` and `grad`, in the precision of its ar
 """
 
 from fairjax.triathlon.core import lognormal
-from fairjax.triathlon.core.centred import density_around
 from fairjax.triathlon.core.growth import growth_curve
 from fairjax.triathlon.core.priors import THESIS_PRIORS, Gamma, Normal, Priors
 from fairjax.triathlon.core.solver import Solution, distance_for, match_leg, match_level, match_total
@@ -30,7 +29,6 @@ __all__ = [
     "Params",
     "Priors",
     "Solution",
-    "density_around",
     "distance_for",
     "growth_curve",
     "log_density",

@@ -1,10 +1,16 @@
-"""The thesis posterior as the samplers see it: unconstrained, and as a change from a nearby point.
+"""The thesis posterior as the samplers see it: straightened, and as a change from a nearby point.
+
+The data fix the mean and spread of the times far better than alpha, so tau1, tau2 and sigma2 follow alpha along a
+curved ridge. With typical times t1 and t2 at the knots and t overall, these coordinates take the curve out:
+
+    tau1 - log(t1 + alpha),  tau2 - log(t2 + alpha),  beta,  log(sigma2) + 2 log(t + alpha),  log(alpha)
 
 At a million rows the log-density is in the millions, where float32 steps by 0.25. Its change from the mode is of
 order 1, and here it is built from changes alone, so float32 keeps it.
 """
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -13,42 +19,60 @@ from fairjax.triathlon.core.growth import progress, progress_growth
 from fairjax.triathlon.core.priors import Gamma
 from fairjax.triathlon.core.thesis import Data, Leg, Params, location
 
-# The samplers' coordinates are the logs of these parameters, and the others as they are.
-POSITIVE = Params(tau1=True, tau2=True, beta=False, sigma2=True, alpha=True)
+
+class Problem(NamedTuple):
+    """A leg's data, and the typical times (t1, t2, t) that set the coordinates. Any positive times are valid."""
+
+    data: Data
+    typical: Any
 
 
-def density_around(origin: Array, data: Data) -> Callable[[Array], Array]:
-    """The function step -> log p(origin + step) - log p(origin), with the Jacobian of the logs.
+def parameters(position: Any, typical: Any) -> Params:
+    """The parameters at coordinates [..., 5], for NumPy or JAX arrays."""
+    xp = position.__array_namespace__()
+    alpha = xp.exp(position[..., 4])
+    first, second, overall = (xp.log(typical[..., index] + alpha) for index in range(3))
+    sigma2 = xp.exp(position[..., 3] - 2 * overall)
+    return Params(position[..., 0] + first, position[..., 1] + second, position[..., 2], sigma2, alpha)
 
-    Coordinates are (log tau1, log tau2, beta, log sigma2, log alpha).
-    """
-    at = Params(*(jnp.exp(value) if logged else value for value, logged in zip(origin, POSITIVE, strict=True)))
-    priors, weight = data.priors, data.weight
-    shifted = data.time + at.alpha
-    along = progress(data.distance, at.beta, priors.knots)
-    residual = jnp.log(shifted) - location(Leg(at, priors.knots), data.distance)[:, None]
+
+def density_around(origin: Array, problem: Problem) -> Callable[[Array], Array]:
+    """The function step -> log p(origin + step) - log p(origin), with the coordinates' Jacobian, sigma2 alpha."""
+    (distance, time, weight, priors), at = problem.data, parameters(origin, problem.typical)
+    shifted = time + at.alpha
+    along = progress(distance, at.beta, priors.knots)
+    residual = jnp.log(shifted) - location(Leg(at, priors.knots), distance)[:, None]
     count, squares = jnp.sum(weight), jnp.sum(weight * residual**2)
 
-    def change(coordinates: Array) -> Array:
-        step = Params(*coordinates)
-        by = Params(*(a * jnp.expm1(s) if logged else s for a, s, logged in zip(at, step, POSITIVE, strict=True)))
+    def change(step: Array) -> Array:
+        alpha_change = at.alpha * jnp.expm1(step[4])
+        ridge = jnp.log1p(alpha_change / (problem.typical + at.alpha))
+        log_sigma2_change = step[3] - 2 * ridge[2]
+        sigma2_change = at.sigma2 * jnp.expm1(log_sigma2_change)
+        by = Params(step[0] + ridge[0], step[1] + ridge[1], step[2], sigma2_change, alpha_change)
 
         rise = by.tau2 - by.tau1
-        bend = (at.tau2 - at.tau1 + rise) * progress_growth(data.distance, at.beta, by.beta, priors.knots)
+        bend = (at.tau2 - at.tau1 + rise) * progress_growth(distance, at.beta, by.beta, priors.knots)
         mu_change = by.tau1 + along * (rise + bend)
         log_change = jnp.log1p(by.alpha / shifted)
         moved = log_change - mu_change[:, None]
-        twice_variance = 2 * at.sigma2 * jnp.exp(step.sigma2)
+        twice_variance = 2 * at.sigma2 * jnp.exp(log_sigma2_change)
         likelihood = (
-            squares * jnp.expm1(step.sigma2) / twice_variance
-            - count * step.sigma2 / 2
+            squares * by.sigma2 / (at.sigma2 * twice_variance)
+            - count * log_sigma2_change / 2
             - jnp.sum(weight * (log_change + moved * (2 * residual + moved) / twice_variance))
         )
-
-        prior = -by.beta * (at.beta - priors.beta.mean + by.beta / 2) / priors.beta.sd**2
-        for gamma, log_step, plain_step in zip(priors, step, by, strict=False):
-            if isinstance(gamma, Gamma):
-                prior += gamma.shape * log_step - gamma.rate * plain_step
-        return likelihood + prior
+        prior = (
+            _gamma_change(priors.tau1, by.tau1, jnp.log1p(by.tau1 / at.tau1))
+            + _gamma_change(priors.tau2, by.tau2, jnp.log1p(by.tau2 / at.tau2))
+            - by.beta * (at.beta - priors.beta.mean + by.beta / 2) / priors.beta.sd**2
+            + _gamma_change(priors.sigma2, by.sigma2, log_sigma2_change)
+            + _gamma_change(priors.alpha, by.alpha, step[4])
+        )
+        return likelihood + prior + log_sigma2_change + step[4]
 
     return change
+
+
+def _gamma_change(prior: Gamma, change: Array, log_change: Array) -> Array:
+    return (prior.shape - 1) * log_change - prior.rate * change
