@@ -42,15 +42,17 @@ def candidates(headers: Sequence[object]) -> dict[str, list[Column]]:
 
 
 def identify(headers: Sequence[object], source: str) -> dict[str, Column]:
-    """The one column for each tidy name."""
-    found = candidates(headers)
-    for name, columns in found.items():
-        if len(columns) > 1:
+    """The one column for each tidy name. A header that is the tidy name itself wins over its synonyms."""
+    chosen = {}
+    for name, columns in candidates(headers).items():
+        first, *others = [column for column in columns if column.header == name] or columns
+        if others and (name == "status" or name not in vocabulary.LABELS.values()):
             raise InputError(
-                f"{source}: the columns {columns[0].header!r} and {columns[1].header!r} could both be {name}. "
+                f"{source}: the columns {first.header!r} and {others[0].header!r} could both be {name}. "
                 "Remove or rename one."
             )
-    return {name: columns[0] for name, columns in found.items()}
+        chosen[name] = first
+    return chosen
 
 
 def _meaning(header: str) -> tuple[str, float | None] | None:

@@ -16,7 +16,8 @@ from fairjax.errors import InputError
 from fairjax.results.columns import candidates
 from fairjax.results.tidy import leg_names
 
-MAX_BYTES = 2**30
+MAX_BYTES = 512 * 2**20
+MAX_CELLS = 100_000_000
 MAX_COLUMNS = 1_000
 _HEADER_ROWS, _HEADER_BYTES = 50, 100_000
 _SEPARATORS = ",;\t|"
@@ -33,8 +34,8 @@ def read_table(path: Path) -> pd.DataFrame:
     content = _utf8(path)
     separator, row, headers = _find_header(content[:_HEADER_BYTES].decode(errors="ignore"), path)
     width = len(headers)
-    if width > MAX_COLUMNS:
-        raise InputError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+    if width > MAX_COLUMNS or width * max(content.count(b"\n"), content.count(b"\r")) > MAX_CELLS:
+        raise InputError(f"{path} is over the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells.")
     numeric = {column.position for columns in candidates(headers).values() for column in columns if column.unit}
     try:
         with warnings.catch_warnings():
@@ -78,7 +79,7 @@ def _utf8(path: Path) -> bytes:
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
     if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB, unpacked.")
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB, unpacked.")
     match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None or "\0" in str(match):
         raise InputError(f"{path} is not CSV text. Save it as CSV in UTF-8; a gzipped file's name must end in .gz.")
