@@ -92,7 +92,7 @@ def starting_points(modes: Modes, chains: int, random: np.random.Generator) -> t
 
 
 def climb(density: Density, origin: Array, steps: Array, data: Any) -> tuple[Array, Array, Array, Array]:
-    """For each search, take the best of the steps. Give where it lands, the gain, and the gradient and Hessian there."""
+    """For each search, take the best step. Give where it lands, the gain, and the gradient and Hessian there."""
 
     def one(origin: Array, steps: Array, data: Any) -> tuple[Array, Array, Array, Array]:
         stay = jnp.zeros_like(origin)

@@ -15,11 +15,14 @@ from fairjax.results import cells, vocabulary
 from fairjax.results.checks import check_leg_times, check_speeds
 from fairjax.results.columns import Column, identify
 from fairjax.results.table import NO_LEGS, read_table
-from fairjax.results.tidy import leg_names
+from fairjax.results.tidy import arranged, leg_names
 from fairjax.results.units import parse_distance
 
 _log = logging.getLogger("fairjax")
 _FRAME = "The table"
+_SUMMARIES = [
+    form + end for word in vocabulary.SUMMARIES for form in (word, word.title(), word.upper()) for end in ("", ":")
+]
 
 
 def read_results(source: PathLike | pd.DataFrame, distances: Mapping[str, str] | None = None) -> pd.DataFrame:
@@ -47,7 +50,7 @@ def read_results(source: PathLike | pd.DataFrame, distances: Mapping[str, str] |
         renamed = [f"{column.header!r} as {tidy}" for tidy, column in columns.items() if column.header != tidy]
         _log.info("%s: %s rows%s.", name, f"{len(frame):,}", f"; read {', '.join(renamed)}" if renamed else "")
         check_speeds(frame, name)
-    return with_distances(frame, distances) if distances else frame
+    return with_distances(frame, distances) if distances else arranged(frame)
 
 
 def with_distances(frame: pd.DataFrame, distances: Mapping[str, str]) -> pd.DataFrame:
@@ -61,21 +64,28 @@ def with_distances(frame: pd.DataFrame, distances: Mapping[str, str]) -> pd.Data
             raise InputError(f"{source} gives its own {leg} distances, which are not all {text}. Leave that one out.")
         frame = frame.assign(**{f"{leg}_km": km})
     check_speeds(frame, source)
-    return frame
+    return arranged(frame)
 
 
 def _athletes(table: pd.DataFrame, leg: Column, source: str) -> pd.DataFrame:
-    """A file's rows without the empty ones, repeats of the header, and lines of text such as a footer."""
+    """A file's rows without the empty ones, repeats of the header, totals, and lines of text such as a footer."""
     filled = table.notna().to_numpy()
     count, times = filled.sum(axis=1), table.iloc[:, leg.position]
     other = np.zeros(len(table), bool)
     if times.dtype.kind == "O":
         other |= times.isin([leg.header, table.columns[leg.position]]).to_numpy()
+    if (first := table.iloc[:, 0]).dtype.kind == "O":
+        other |= first.isin(_SUMMARIES).to_numpy()
     if (alone := filled[:, 0] & (count == 1)).any():
-        other[alone] = ~table.iloc[alone, 0].astype(str).str.match(r"[\d:.,]+$").to_numpy()
+        other[alone] = ~first[alone].astype(str).str.match(r"[\d:.,]+$").to_numpy()
     if other.any():
         rows = ", ".join(map(str, table.index[other][:5])) + (", ..." if other.sum() > 5 else "")
-        _log.warning("%s: skipped %s repeated headers or lines of text (row %s).", source, other.sum(), rows)
+        _log.warning(
+            "%s: skipped what is not an athlete, such as a repeated header or a total (%s in all: row %s).",
+            source,
+            other.sum(),
+            rows,
+        )
     return table if (keep := (count > 0) & ~other).all() else table[keep]
 
 

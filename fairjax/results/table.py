@@ -32,9 +32,9 @@ NO_LEGS = (
 def read_table(path: Path) -> pd.DataFrame:
     """The cells below the header, indexed by their row in the file. Those whose header has a unit may be numbers."""
     content = _utf8(path)
-    separator, row, headers = _find_header(content[:_HEADER_BYTES].decode(errors="ignore"), path)
+    separator, row, headers, end = _find_header(content[:_HEADER_BYTES].decode(errors="ignore"), path)
     width = len(headers)
-    if width > MAX_COLUMNS or width * max(content.count(b"\n"), content.count(b"\r")) > MAX_CELLS:
+    if width > MAX_COLUMNS or width * content.count(b"\n") > MAX_CELLS:
         raise InputError(f"{path} is over the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells.")
     numeric = {column.position for columns in candidates(headers).values() for column in columns if column.unit}
     try:
@@ -43,9 +43,8 @@ def read_table(path: Path) -> pd.DataFrame:
             warnings.simplefilter("error", pd.errors.ParserWarning)
             # One spare column takes a trailing separator, or shows that a row is too long.
             table = pd.read_csv(
-                io.BytesIO(content),
+                io.BytesIO(content[end:]),
                 sep=separator,
-                skiprows=row,
                 names=range(width + 1),
                 index_col=False,
                 dtype={position: str for position in range(width + 1) if position not in numeric},
@@ -58,7 +57,7 @@ def read_table(path: Path) -> pd.DataFrame:
         raise _too_long(path, row + 1) from None
     except pd.errors.ParserError as error:
         if line := re.search(r"fields in line (\d+)", str(error)):
-            raise _too_long(path, int(line[1])) from None
+            raise _too_long(path, row + int(line[1])) from None
         raise InputError(f"{path} is not valid CSV; look for an unclosed quote. ({str(error).strip()})") from None
     table.index += row + 1
     if (spilled := table.pop(width).dropna()).size:
@@ -83,14 +82,15 @@ def _utf8(path: Path) -> bytes:
     match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None or "\0" in str(match):
         raise InputError(f"{path} is not CSV text. Save it as CSV in UTF-8; a gzipped file's name must end in .gz.")
-    return str(match).removeprefix("\ufeff").encode()
+    return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").encode()
 
 
-def _find_header(text: str, path: Path) -> tuple[str, int, list[str]]:
-    """The separator, the row number and the cells of the first row that names two legs."""
+def _find_header(text: str, path: Path) -> tuple[str, int, list[str], int]:
+    """The separator, and the number, cells and closing byte offset of the first row that names two legs."""
     for separator in _SEPARATORS:
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        lines = io.StringIO(text)
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         for number, cells in enumerate(itertools.islice(rows, _HEADER_ROWS), 1):
             if len(leg_names(candidates(cells))) > 1:
-                return separator, number, cells
+                return separator, number, cells, len(text[: lines.tell()].encode())
     raise InputError(f"{path}: {NO_LEGS}" if text.strip() else f"{path} is empty.")

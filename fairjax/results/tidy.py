@@ -2,13 +2,27 @@
 
 from collections.abc import Iterable
 
+import pandas as pd
+
 from fairjax.results import vocabulary
 
-NOT_LEGS = ("t1_s", "t2_s", "total_s")
+_TRIATHLON = ("swim", "bike", "run")
+_NOT_LEGS = ("t1_s", "t2_s", "total_s")
 
 
 def leg_names(columns: Iterable[str]) -> list[str]:
-    """The legs among a tidy frame's columns, in their order."""
+    """The legs among a tidy frame's columns: swim, bike and run in that order, then others as they come."""
     names = list(map(str, columns))
-    timed = [name.removesuffix("_s") for name in names if name.endswith("_s") and name not in NOT_LEGS]
-    return [leg for leg in timed if leg in vocabulary.LEGS.values() or f"{leg}_km" in names]
+    timed = [name.removesuffix("_s") for name in names if name.endswith("_s") and name not in _NOT_LEGS]
+    others = [leg for leg in timed if leg not in _TRIATHLON and f"{leg}_km" in names]
+    return [leg for leg in _TRIATHLON if leg in timed] + others
+
+
+def arranged(frame: pd.DataFrame) -> pd.DataFrame:
+    """The columns in their standard order: labels, those passed through, status, distances, times."""
+    legs = leg_names(frame)
+    times = [f"{leg}_s" for leg in legs]
+    times = [times[0], "t1_s", times[1], "t2_s", *times[2:], "total_s"]
+    labels = [name for name in dict.fromkeys(vocabulary.LABELS.values()) if name != "status"]
+    measures = ["status", *(f"{leg}_km" for leg in legs), *times]
+    return frame.filter([*labels, *(name for name in frame if name not in labels + measures), *measures])

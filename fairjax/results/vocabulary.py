@@ -26,14 +26,17 @@ TRANSITIONS = _meanings(
 # Where a file has several totals, the first of these counts. The empty name is a header that says only "time".
 TOTALS = ("chip", "net", "netto", "total", "gesamt", "gesamtzeit", "endzeit", "finish", "", "gun", "brutto")
 LABELS = _meanings(
+    race="race",
     bib="bib, bib no, bib number, startnummer, dossard, dorsal",
     name="name, athlete, nom, nombre",
     sex="sex, gender, geschlecht, sexe, sexo",
     status="status, finish status, finisher status, statut, estado",
-    race="race",
 )
 # Columns in which a word such as DNF may stand for a rank.
 PLACES = {"place", "pos", "position", "rank", "overall", "overall rank", "platz", "rang", "pl"}
+
+# A row that starts with one of these sums up the others.
+SUMMARIES = ("total", "totals", "grand total", "sum", "average", "avg", "mean", "median", "summe", "moyenne")
 
 TIME_WORDS = {"time", "split", "leg", "duration", "zeit", "temps", "tiempo", "tempo", "tijd"}
 DISTANCE_WORDS = {"distance", "dist", "length"}

@@ -53,6 +53,7 @@ def distance_for(curve: Callable[[Array], Array], level: ArrayLike) -> Solution:
 
 def match_level(curve: Curve, legs: Any, level: ArrayLike) -> Solution:
     """Each leg's distance at which its curve equals `level`."""
+    legs = jax.tree.map(jnp.asarray, legs)  # custom_root cannot close over mapped NumPy arrays
     return jax.vmap(lambda leg: distance_for(lambda distance: curve(leg, distance), level))(legs)
 
 

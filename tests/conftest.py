@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+from helpers import simulate_results
+from hypothesis import settings
+
+import fairjax as fj
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cache(tmp_path_factory):
+    """A program cache that starts empty, shared by parallel workers and never the user's own."""
+    base = tmp_path_factory.getbasetemp()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FAIRJAX_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
+        yield
+
+
+@pytest.fixture
+def x64():
+    """float64, with implicit rank and dtype promotion as errors."""
+    with jax.enable_x64(True), jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("FAIRJAX_DATA"):
+        pytest.skip("FAIRJAX_DATA does not name the folder of real results")
+    return Path(os.environ["FAIRJAX_DATA"]) / "triathlon"
+
+
+@pytest.fixture(scope="session")
+def results():
+    return simulate_results(per_race=300, seed=1)
+
+
+@pytest.fixture(scope="session")
+def fitted(results, _cache):
+    return fj.triathlon.fit(results, screen=False)

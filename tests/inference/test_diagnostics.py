@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from fairjax.inference import diagnose
+
+
+@given(
+    st.integers(2, 6), st.integers(20, 400), st.sampled_from([-0.7, 0, 0.5, 0.98]), st.booleans(), st.integers(0, 99)
+)
+def test_diagnostics_are_those_of_arviz(chains, length, memory, ties, seed):
+    random = np.random.default_rng(seed)
+    draws = lfilter([1], [1, -memory], random.standard_t(4, (3, chains, length)))
+    draws[0, 0] += 1
+    if ties:
+        draws[..., 1::3] = draws[..., :-1:3]
+    found = diagnose(draws)
+    np.testing.assert_allclose(found.rhat, array_stats.rhat(draws), rtol=1e-9)
+    np.testing.assert_allclose(found.ess_bulk, array_stats.ess(draws, method="bulk"), rtol=1e-8)
+    np.testing.assert_allclose(found.ess_tail, array_stats.ess(draws, method="tail", prob=(0.05, 0.95)), rtol=1e-8)
+
+
+@pytest.mark.parametrize("spoil", [lambda x: x.fill(1.0), lambda x: x.put(5, np.nan), lambda x: x.put(5, np.inf)])
+def test_stuck_or_broken_draws_never_pass(spoil):
+    draws = np.random.default_rng(0).normal(size=(2, 4, 1000))
+    assert diagnose(draws).problems() == []
+    spoil(draws[1])
+    assert "disagree on b" in diagnose(draws).problems(["a", "b"])[0]
+
+
+def test_a_divergence_is_a_problem():
+    assert "diverged" in diagnose(np.random.default_rng(0).normal(size=(1, 4, 1000)), 1).problems()[0]

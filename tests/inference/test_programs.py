@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+import fairjax as fj
+from fairjax.inference import programs
+from fairjax.triathlon.core import lognormal
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAIRJAX_CACHE", str(tmp_path))
+    programs._program.cache_clear()
+    yield tmp_path
+    programs._program.cache_clear()
+
+
+def sd():
+    programs._program.cache_clear()
+    return programs.run(lognormal.sd, (), "float64", 0.0, np.log(2))
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    assert python("import sys, fairjax; print({'jax', 'pandas', 'numpy'} & set(sys.modules))").strip() == "set()"
+
+
+def test_a_warm_process_compiles_nothing_and_changes_no_setting():
+    code = """
+import json, sys, jax, fairjax as fj
+before = dict(jax.config.values)
+table = fj.triathlon.fit(fj.triathlon.example_results()).fair_distances(anchor={"run": "10km"})
+assert before.items() <= dict(jax.config.values).items()
+print(json.dumps([table["median"].tolist(), sorted({"blackjax", "scipy", "xarray", "matplotlib"} & set(sys.modules))]))
+"""
+    first, second = json.loads(python(code)), json.loads(python(code))
+    assert second == [first[0], []]
+
+
+def test_data_of_a_similar_size_reuses_the_programs(results, fitted):
+    fj.triathlon.fit(results)
+    misses = programs._program.cache_info().misses
+    fj.triathlon.fit(results.iloc[50:900], seed=5, draws=300)
+    assert programs._program.cache_info().misses == misses
+
+
+def test_a_damaged_program_is_compiled_again(cache):
+    assert sd() == pytest.approx(np.sqrt(2))
+    (stored,) = cache.rglob("*.program")
+    whole = stored.read_bytes()
+    stored.write_bytes(whole[: len(whole) // 2])
+    assert sd() == pytest.approx(np.sqrt(2))
+    assert stored.stat().st_size > len(whole) // 2
+
+
+def test_changed_source_misses_the_cache(cache, monkeypatch):
+    sd()
+    monkeypatch.setattr(programs, "_installation", lambda: "another")
+    sd()
+    assert len(list(cache.rglob("*.program"))) == 2
+
+
+def test_the_cache_can_be_off_or_unwritable(cache, monkeypatch):
+    monkeypatch.chdir(cache)
+    (cache / "file").touch()
+    for folder in ("", str(cache / "file")):
+        monkeypatch.setenv("FAIRJAX_CACHE", folder)
+        assert sd() == pytest.approx(np.sqrt(2))
+    assert [path.name for path in cache.iterdir()] == ["file"]
+
+
+def test_outside_functions_are_never_stored(cache):
+    assert programs.run(jax.numpy.add, (), "float32", 1.0, 2.0) == 3
+    assert list(cache.iterdir()) == []

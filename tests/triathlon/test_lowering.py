@@ -1,0 +1,47 @@
+"""Every program lowers for CUDA and TPU. That shows nothing about accuracy or speed there."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+
+import fairjax as fj
+from fairjax.inference import kernels, programs
+from fairjax.triathlon import core
+
+
+@pytest.fixture(scope="module")
+def calls(results):
+    """The functions and arguments that a fit and its answers compile."""
+    seen, compiled = {}, programs.compiled
+
+    def record(function, statics, precision, *like):
+        seen[function, statics] = like
+        return compiled(function, statics, precision, *like)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(programs, "compiled", record)
+        fit = fj.triathlon.fit(results)
+        for target in ({"anchor": {"run": "10km"}}, {"sd": "9min"}, {"total": "3h"}):
+            fit.fair_distances(**target)
+
+    ((advance, (density, _)), like), *_ = (item for item in seen.items() if item[0][0].__name__ == "advance")
+    seen |= {(advance, (density, kernel)): like for kernel in (kernels.blackjax_nuts, kernels.numpyro_nuts)}
+    data, params = jax.tree.map(lambda leaf: leaf[0], (like[1].data, fit.curves.params))
+    params = jax.tree.map(lambda leaf: leaf[0], params)
+    seen[jax.grad(core.log_density), ()] = params, data
+    seen[core.simulate, ()] = jax.random.PRNGKey(0), core.Leg(params, data.priors.knots), data.distance
+    return seen
+
+
+@pytest.mark.parametrize(("platform", "precision"), [("tpu", "float32"), ("cuda", "float64")])
+def test_programs_lower(calls, platform, precision):
+    assert len(calls) == 9
+    for (function, statics), like in calls.items():
+        arguments = jax.tree.map(lambda x: np.asarray(x, precision if np.asarray(x).dtype.kind == "f" else None), like)
+        with jax.enable_x64(precision == "float64"):
+            export = jax.export.export(jax.jit(functools.partial(function, *statics)), platforms=[platform])
+            exported = export(*arguments)
+        assert exported.platforms == (platform,)
+        assert ("f64" in exported.mlir_module()) == (precision == "float64")
