@@ -12,6 +12,7 @@ from fairjax.errors import InputError
 from fairjax.results import KM_PER_MILE, format_duration
 from fairjax.triathlon import TriathlonFit
 
+_CAVEAT = "The intervals take the model's curve as true; --plots shows how well it fits."
 _ANSWER = ["median", "lower", "upper", "p_exists", "sd_s", "mean_s", "outside_data", "note"]
 
 
@@ -49,7 +50,8 @@ def as_text(fit: TriathlonFit, table: pd.DataFrame) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     aligned = ["   ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in lines]
     notes = [note for note in table["note"] if note]
-    return "\n".join(["Fair distances", "", *aligned, "", *notes, fit.describe(), fit.verdict()])
+    caveat = [_CAVEAT] if fit.sampled else []
+    return "\n".join(["Fair distances", "", *aligned, "", *notes, fit.describe(), fit.verdict(), *caveat])
 
 
 def write_plots(fit: TriathlonFit, target: dict[str, Any], folder: Path) -> None:

@@ -9,7 +9,7 @@ from jax import Array, lax
 from fairjax.inference.kernels import Kernel, Point
 from fairjax.inference.mode import Density, Whitening
 
-_MAX_STEP_SIZE = 1.2
+_MAX_STEP_SIZE = 2.0
 
 
 class State(NamedTuple):
@@ -58,7 +58,8 @@ def advance(
             step_size *= jnp.exp(gain * (jnp.mean(jnp.nan_to_num(acceptance)) - schedule.acceptance))
             return (points, jnp.minimum(step_size, _MAX_STEP_SIZE)), Trace(points.position, acceptance, diverging)
 
-        key, following = jax.random.split(jax.random.wrap_key_data(state.seed, impl="threefry2x32"))
+        # Philox gives the same bits on every device, like the default Threefry, and is quicker inside a CPU loop.
+        key, following = jax.random.split(jax.random.wrap_key_data(state.seed, impl="philox4x32"))
         keys = jax.random.split(key, (len(schedule.gain), len(state.position)))
         points = Point(state.position, *jax.vmap(jax.value_and_grad(log_density))(state.position))
         carry, trace = lax.scan(transition, (points, state.step_size), (keys, schedule.length, schedule.gain))

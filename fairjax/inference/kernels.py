@@ -1,8 +1,9 @@
 """One Markov transition from each library, behind one signature. The libraries load only when a kernel is traced."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -28,9 +29,8 @@ def blackjax_hmc(key: Array, point: Point, log_density: LogDensity, step_size: A
     import blackjax
 
     steps = jnp.minimum(jnp.ceil(length / step_size), 2**_MAX_DOUBLINGS)
-    sampler = blackjax.hmc(
-        log_density, jnp.minimum(length / steps, step_size), jnp.ones_like(point.position), steps.astype(jnp.int32)
-    )
+    size, metric = jnp.minimum(length / steps, step_size), jnp.ones_like(point.position)
+    sampler = blackjax.hmc(log_density, size, metric, steps.astype(jnp.int32), integrator=_rotating_integrator)
     state, info = sampler.step(key, blackjax.mcmc.hmc.HMCState(*point))
     return Point(*state), info.acceptance_rate, info.is_divergent
 
@@ -61,3 +61,20 @@ def numpyro_nuts(key: Array, point: Point, log_density: LogDensity, step_size: A
     )
     state = transition(state)
     return Point(state.z, -state.potential_energy, -state.z_grad), state.accept_prob, state.diverging
+
+
+def _rotating_integrator(log_density: LogDensity, kinetic_energy: Any) -> Callable[[Any, Array], Any]:
+    """Split HMC: follow a standard normal exactly, by a rotation, and kick only by the posterior's departure from it.
+
+    On a well whitened posterior one step, and so one gradient, gives an independent draw. It assumes unit mass.
+    """
+
+    def step(state: Any, size: Array) -> Any:
+        momentum = state.momentum + size / 2 * (state.logdensity_grad + state.position)
+        position = jnp.cos(size) * state.position + jnp.sin(size) * momentum
+        momentum = jnp.cos(size) * momentum - jnp.sin(size) * state.position
+        value, gradient = jax.value_and_grad(log_density)(position)
+        momentum += size / 2 * (gradient + position)
+        return state._replace(position=position, momentum=momentum, logdensity=value, logdensity_grad=gradient)
+
+    return step

@@ -99,8 +99,9 @@ def _path(parts: tuple[Any, ...], signature: str, device: Any) -> Path | None:
     if not folder or not all(name.startswith("fairjax.") and "<" not in name for name in names):
         return None
     target = (device.id, device.device_kind, device.client.platform_version)
-    settings = (os.environ.get("XLA_FLAGS"), jax.threefry_partitionable.value)
-    key = hashlib.sha256(repr((names, signature, target, settings, _installation())).encode()).hexdigest()
+    key = hashlib.sha256(
+        repr((names, signature, target, os.environ.get("XLA_FLAGS"), _installation())).encode()
+    ).hexdigest()
     return Path(folder).expanduser() / "programs" / f"{parts[0].__name__}-{key[:32]}.program"
 
 

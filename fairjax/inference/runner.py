@@ -1,9 +1,10 @@
 """The host loop: drives the compiled chunks, on all cores, and gathers what they record."""
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -14,14 +15,15 @@ from fairjax.inference.chains import Schedule, State, Trace, advance
 from fairjax.inference.kernels import Kernel
 from fairjax.inference.mode import Density, Whitening
 
-# Chunks between returns to the caller's thread, which draws the progress bar and takes Ctrl-C.
-_STRIDE = 4
+Chunk = tuple[State, Any]
+
 _MAX_THREADED_SETS = 16
 
 
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MAX_THREADED_SETS, thread_name_prefix="fairjax")
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fairjax")
 
 
 def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
@@ -54,17 +56,24 @@ def run_chunks(
         advance, (density, kernel), precision, *share((*problem, state), parts[0]), schedules[0]
     )
 
-    def work(stride: Sequence[Schedule], state: State, part: slice) -> tuple[State, list[Trace]]:
-        (whitening, data), state, traces = share(problem, part), share(state, part), []
-        for schedule in stride:
-            state, trace = program(whitening, data, state, schedule)
-            traces.append(trace)
-        return state, traces
+    def work(problem: tuple[Whitening, Any], before: Future[Chunk], schedule: Schedule) -> Chunk:
+        return program(*problem, before.result()[0], schedule)
 
-    traces: list[Trace] = []
-    for done in range(0, len(schedules), _STRIDE):
-        report(done, len(schedules))
-        shares = in_threads(functools.partial(work, schedules[done : done + _STRIDE], state), parts)
-        state, more = jax.tree.map(lambda *leaves: np.concatenate(leaves), *shares)
-        traces += more
+    # Chunks queue in turn, each behind its data set's last, so that three data sets keep two cores busy.
+    problems, queue = [share(problem, part) for part in parts], [[Future[Chunk]() for _ in parts]]
+    for first, part in zip(queue[0], parts, strict=True):
+        first.set_result((share(state, part), None))
+    try:
+        for schedule in schedules:
+            queue.append(
+                [_pool(os.getpid()).submit(work, *job, schedule) for job in zip(problems, queue[-1], strict=True)]
+            )
+        traces = []
+        for done, chunks in enumerate(queue[1:]):
+            report(done, len(schedules))
+            state, trace = jax.tree.map(lambda *leaves: np.concatenate(leaves), *(chunk.result() for chunk in chunks))
+            traces.append(trace)
+    finally:
+        for chunk in itertools.chain.from_iterable(queue):  # after Ctrl-C, nothing more starts
+            chunk.cancel()
     return state, traces

@@ -37,8 +37,8 @@ class _Stage(NamedTuple):
 _QUARTER_TURN = math.pi / 2
 _STAGES = {
     "blackjax": (
-        _Stage(blackjax_hmc, 64, 0.88, _QUARTER_TURN, 1),
-        _Stage(blackjax_hmc, 192, 0.97, 1.5 * _QUARTER_TURN, 2),
+        _Stage(blackjax_hmc, 64, 0.98, 1.1 * _QUARTER_TURN, 1),
+        _Stage(blackjax_hmc, 192, 0.99, 1.5 * _QUARTER_TURN, 2),
         _Stage(blackjax_nuts, 512, 0.995, 0.0, 4),
     ),
     "numpyro": (
@@ -87,7 +87,7 @@ def sample(
 
         def extend(stage: _Stage, state: State, count: int, adapt: bool) -> tuple[State, list[Trace]]:
             steps = np.arange(_CHUNK * math.ceil(count / _CHUNK)).reshape(-1, _CHUNK)
-            lengths, gains = stage.length * random.uniform(0.8, 1.3, steps.shape), adapt * 3 / (1 + steps / 8) ** 0.7
+            lengths, gains = stage.length * random.uniform(0.85, 1.2, steps.shape), adapt * 3 / (1 + steps / 8) ** 0.7
             schedules = [Schedule(*chunk, stage.acceptance) for chunk in zip(lengths, gains, strict=True)]
             report = functools.partial(bar.update, "Warming up" if adapt else "Sampling")
             return run_chunks(density, stage.kernel, options.precision, (whitening, data), state, schedules, report)

@@ -16,6 +16,9 @@ from fairjax.results import vocabulary
 from fairjax.results.columns import Column
 from fairjax.results.units import number, parse_distance, written_seconds
 
+STATUS_NAMES = ("dns", "dnf", "finished", "dq")
+_STATUS_CODES = {word: STATUS_NAMES.index(name) for word, name in vocabulary.STATUSES.items()}
+
 _BARE = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d{1,2})?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _SPACE_IN_NUMBER = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
@@ -54,31 +57,31 @@ def kilometres(cells: pd.Series, column: Column, source: str) -> NDArray[np.floa
     return values
 
 
-def statuses(cells: pd.Series, column: Column, source: str) -> NDArray[Any]:
-    """A status column's words as finished, dnf, dns or dq; None where blank."""
+def statuses(cells: pd.Series, column: Column, source: str) -> NDArray[np.int8]:
+    """A status column's words, as positions in STATUS_NAMES; -1 where blank."""
 
-    def parse(cell: Any) -> str | None:
-        if (word := vocabulary.plain(cell)) in vocabulary.STATUSES or word in vocabulary.MISSING:
-            return vocabulary.STATUSES.get(word)
+    def parse(cell: Any) -> int:
+        if (word := vocabulary.plain(cell)) in _STATUS_CODES or word in vocabulary.MISSING:
+            return _STATUS_CODES.get(word, -1)
         raise InputError("that is not a known status. Use finished, DNF, DNS or DQ, or rename the column.")
 
-    return _each(cells, column, source, parse)
+    return _each(cells, column, source, parse, np.int8(-1))
 
 
-def status_words(cells: pd.Series) -> NDArray[Any]:
-    """The status words that stand in a column of times or places; None elsewhere."""
+def status_words(cells: pd.Series) -> NDArray[np.int8]:
+    """The status words that stand in a column of times or places, as positions in STATUS_NAMES; -1 elsewhere."""
     codes, distinct = pd.factorize(cells)
     words = [vocabulary.plain(cell) if str(cell).strip()[:1].isalpha() else "" for cell in distinct.tolist()]
-    return np.array([*map(vocabulary.STATUSES.get, words), None], object)[codes]
+    return np.array([_STATUS_CODES.get(word, -1) for word in [*words, ""]], np.int8)[codes]
 
 
-def sexes(cells: pd.Series) -> NDArray[Any]:
+def sexes(cells: pd.Series) -> Any:
     """M, F or X; any other word stays as typed."""
     codes, distinct = pd.factorize(cells)
     words = [vocabulary.plain(cell) for cell in distinct]
     # Beside H for hombre, M is mujer.
     meanings = vocabulary.SEXES | ({"m": "F"} if "h" in words and "f" not in words else {})
-    return np.array([*map(meanings.get, words, distinct), None], object)[codes]
+    return pd.array([*map(meanings.get, words, distinct), None], dtype="str").take(codes)
 
 
 def _bare(cell: Any, column: Column, example: str) -> float | None:
@@ -98,13 +101,13 @@ def _measures(cells: pd.Series, column: Column, source: str, parse: Callable[[An
     if column.unit and cells.dtype.kind in "iuf":
         values = cells.to_numpy(float, na_value=np.nan) * column.unit
     else:
-        values = _each(cells, column, source, parse, float)
+        values = _each(cells, column, source, parse, np.float64("nan"))
     _refuse(np.abs(values) > 1e9, cells, column, source, "that is too large.")
     values[values == 0] = np.nan
     return values
 
 
-def _each(cells: pd.Series, column: Column, source: str, parse: Callable[[Any], Any], dtype: type = object) -> Any:
+def _each(cells: pd.Series, column: Column, source: str, parse: Callable[[Any], Any], blank: np.generic) -> Any:
     codes, distinct = pd.factorize(cells)
     parsed = []
     for code, cell in enumerate(distinct.tolist()):
@@ -112,7 +115,7 @@ def _each(cells: pd.Series, column: Column, source: str, parse: Callable[[Any], 
             parsed.append(parse(cell))
         except InputError as error:
             _refuse(codes == code, cells, column, source, str(error))
-    return np.array([*parsed, None], dtype)[codes]
+    return np.array([*parsed, blank], blank.dtype)[codes]
 
 
 def _refuse(wrong: NDArray[np.bool_], cells: pd.Series, column: Column, source: str, reason: str) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from fairjax.errors import InputError
 from fairjax.files import PathLike
@@ -113,8 +112,8 @@ def _status(table: pd.DataFrame, columns: dict[str, Column], tidy: dict[str, Any
     """The status column's word; else one standing in for a time or a place; else what the times show."""
     timed = np.array([~np.isnan(tidy[f"{leg}_s"]) for leg in leg_names(columns)])
     total = ~np.isnan(tidy.get("total_s", np.nan))
-    order = np.array(["dns", "dnf", "finished"], object)
-    status: NDArray[Any] = order[np.where(total if total.any() else timed[-1], 2, timed.any(axis=0))]
+    dns, dnf, finished = map(cells.STATUS_NAMES.index, ("dns", "dnf", "finished"))
+    status = np.select([total if total.any() else timed[-1], timed.any(axis=0)], [finished, dnf], dns)
 
     places = [i for i, header in enumerate(table.columns) if vocabulary.plain(header) in vocabulary.PLACES]
     times = [column.position for name, column in columns.items() if name.endswith("_s")]
@@ -122,5 +121,5 @@ def _status(table: pd.DataFrame, columns: dict[str, Column], tidy: dict[str, Any
     if column := columns.get("status"):
         stated.append(cells.statuses(table.iloc[:, column.position], column, source))
     for words in stated:
-        np.copyto(status, words, where=pd.notna(words))
-    return pd.array(status, dtype="str")
+        np.copyto(status, words, where=words >= 0)
+    return pd.array(cells.STATUS_NAMES, dtype="str").take(status)
