@@ -55,7 +55,8 @@ def diagnose(draws: NDArray[Any], divergences: int = 0) -> Diagnostics:
     split = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
     with np.errstate(all="ignore"):
         scores = _normal_scores(split)
-        folded = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
+        middle = np.sort(split.reshape(len(split), -1))[:, split[0].size // 2 - 1 :][:, :2].mean(1)
+        folded = _normal_scores(np.abs(split - middle[:, None, None]))
         low, high = np.quantile(np.sort(draws.reshape(len(draws), -1)), [0.05, 0.95], axis=1)[..., None, None]
         values = (
             np.maximum(_rhat(scores), _rhat(folded)),
@@ -72,7 +73,8 @@ def _normal_scores(draws: Floats) -> Floats:
     size, scores = flat.shape[1], np.empty_like(flat)
     for row, out in zip(flat, scores, strict=True):
         order = row.argsort()
-        edges = np.flatnonzero(np.diff(row[order], prepend=np.nan, append=np.nan))
+        ordered = row[order]
+        edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
         out[order] = np.repeat(_score_table(size)[edges[:-1] + edges[1:] - 1], np.diff(edges))
     return scores.reshape(draws.shape)
 

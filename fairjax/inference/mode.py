@@ -61,12 +61,14 @@ def find_modes(density: Density, data: Any, starts: NDArray[np.float64], precisi
             break
         steps = (np.matvec(scale, whitened) * climbing[..., None])[..., None, :] * _LENGTHS[:, None]
 
-    # Heights are gains on a step from one top to the others. The second pass steps from the highest, to keep digits.
+    # Heights are gains on a step from one top to the others. From far below they lose digits, so step again.
     height = np.zeros(starts.shape[:2])
     for _ in range(2):
         base = np.take_along_axis(origin, height.argmax(axis=1)[:, None, None], axis=1)
         steps = np.broadcast_to((origin - base)[..., None, :], steps.shape)
         height = program(np.broadcast_to(base, origin.shape), steps, data)[1]
+        if height.max() < 100:
+            break
     log_mass = np.nan_to_num(height + np.linalg.slogdet(scale).logabsdet, nan=-np.inf)
     return Modes(Whitening(origin, scale), log_mass)
 

@@ -24,27 +24,30 @@ _FIRST_TOTAL, _FIRST_LENGTH = 8_192, 256
 
 
 class _Stage(NamedTuple):
-    """A way to sample, and how often it may double its draws before the next, more careful, one takes over."""
+    """A way to sample, and how often it may double its draws before the next, more careful, one takes over.
+
+    Warm-up moves `step_size` until moves are accepted at the rate `acceptance`. `length` is that of HMC's trajectory:
+    on a standard normal, pi / 2 lands on an independent point.
+    """
 
     kernel: Kernel
     warmup: int
+    step_size: float
     acceptance: float
-    length: float
     doublings: int
+    length: float = 0.0
 
 
-# On a standard normal, a trajectory of a quarter turn lands on an independent point.
-_QUARTER_TURN = math.pi / 2
 _STAGES = {
     "blackjax": (
-        _Stage(blackjax_hmc, 64, 0.98, 1.1 * _QUARTER_TURN, 1),
-        _Stage(blackjax_hmc, 192, 0.99, 1.5 * _QUARTER_TURN, 2),
-        _Stage(blackjax_nuts, 512, 0.995, 0.0, 4),
+        _Stage(blackjax_hmc, warmup=64, step_size=1.0, acceptance=0.98, doublings=1, length=0.55 * math.pi),
+        _Stage(blackjax_hmc, warmup=192, step_size=0.25, acceptance=0.99, doublings=2, length=0.75 * math.pi),
+        _Stage(blackjax_nuts, warmup=512, step_size=0.1, acceptance=0.995, doublings=4),
     ),
     "numpyro": (
-        _Stage(numpyro_nuts, 64, 0.85, 0.0, 1),
-        _Stage(numpyro_nuts, 192, 0.97, 0.0, 2),
-        _Stage(numpyro_nuts, 512, 0.995, 0.0, 4),
+        _Stage(numpyro_nuts, warmup=64, step_size=0.5, acceptance=0.85, doublings=1),
+        _Stage(numpyro_nuts, warmup=192, step_size=0.25, acceptance=0.97, doublings=2),
+        _Stage(numpyro_nuts, warmup=512, step_size=0.1, acceptance=0.995, doublings=4),
     ),
 }
 
@@ -77,8 +80,7 @@ def sample(
 
     `data` is a pytree with the data sets along the first axis of each leaf, and `starts` [data set, search,
     parameter] is where to look for modes from. `constrain` takes positions [data set, chain, draw, parameter] to the
-    values to report, an array for each.
-    A stage that fails its checks is discarded, and serves only to scale and start the next.
+    values to report, an array for each. A stage that fails its checks serves only to scale and start the next.
     """
     random = np.random.default_rng(options.seed)
     modes = find_modes(density, data, starts, options.precision)
@@ -94,7 +96,8 @@ def sample(
 
         for stage in _STAGES[options.backend]:
             seeds = random.integers(2**32, size=(len(starts), 2), dtype=np.uint32)
-            state, _ = extend(stage, State(position, np.full(len(starts), 0.25), seeds), stage.warmup, adapt=True)
+            state = State(position, np.full(len(starts), stage.step_size), seeds)
+            state, _ = extend(stage, state, stage.warmup, adapt=True)
             traces: list[Trace] = []
             for length in (lengths := _lengths(stage, options)):
                 state, more = extend(stage, state, length - _CHUNK * len(traces), adapt=False)

@@ -13,9 +13,8 @@ from fairjax import results as reader
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.inference import Options, Variable, sample
 from fairjax.inference.programs import default_device, versions
-from fairjax.inference.runner import in_threads
 from fairjax.triathlon import inputs, published
-from fairjax.triathlon.compression import Floats, Rule, Tally, compress, tally
+from fairjax.triathlon.compression import Floats, compress, tally
 from fairjax.triathlon.core import THESIS_PRIORS, Params, Priors
 from fairjax.triathlon.core.centred import Problem, density_around, parameters
 from fairjax.triathlon.result import TriathlonFit
@@ -67,14 +66,13 @@ def fit(
     legs = reader.leg_names(frame)
     leg_priors = inputs.resolve_priors(legs, priors or {})
     keep, set_aside = reader.screen(frame, plausibility=screen)
-
-    def summarise(leg: str) -> tuple[Tally, Rule]:
-        km, seconds = frame[f"{leg}_km"].to_numpy()[keep], frame[f"{leg}_s"].to_numpy()[keep]
-        tallied = tally(km / reader.KM_PER_MILE, seconds / 60)
+    tallies = [
+        tally(frame[f"{leg}_km"].to_numpy()[keep] / reader.KM_PER_MILE, frame[f"{leg}_s"].to_numpy()[keep] / 60)
+        for leg in legs
+    ]
+    for leg, tallied in zip(legs, tallies, strict=True):
         inputs.require_curve(leg, tallied)
-        return tallied, compress(tallied)
-
-    tallies, rules = zip(*in_threads(summarise, legs), strict=True)
+    rules = list(map(compress, tallies))
     typical, starts = map(np.array, zip(*map(inputs.starting_points, rules, leg_priors), strict=True))
     problem = Problem(inputs.model_data(rules, leg_priors), typical)
     samples = sample(density_around, problem, starts, options, lambda x: parameters(x, typical[:, None, None]))

@@ -83,7 +83,8 @@ def match_total(curve: Curve, time: Curve, legs: Any, total: ArrayLike) -> Solut
 
 def _newton(rising: Callable[[Array], Array], start: Array, exists: Array) -> Array:
     """The root of a function that changes from negative to positive within the search range."""
-    tolerance = 8 * _LOG_RANGE * float(jnp.finfo(start.dtype).eps)
+    # The error after a Newton step is about the step squared. Any tighter, and rounding would set off bisections.
+    tolerance = math.sqrt(jnp.finfo(start.dtype).eps)
 
     def unfinished(state: tuple[Array, ...]) -> Array:
         *_, last, _, count = state
