@@ -13,9 +13,11 @@ import dataclasses
 import functools
 import inspect
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -65,12 +67,13 @@ def nutpie_sampler(like: dict[str, np.ndarray], depth: int) -> Sampler:
 
 
 def numpyro_sampler(like: dict[str, np.ndarray], depth: int) -> Sampler:
+    # With these fusions, jax 0.12 runs this model at half the speed and takes over 8 GB.
+    os.environ["XLA_FLAGS"] = "--xla_cpu_experimental_ynn_fusion_type="
     import jax
     import jax.numpy as jnp
     import numpyro
     from numpyro import distributions, infer
 
-    numpyro.set_host_device_count(CHAINS)
     numpyro.enable_x64()
 
     def model(data: Any) -> None:
@@ -80,7 +83,7 @@ def numpyro_sampler(like: dict[str, np.ndarray], depth: int) -> Sampler:
         ]
         numpyro.factor("likelihood", log_likelihood(jnp, data, *params))
 
-    @functools.partial(jax.pmap, in_axes=(0, None, None), static_broadcasted_argnums=2)
+    @functools.partial(jax.jit, static_argnums=2)
     def chain(key: Any, data: Any, draws: int) -> Any:
         start = infer.init_to_value(values=dict(zip(NAMES, data["start"], strict=True)))
         kernel = infer.NUTS(
@@ -94,9 +97,13 @@ def numpyro_sampler(like: dict[str, np.ndarray], depth: int) -> Sampler:
         mcmc.run(key, data)
         return jnp.stack([mcmc.get_samples()[name] for name in NAMES])
 
-    return lambda data, draws, seed: np.swapaxes(
-        np.asarray(chain(jax.random.split(jax.random.key(seed), CHAINS), data, draws)), 0, 1
-    )
+    def sampler(data: dict[str, np.ndarray], draws: int, seed: int) -> np.ndarray:
+        keys = jax.random.split(jax.random.key(seed), CHAINS)
+        compiled = chain.lower(keys[0], data, draws).compile()
+        with ThreadPoolExecutor(CHAINS) as pool:
+            return np.stack(list(pool.map(lambda key: np.asarray(compiled(key, data)), keys)), axis=1)
+
+    return sampler
 
 
 def smallest_ess(draws: np.ndarray) -> float:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def fair(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="CSV files of results. With none, a simulated example is used."),
+        typer.Argument(metavar="FILE", help="CSV files of results. With none, a simulated example is used."),
     ] = None,
     anchor: Annotated[str | None, Option(metavar="LEG=DISTANCE", help="Fix one leg, as in run=10km.")] = None,
     sd: Annotated[str | None, Option(metavar="TIME", help="Or give every leg this SD, as in 8min.")] = None,

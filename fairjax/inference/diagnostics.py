@@ -38,10 +38,12 @@ class Diagnostics(NamedTuple):
             return f"parameter {index}" if names is None else names[index]
 
         found = []
-        if not self.rhat.max() < MAX_RHAT:
+        if (undefined := np.isnan(self.rhat + self.ess)).any():
+            found.append(f"the chains of {name(undefined.argmax())} are stuck or have run away")
+        if self.rhat.max() >= MAX_RHAT:
             worst = self.rhat.argmax()
             found.append(f"the chains disagree on {name(worst)} (R-hat {self.rhat[worst]:.3f}, needs under {MAX_RHAT})")
-        if not self.ess.min() > MIN_ESS:
+        if self.ess.min() <= MIN_ESS:
             worst = self.ess.argmin()
             found.append(f"{name(worst)} has {self.ess[worst]:.0f} effective draws (needs over {MIN_ESS:,})")
         if self.divergences:

@@ -10,6 +10,7 @@ import hashlib
 import os
 import pickle
 import platform
+import secrets
 from collections.abc import Callable, Hashable
 from importlib import metadata
 from pathlib import Path
@@ -83,7 +84,13 @@ def _program(
             return serialize_executable.deserialize_and_load(executable, inputs, outputs, device.client, [device])
 
     abstract = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
-    lowered = jax.jit(functools.partial(function, *statics)).lower(*abstract)
+
+    def bound(*arguments: Any) -> Any:
+        return function(*statics, *arguments)
+
+    # A CPU executable that came from JAX's own cache serialises without its code. A new name misses that cache.
+    bound.__name__ = function.__name__ + (f"_{secrets.token_hex(8)}" if path else "")
+    lowered = jax.jit(bound).lower(*abstract)
     program = lowered.compile()
     # Lowering is what loads LAPACK, so a stored program that calls it would crash a fresh process.
     if path is not None and "@lapack_" not in lowered.as_text():

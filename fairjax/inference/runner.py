@@ -1,7 +1,6 @@
 """The host loop: drives the compiled chunks, on all cores, and gathers what they record."""
 
 import functools
-import itertools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,9 +14,10 @@ from fairjax.inference.chains import Schedule, State, Trace, advance
 from fairjax.inference.kernels import Kernel
 from fairjax.inference.mode import Density, Whitening
 
-Chunk = tuple[State, Any]
+Chunk = tuple[State, Trace]
 
 _MAX_THREADED_SETS = 16
+_LOOKAHEAD = 3
 
 
 @functools.cache
@@ -56,24 +56,18 @@ def run_chunks(
         advance, (density, kernel), precision, *share((*problem, state), parts[0]), schedules[0]
     )
 
-    def work(problem: tuple[Whitening, Any], before: Future[Chunk], schedule: Schedule) -> Chunk:
-        return program(*problem, before.result()[0], schedule)
+    def work(problem: tuple[Whitening, Any], before: State | Future[Chunk], schedule: Schedule) -> Chunk:
+        return program(*problem, before.result()[0] if isinstance(before, Future) else before, schedule)
 
     # Chunks queue in turn, each behind its data set's last, so that three data sets keep two cores busy.
-    problems, queue = [share(problem, part) for part in parts], [[Future[Chunk]() for _ in parts]]
-    for first, part in zip(queue[0], parts, strict=True):
-        first.set_result((share(state, part), None))
-    try:
-        for schedule in schedules:
-            queue.append(
-                [_pool(os.getpid()).submit(work, *job, schedule) for job in zip(problems, queue[-1], strict=True)]
-            )
-        traces = []
-        for done, chunks in enumerate(queue[1:]):
-            report(done, len(schedules))
-            state, trace = jax.tree.map(lambda *leaves: np.concatenate(leaves), *(chunk.result() for chunk in chunks))
-            traces.append(trace)
-    finally:
-        for chunk in itertools.chain.from_iterable(queue):  # after Ctrl-C, nothing more starts
-            chunk.cancel()
+    # The queue stays short, so that Ctrl-C has little to wait for.
+    problems, pool = [share(problem, part) for part in parts], _pool(os.getpid())
+    queue: list[list[Any]] = [[share(state, part) for part in parts]]
+    traces = []
+    for done in range(len(schedules)):
+        for schedule in schedules[len(queue) - 1 : done + _LOOKAHEAD]:
+            queue.append([pool.submit(work, *job, schedule) for job in zip(problems, queue[-1], strict=True)])
+        report(done, len(schedules))
+        state, trace = jax.tree.map(lambda *leaves: np.concatenate(leaves), *(job.result() for job in queue[done + 1]))
+        traces.append(trace)
     return state, traces

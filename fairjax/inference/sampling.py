@@ -105,7 +105,8 @@ def sample(
                 trace = Trace(
                     *(np.concatenate(part, 1)[:, :length].swapaxes(1, 2) for part in zip(*traces, strict=True))
                 )
-                samples = _collect(constrain(whitening.positions(trace.position)), trace, stage.kernel)
+                with np.errstate(all="ignore"):  # a chain that has run away fails the checks
+                    samples = _collect(constrain(whitening.positions(trace.position)), trace, stage.kernel)
                 if not samples.diagnostics.problems():
                     return samples
                 within_reach = samples.diagnostics.ess.min() * lengths[-1] / length > MIN_ESS

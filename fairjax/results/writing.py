@@ -1,20 +1,31 @@
 """Tidy frames as CSV."""
 
+import csv
+import io
+import re
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 # A spreadsheet runs a cell that starts with one of these, unless it is only a signed number or time.
-_FORMULA = r"(?![-+]?[\d:.,]*$)\s*[=+\-@\t\r]"
+_FORMULA = re.compile(r"(?![-+]?[\d:.,]*$)\s*[=+\-@\t\r]")
 
 
 def to_csv(frame: pd.DataFrame) -> str:
     """CSV text, in which a cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    columns = []
+    for _, cells in frame.items():
+        codes, distinct = pd.factorize(cells)
+        columns.append(np.array([*map(_cell, distinct.tolist()), ""], object)[codes].tolist())
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_cell, frame.columns))
+    writer.writerows(zip(*columns, strict=True))
+    return text.getvalue()
 
-    def as_text(cells: pd.Series) -> pd.Series:
-        if cells.dtype.kind != "O":
-            return cells
-        text = cells.astype("str").astype(object)
-        return text.mask(text.str.match(_FORMULA, na=False), "'" + text.fillna(""))
 
-    safe = pd.DataFrame({position: as_text(cells) for position, (_, cells) in enumerate(frame.items())})
-    headers = as_text(pd.Series(frame.columns)).tolist()
-    return str(safe.to_csv(index=False, header=headers, float_format="%.10g", lineterminator="\n"))
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return f"'{value}" if _FORMULA.match(str(value)) else str(value)

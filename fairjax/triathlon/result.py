@@ -92,7 +92,8 @@ class TriathlonFit(Fit):
         return f"The {self.spec['model']} model, fitted to {used} rows{f' from {source}' if source else ''}."
 
     def __repr__(self) -> str:
-        table = self.summary().to_string(float_format="{:.4g}".format, na_rep="-", formatters={"ess": "{:.0f}".format})
+        formats = {"ess": "{:.0f}".format, "rhat": "{:.3f}".format}
+        table = self.summary().to_string(float_format="{:.4g}".format, na_rep="-", formatters=formats)
         return f"{self.describe()}\n{self.verdict()}\n\n{table}\n\nNext: .fair_distances(), .plot_curves(), .save()"
 
     def plot_curves(self) -> "Figure":

@@ -28,7 +28,7 @@ def test_stuck_or_broken_draws_never_pass(spoil):
     draws = np.random.default_rng(0).normal(size=(2, 4, 1000))
     assert diagnose(draws).problems() == []
     spoil(draws[1])
-    assert "disagree on b" in diagnose(draws).problems(["a", "b"])[0]
+    assert "chains of b are stuck" in diagnose(draws).problems(["a", "b"])[0]
 
 
 def test_a_divergence_is_a_problem():

@@ -44,6 +44,15 @@ print(json.dumps([table["median"].tolist(), sorted({"blackjax", "scipy", "xarray
     assert second == [first[0], []]
 
 
+def test_the_cache_works_beside_that_of_jax(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "jax"))
+    monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    code = "import fairjax as fj; print(fj.triathlon.fit(model='published').fair_distances(sd='9min').p_exists.sum())"
+    for folder in ("first", "second", "second"):
+        monkeypatch.setenv("FAIRJAX_CACHE", str(tmp_path / folder))
+        assert python(code).strip() == "3.0"
+
+
 def test_data_of_a_similar_size_reuses_the_programs(results, fitted):
     fj.triathlon.fit(results)
     misses = programs._program.cache_info().misses
