@@ -30,7 +30,8 @@ def to_datatree(groups: Groups, coords: Mapping[str, list[str]], spec: dict[str,
 def write(tree: xr.DataTree, path: PathLike) -> None:
     """Save with a checksum on every variable, so that a damaged file is refused rather than misread."""
     encoding = {node.path: {name: {"fletcher32": True} for name in node.data_vars} for node in tree.subtree}
-    content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
+    # Copied, because Python 3.12 can crash when it collects this memoryview from a traceback.
+    content = bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
