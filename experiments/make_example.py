@@ -1,9 +1,25 @@
-"""Rebuild the simulated example that ships in the package."""
+"""Rebuild the simulated examples that ship in the package."""
 
 from pathlib import Path
 
-from simulation import simulated_results
+import pandas as pd
+from simulation import simulated_marathons, simulated_results
+
+from fairjax.results import format_duration
+
+
+def write(frame: pd.DataFrame, package: str) -> None:
+    path = Path(__file__).parents[1] / "fairjax" / package / "simulated_example.csv.gz"
+    frame.to_csv(path, index=False, compression={"method": "gzip", "mtime": 0})
+
+
+def marathons(sex: str, seed: int, **truth: float) -> pd.DataFrame:
+    frame = simulated_marathons(seed, rows=600, athletes=200, courses=12, years=4, **truth)
+    frame.insert(1, "sex", sex)
+    times = frame.pop("time_s").map(format_duration)
+    return frame.assign(athlete=sex[0].upper() + frame["athlete"].str[-3:], time=times)
+
 
 if __name__ == "__main__":
-    path = Path(__file__).parents[1] / "fairjax" / "triathlon" / "simulated_example.csv.gz"
-    simulated_results(seed=2004).to_csv(path, index=False, compression={"method": "gzip", "mtime": 0})
+    write(simulated_results(seed=2004), "triathlon")
+    write(pd.concat([marathons("men", 1), marathons("women", 2, intercept_s=9600, effect_s=-120)]), "effects")

@@ -1,4 +1,4 @@
-"""Results simulated from the thesis: the races of its Table 3.1, with times drawn from the means of its Table 4.5."""
+"""Simulated results: triathlons from the thesis's Tables 3.1 and 4.5, and marathons run with and without a shoe."""
 
 from pathlib import Path
 
@@ -10,6 +10,17 @@ from fairjax.results import KM_PER_MILE
 from fairjax.triathlon import core, published
 
 DESIGN = Path(__file__).parents[1] / "data" / "thesis_table_3_1.csv"
+# Near what the Vaporfly study's men show, under the names of the default model's parameters.
+SHOE_TRUTH = {
+    "intercept_s": 8400.0,
+    "effect_s": -180.0,
+    "sd_athlete_s": 250.0,
+    "sd_course_s": 110.0,
+    "sd_race_s": 110.0,
+    "sd_athlete_slope_s": 70.0,
+    "sd_course_slope_s": 50.0,
+    "sd_resid_s": 245.0,
+}
 
 
 def simulated_results(seed: int, scale: float = 1.0) -> pd.DataFrame:
@@ -24,3 +35,21 @@ def simulated_results(seed: int, scale: float = 1.0) -> pd.DataFrame:
         frame[f"{leg}_km"] = (miles * KM_PER_MILE).round(4)
         frame[f"{leg}_s"] = np.rint(60 * np.asarray(minutes)).astype(int)
     return frame
+
+
+def simulated_marathons(seed: int, rows: int, athletes: int, courses: int, years: int, **changes: float) -> pd.DataFrame:
+    """Results under the default model with `SHOE_TRUTH`. A few athletes race often, and the shoe spreads by the year."""
+    truth, random = SHOE_TRUTH | changes, np.random.default_rng(seed)
+    keenness = random.exponential(size=athletes)
+    athlete = np.sort(np.r_[np.arange(athletes), random.choice(athletes, rows - athletes, p=keenness / keenness.sum())])
+    course, year = random.integers(courses, size=rows), random.integers(years, size=rows)
+    shoe = random.random(rows) < 0.1 + 0.5 * (year + 0.5) / years
+
+    def term(name: str, level: np.ndarray) -> np.ndarray:
+        return random.normal(0, truth[f"sd_{name}_s"], level.max() + 1)[level]
+
+    base = truth["intercept_s"] + term("athlete", athlete) + term("course", course) + term("race", course * years + year)
+    effect = truth["effect_s"] + term("athlete_slope", athlete) + term("course_slope", course)
+    seconds = np.rint(base + effect * shoe + term("resid", np.arange(rows))).astype(int)
+    names = {"athlete": [f"A{number + 1:05}" for number in athlete], "course": [f"Course {number + 1:02}" for number in course]}
+    return pd.DataFrame(names | {"year": 2015 + year, "shoe": shoe, "time_s": seconds})

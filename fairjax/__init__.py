@@ -1,4 +1,4 @@
-"""Fair triathlon distances from race results, with Bayesian uncertainty, on JAX.
+"""Fair triathlon distances and shoe effects from race results, with Bayesian uncertainty, on JAX.
 
 Importing this package starts nothing and changes no setting: its parts load when first used.
 """
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from fairjax.errors import ConvergenceError, ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from fairjax import inference, triathlon
+    from fairjax import datasets, effects, inference, triathlon
     from fairjax.loading import load
     from fairjax.results import read_results
 
 __version__ = "0.1.0"
-__all__ = ["ConvergenceError", "ConvergenceWarning", "InputError", "inference", "load", "read_results", "triathlon"]
+__all__ = ["ConvergenceError", "ConvergenceWarning", "InputError", "datasets", "effects", "inference", "load", "read_results", "triathlon"]
 
 _FUNCTIONS = {"load": "fairjax.loading", "read_results": "fairjax.results"}
 

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and where the cache lies."""
 
 import os
 import secrets
@@ -6,9 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
+
 from fairjax.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+
+def cache_folder() -> Path:
+    """The folder in `FAIRJAX_CACHE`, or else the user's own."""
+    return Path(os.environ.get("FAIRJAX_CACHE") or platformdirs.user_cache_dir("fairjax", appauthor=False)).expanduser()
 
 
 @contextmanager

@@ -1,15 +1,20 @@
 """Opening a saved fit as the kind of fit it was."""
 
+from typing import Any
+
+import fairjax
 from fairjax.errors import InputError
 from fairjax.files import PathLike
-from fairjax.inference import Variable, storage
-from fairjax.triathlon import TriathlonFit
+from fairjax.inference import Fit, storage
 
 
-def load(path: PathLike) -> TriathlonFit:
-    """Open a file written by `fit.save`, ready to answer, summarise and plot."""
-    stored, coords, spec = storage.read(path)
-    if spec.get("study") != "triathlon":
-        raise InputError(f"{path} holds a fit of {spec.get('study')!r}, which this fairjax lacks. Upgrade fairjax.")
-    groups = {group: {name: Variable(*entry) for name, entry in entries.items()} for group, entries in stored.items()}
-    return TriathlonFit(groups, coords, spec)
+def load(path: PathLike) -> Any:
+    """Open a file written by `fit.save`, as the `TriathlonFit`, `EffectsFit` or `GroupFits` that wrote it."""
+    groups, coords, spec = storage.read(path)
+    if spec.get("study") == "triathlon":
+        return fairjax.triathlon.TriathlonFit(groups, coords, spec)
+    if spec.get("study") == "effects":
+        if "fits" in spec:
+            return fairjax.effects.GroupFits.restore(Fit(groups, coords, spec))
+        return fairjax.effects.EffectsFit(groups, coords, spec)
+    raise InputError(f"{path} holds a fit of {spec.get('study')!r}, which this fairjax lacks. Upgrade fairjax.")

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fairjax.arrays import Floats
+
 MAX_RHAT = 1.01
 MIN_ESS = 1_000
-
-Floats = NDArray[np.float64]
 
 
 class Diagnostics(NamedTuple):
@@ -69,6 +69,11 @@ def diagnose(draws: NDArray[Any], divergences: int = 0) -> Diagnostics:
     return Diagnostics(rhat, bulk, tail, divergences)
 
 
+def normal_quantiles(levels: Floats) -> Floats:
+    """The standard normal's, without importing SciPy's statistics."""
+    return np.fromiter(map(NormalDist().inv_cdf, levels.tolist()), float)
+
+
 def _normal_scores(draws: Floats) -> Floats:
     """Each draw's rank among all of its parameter's, as a normal quantile. Ties share their mean rank."""
     flat = draws.reshape(len(draws), -1)
@@ -85,7 +90,7 @@ def _normal_scores(draws: Floats) -> Floats:
 def _score_table(size: int) -> Floats:
     """Blom's normal scores for the ranks 1, 1.5, 2, ... size."""
     levels = (np.arange(2, size + 2) / 2 - 3 / 8) / (size + 1 / 4)
-    lower = np.fromiter(map(NormalDist().inv_cdf, levels.tolist()), float)
+    lower = normal_quantiles(levels)
     return np.concatenate([lower, -lower[-2::-1]])
 
 

@@ -14,6 +14,7 @@ from fairjax.errors import ConvergenceError, InputError
 from fairjax.files import PathLike
 from fairjax.inference.diagnostics import Diagnostics, diagnose
 from fairjax.inference.intervals import DEFAULT_LEVEL, interval
+from fairjax.inference.runner import in_threads
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -81,7 +82,9 @@ class Fit:
         """R-hat and ESS in the order of `draws`."""
         self.require_sampled()
         diverging = self.groups["sample_stats"]["diverging"].values
-        return diagnose(np.stack(list(self.draws.values())), int(diverging.sum()))
+        halves = np.array_split(np.stack(list(self.draws.values())), min(len(self.draws), 2))
+        rhat, bulk, tail, _ = zip(*in_threads(diagnose, halves), strict=True)
+        return Diagnostics(np.concatenate(rhat), np.concatenate(bulk), np.concatenate(tail), int(diverging.sum()))
 
     @property
     def problems(self) -> list[str]:
@@ -95,7 +98,11 @@ class Fit:
 
     def describe(self) -> str:
         """One line on the model and its data."""
-        return f"The {self.spec['model']} model."
+        if "rows" not in self.spec:
+            return f"The {self.spec['model']} model."
+        rows, source = self.spec["rows"], self.spec["source"]
+        used = f"{rows['used']:,}" if rows["used"] == rows["read"] else f"{rows['used']:,} of {rows['read']:,}"
+        return f"The {self.spec['model']} model, fitted to {used} rows{f' from {source}' if source else ''}."
 
     def verdict(self) -> str:
         """One line on whether the draws can be trusted, with the remedy if not."""
@@ -127,10 +134,16 @@ class Fit:
             "sd": flat.std(1, ddof=1),
             "lower": limits["lower"],
             "upper": limits["upper"],
-            "ess": self.diagnostics.ess,
-            "rhat": self.diagnostics.rhat,
+            "ess": self.diagnostics.ess if self.sampled else np.nan,
+            "rhat": self.diagnostics.rhat if self.sampled else np.nan,
         }
         return pd.DataFrame(columns, index=pd.Index(list(self.draws), name="parameter"))
+
+    def _show(self, following: str, *notes: str) -> str:
+        """The fit for a terminal, ending with what to call next."""
+        formats = {"ess": "{:.0f}".format, "rhat": "{:.3f}".format}
+        table = self.summary().to_string(float_format="{:.4g}".format, na_rep="-", formatters=formats)
+        return "\n".join([self.describe(), self.verdict(), *notes, "", table, "", f"Next: {following}"])
 
     def to_datatree(self) -> "xr.DataTree":
         """Everything in the fit, as ArviZ reads it."""

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from fairjax.arrays import Floats
 from fairjax.inference import programs
 
 # density(origin, data) is the function step -> log p(origin + step) + any constant, on unconstrained vectors.
@@ -30,7 +31,7 @@ class Whitening(NamedTuple):
     origin: Any
     scale: Any
 
-    def positions(self, z: NDArray[Any]) -> NDArray[np.float64]:
+    def positions(self, z: NDArray[Any]) -> Floats:
         """From whitened points [data set, ..., parameter] to the model's coordinates."""
         flat = z.reshape(len(z), -1, z.shape[-1]).astype(float)
         return (flat @ self.scale.mT + self.origin[:, None].astype(float)).reshape(z.shape)
@@ -40,26 +41,34 @@ class Modes(NamedTuple):
     """Where each search ended: whitenings and estimated log masses, with axes that start [data set, search]."""
 
     whitening: Whitening
-    log_mass: NDArray[np.float64]
+    log_mass: Floats
 
 
-def find_modes(density: Density, data: Any, starts: NDArray[np.float64], precision: str) -> Modes:
-    """Climb from `starts` [data set, search, parameter] by Newton's method, and whiten by the Hessian at each top.
+def newton(probe: Callable[[Floats, Floats], Any], starts: Floats, tolerance: float) -> tuple[Whitening, Floats]:
+    """Climb from `starts` [data set, search, parameter], and whiten by the Hessian at each top.
 
-    The small matrix algebra stays on the host, in float64 whatever the device has.
+    `probe(origin, steps)` answers as `climb` does. A search stops within `tolerance` posterior SDs of its top, or
+    where no step gains; that distance is given too. The small matrix algebra stays on the host, in float64.
     """
     origin, steps = starts, np.zeros((*starts.shape[:2], len(_LENGTHS), starts.shape[2]))
-    program = programs.compiled(climb, (density,), precision, origin, steps, data)
     climbing = np.ones(starts.shape[:2], bool)
     for count in range(_MAX_STEPS):
-        origin, gain, gradient, hessian = program(origin, steps, data)
+        origin, gain, gradient, hessian = probe(origin, steps)
         scale = _inverse_root(-hessian.astype(float))
         whitened = np.matvec(scale.mT, np.nan_to_num(gradient))
-        # Stop within a twentieth of a posterior SD of the top, or where no step gains.
-        climbing &= (np.linalg.norm(whitened, axis=-1) > 0.05) & ((gain > 0) | (count == 0))
+        distance = np.linalg.norm(whitened, axis=-1)
+        climbing &= (distance > tolerance) & ((gain > 0) | (count == 0))
         if not climbing.any():
             break
         steps = (np.matvec(scale, whitened) * climbing[..., None])[..., None, :] * _LENGTHS[:, None]
+    return Whitening(origin, scale), distance
+
+
+def find_modes(density: Density, data: Any, starts: Floats, precision: str) -> Modes:
+    """The modes reached from `starts` [data set, search, parameter], by exact derivatives."""
+    steps = np.zeros((*starts.shape[:2], len(_LENGTHS), starts.shape[2]))
+    program = programs.compiled(climb, (density,), precision, starts, steps, data)
+    (origin, scale), _ = newton(lambda origin, steps: program(origin, steps, data), starts, tolerance=0.05)
 
     # Heights are gains on a step from one top to the others. From far below they lose digits, so step again.
     height = np.zeros(starts.shape[:2])
@@ -73,21 +82,27 @@ def find_modes(density: Density, data: Any, starts: NDArray[np.float64], precisi
     return Modes(Whitening(origin, scale), log_mass)
 
 
-def starting_points(modes: Modes, chains: int, random: np.random.Generator) -> tuple[Whitening, NDArray[np.float64]]:
+def rivals(modes: Modes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """For each data set, the search that found the heaviest mode, and the heaviest other mode that matters, if any."""
+    (origin, scale), sets = modes.whitening, np.arange(len(modes.log_mass))
+    best = modes.log_mass.argmax(axis=1)
+    offset = np.matvec(np.linalg.inv(scale[sets, best])[:, None], origin - origin[sets, best][:, None])
+    matters = modes.log_mass > modes.log_mass.max(axis=1, keepdims=True) + np.log(_MIN_MASS)
+    others = matters & (np.linalg.norm(offset, axis=-1) > 1)
+    return best, np.where(others.any(axis=1), np.where(others, modes.log_mass, -np.inf).argmax(axis=1), best)
+
+
+def starting_points(modes: Modes, chains: int, random: np.random.Generator) -> tuple[Whitening, Floats]:
     """The heaviest mode's whitening, and in it a start [data set, chain, parameter] for each chain.
 
     Starts are spread wider than the posterior. Every fourth is at the heaviest other mode, if there is one that
     matters, so that R-hat fails unless the chains cross between the two.
     """
     (origin, scale), sets = modes.whitening, np.arange(len(modes.log_mass))
-    best = modes.log_mass.argmax(axis=1)
+    best, rival = rivals(modes)
     whitening = Whitening(origin[sets, best], scale[sets, best])
     inverse = np.linalg.inv(whitening.scale)[:, None]
     offset = np.matvec(inverse, origin - whitening.origin[:, None])
-    matters = modes.log_mass > modes.log_mass.max(axis=1, keepdims=True) + np.log(_MIN_MASS)
-    rivals = matters & (np.linalg.norm(offset, axis=-1) > 1)
-    rival = np.where(rivals.any(axis=1), np.where(rivals, modes.log_mass, -np.inf).argmax(axis=1), best)
-
     home = sets[:, None], np.where(np.arange(chains) % 4 == 1, rival[:, None], best[:, None])
     spread = random.uniform(-2, 2, (len(sets), chains, origin.shape[-1]))
     return whitening, offset[home] + np.matvec(inverse, np.matvec(scale[home], spread))
@@ -108,7 +123,7 @@ def climb(density: Density, origin: Array, steps: Array, data: Any) -> tuple[Arr
     return jax.vmap(jax.vmap(one, in_axes=(0, 0, None)))(origin, steps, data)
 
 
-def _inverse_root(curvature: NDArray[np.float64]) -> NDArray[np.float64]:
+def _inverse_root(curvature: Floats) -> Floats:
     """S with S S' = inverse(curvature), taking the curvature as positive in every direction."""
     curvature = np.where(np.isfinite(curvature).all((-2, -1), keepdims=True), curvature, np.eye(curvature.shape[-1]))
     units = np.sqrt(np.maximum(np.abs(np.linalg.diagonal(curvature)), 1e-12))

@@ -18,11 +18,11 @@ from typing import Any
 
 import jax
 import numpy as np
-import platformdirs
 from jax.experimental import serialize_executable
+from numpy.typing import NDArray
 
 import fairjax
-from fairjax.files import replacing
+from fairjax.files import cache_folder, replacing
 
 _MAX_PROGRAMS = 200
 
@@ -39,10 +39,7 @@ def compiled(function: Callable[..., Any], statics: tuple[Hashable, ...], precis
     What comes back takes and returns NumPy pytrees, and may be called from any thread.
     """
 
-    def cast(leaf: Any) -> np.ndarray:
-        array = np.asarray(leaf)
-        return array.astype(precision, copy=False) if array.dtype.kind == "f" else array
-
+    cast = functools.partial(_cast, precision)
     leaves, structure = jax.tree.flatten(jax.tree.map(cast, like))
     shapes = tuple((leaf.shape, leaf.dtype.name) for leaf in leaves)
     with jax.enable_x64(precision == "float64"):
@@ -58,6 +55,42 @@ def compiled(function: Callable[..., Any], statics: tuple[Hashable, ...], precis
 def run(function: Callable[..., Any], statics: tuple[Hashable, ...], precision: str, *arguments: Any) -> Any:
     """Compile, or find the compiled program, and call it."""
     return compiled(function, statics, precision, *arguments)(*arguments)
+
+
+def placed(tree: Any, precision: str) -> Any:
+    """Arguments moved to the device once, for a program that takes them again and again."""
+    with jax.enable_x64(precision == "float64"):
+        return jax.device_put(jax.tree.map(functools.partial(_cast, precision), tree), default_device())
+
+
+def one_blas_thread() -> Any:
+    """A context for running small factorisations side by side, which BLAS's own threads can slow a hundredfold."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    _load_solvers(default_device())
+    return ThreadpoolController()
+
+
+def bucket(size: int, least: int = 1) -> int:
+    """The next size that recurs: a multiple of `least`, and less than an eighth larger where that allows."""
+    step = max(least, 2 ** max(size.bit_length() - 4, 0))
+    return -(-size // step) * step
+
+
+def padded(array: NDArray[Any], least: int = 1, fill: float = 0) -> NDArray[Any]:
+    """An array with its first axis filled out to a `bucket`."""
+    more = np.full((bucket(len(array), least) - len(array), *array.shape[1:]), fill, array.dtype)
+    return np.concatenate([array, more])
+
+
+def _cast(precision: str, leaf: Any) -> Any:
+    array = leaf if isinstance(leaf, jax.Array) else np.asarray(leaf)
+    return array.astype(precision) if array.dtype.kind == "f" and array.dtype != precision else array
 
 
 @functools.cache
@@ -80,7 +113,9 @@ def _program(
     if path is not None:
         # Whatever is wrong with a stored program, compiling it again is the remedy.
         with contextlib.suppress(Exception):
-            executable, inputs, outputs = pickle.loads(path.read_bytes())
+            (executable, inputs, outputs), factorises = pickle.loads(path.read_bytes())
+            if factorises:
+                _load_solvers(device)
             return serialize_executable.deserialize_and_load(executable, inputs, outputs, device.client, [device])
 
     abstract = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
@@ -92,24 +127,29 @@ def _program(
     bound.__name__ = function.__name__ + (f"_{secrets.token_hex(8)}" if path else "")
     lowered = jax.jit(bound).lower(*abstract)
     program = lowered.compile()
-    # Lowering is what loads LAPACK, so a stored program that calls it would crash a fresh process.
-    if path is not None and "@lapack_" not in lowered.as_text():
+    if path is not None:
         with contextlib.suppress(OSError, ValueError, NotImplementedError):
-            _store(path, pickle.dumps(serialize_executable.serialize(program)))
+            _store(path, pickle.dumps((serialize_executable.serialize(program), "@lapack_" in lowered.as_text())))
     return program
+
+
+@functools.cache
+def _load_solvers(device: Any) -> None:
+    """JAX loads LAPACK when it lowers a call to it. A stored program that makes one would crash without this."""
+    with jax.default_device(device):
+        jax.jit(jax.lax.linalg.cholesky).lower(jax.ShapeDtypeStruct((2, 2), np.float32))
 
 
 def _path(parts: tuple[Any, ...], signature: str, device: Any) -> Path | None:
     """Where a program is stored. None if the cache is off, or if the source hash does not cover the program."""
-    folder = os.environ.get("FAIRJAX_CACHE", platformdirs.user_cache_dir("fairjax", appauthor=False))
     names = [f"{getattr(part, '__module__', '')}.{getattr(part, '__qualname__', '<object>')}" for part in parts]
-    if not folder or not all(name.startswith("fairjax.") and "<" not in name for name in names):
+    if os.environ.get("FAIRJAX_CACHE") == "" or not all(name.startswith("fairjax.") and "<" not in name for name in names):
         return None
     target = (device.id, device.device_kind, device.client.platform_version)
     key = hashlib.sha256(
         repr((names, signature, target, os.environ.get("XLA_FLAGS"), _installation())).encode()
     ).hexdigest()
-    return Path(folder).expanduser() / "programs" / f"{parts[0].__name__}-{key[:32]}.program"
+    return cache_folder() / "programs" / f"{parts[0].__name__}-{key[:32]}.program"
 
 
 @functools.cache

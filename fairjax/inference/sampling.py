@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fairjax.arrays import Floats
 from fairjax.inference.chains import Schedule, State, Trace
 from fairjax.inference.diagnostics import MIN_ESS, Diagnostics, diagnose
 from fairjax.inference.kernels import Kernel, blackjax_hmc, blackjax_nuts, numpyro_nuts
-from fairjax.inference.mode import Density, Whitening, find_modes, starting_points
+from fairjax.inference.mode import Density, Modes, Whitening, find_modes, starting_points
 from fairjax.inference.options import MAX_TOTAL_DRAWS, Options
 from fairjax.inference.progress import ProgressBar
 from fairjax.inference.runner import in_threads, run_chunks
-
-Floats = NDArray[np.float64]
 
 _CHUNK = 64
 # The first look at the diagnostics comes after this many draws in all, and at least this many in each chain.
@@ -72,18 +71,19 @@ def _coordinates(position: Floats) -> Sequence[Floats]:
 def sample(
     density: Density,
     data: Any,
-    starts: Floats,
+    starts: Floats | Modes,
     options: Options,
     constrain: Callable[[Floats], Sequence[Floats]] = _coordinates,
 ) -> Samples:
     """Sample one posterior for each data set, all at once.
 
     `data` is a pytree with the data sets along the first axis of each leaf, and `starts` [data set, search,
-    parameter] is where to look for modes from. `constrain` takes positions [data set, chain, draw, parameter] to the
-    values to report, an array for each. A stage that fails its checks serves only to scale and start the next.
+    parameter] is where to look for modes from, or else the modes already found. `constrain` takes positions [data
+    set, chain, draw, parameter] to the values to report, an array for each. A stage that fails its checks serves only
+    to scale and start the next.
     """
     random = np.random.default_rng(options.seed)
-    modes = find_modes(density, data, starts, options.precision)
+    modes = starts if isinstance(starts, Modes) else find_modes(density, data, starts, options.precision)
     whitening, position = starting_points(modes, options.chains, random)
     with ProgressBar(options.progress) as bar:
 
@@ -95,11 +95,11 @@ def sample(
             return run_chunks(density, stage.kernel, options.precision, (whitening, data), state, schedules, report)
 
         for stage in _STAGES[options.backend]:
-            seeds = random.integers(2**32, size=(len(starts), 2), dtype=np.uint32)
-            state = State(position, np.full(len(starts), stage.step_size), seeds)
+            seeds = random.integers(2**32, size=(len(position), 2), dtype=np.uint32)
+            state = State(position, np.full(len(position), stage.step_size), seeds)
             state, _ = extend(stage, state, stage.warmup, adapt=True)
             traces: list[Trace] = []
-            for length in (lengths := _lengths(stage, options)):
+            for length in (lengths := chain_lengths(options, stage.doublings)):
                 state, more = extend(stage, state, length - _CHUNK * len(traces), adapt=False)
                 traces += more
                 trace = Trace(
@@ -112,8 +112,8 @@ def sample(
                 within_reach = samples.diagnostics.ess.min() * lengths[-1] / length > MIN_ESS
                 if samples.diagnostics.divergences or not within_reach:
                     break
-            if options.chains * length <= MIN_ESS:
-                break  # too few draws were asked for, which no better sampler will mend
+            if stage is _STAGES[options.backend][-1] or options.chains * length <= MIN_ESS:
+                break  # no better sampler is left, or too few draws were asked for one to help
             whitening, position = _rewhiten(whitening, trace.position)
     return samples
 
@@ -125,12 +125,12 @@ def _collect(values: Sequence[Floats], trace: Trace, kernel: Kernel) -> Samples:
     return Samples(draws, trace.acceptance, trace.diverging, diagnostics, kernel.__name__)
 
 
-def _lengths(stage: _Stage, options: Options) -> list[int]:
+def chain_lengths(options: Options, doublings: int) -> list[int]:
     """The chain lengths at which to look at the diagnostics."""
     if options.draws is not None:
         return [options.draws]
     first = _CHUNK * math.ceil(max(_FIRST_TOTAL / options.chains, _FIRST_LENGTH) / _CHUNK)
-    return [first << k for k in range(stage.doublings + 1) if (first << k) * options.chains <= MAX_TOTAL_DRAWS]
+    return [first << k for k in range(doublings + 1) if (first << k) * options.chains <= MAX_TOTAL_DRAWS]
 
 
 def _rewhiten(whitening: Whitening, z: NDArray[Any]) -> tuple[Whitening, Floats]:

@@ -10,11 +10,9 @@ import xarray as xr
 
 from fairjax.errors import InputError
 from fairjax.files import PathLike, replacing
+from fairjax.inference.fit import Groups, Variable
 
 FORMAT_VERSION = 1
-
-# {group: {variable: (dims, values)}}
-Groups = Mapping[str, Mapping[str, tuple[tuple[str, ...], Any]]]
 
 
 def to_datatree(groups: Groups, coords: Mapping[str, list[str]], spec: dict[str, Any]) -> xr.DataTree:
@@ -55,6 +53,6 @@ def read(path: PathLike) -> tuple[Groups, dict[str, list[str]], dict[str, Any]]:
     groups: dict[str, Any] = {}
     coords: dict[str, list[str]] = {}
     for name, node in tree.children.items():
-        groups[name] = {str(key): (array.dims, array.to_numpy()) for key, array in node.data_vars.items()}
+        groups[name] = {str(key): Variable(tuple(map(str, array.dims)), array.to_numpy()) for key, array in node.data_vars.items()}
         coords |= {str(dim): index.tolist() for dim, index in node.indexes.items() if dim not in ("chain", "draw")}
     return groups, coords, spec

@@ -19,21 +19,25 @@ from fairjax.results.units import number, parse_distance, written_seconds
 STATUS_NAMES = ("dns", "dnf", "finished", "dq")
 _STATUS_CODES = {word: STATUS_NAMES.index(name) for word, name in vocabulary.STATUSES.items()}
 
+THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+COMMA = "its comma may mark thousands or decimals. Write the number without it, or with a point."
+
 _BARE = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d{1,2})?")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _SPACE_IN_NUMBER = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
 
 
-def seconds(cells: pd.Series, column: Column, source: str) -> NDArray[np.float64]:
-    """Times in seconds. Zero, dashes and words such as DNF are missing."""
+def seconds(
+    cells: pd.Series, column: Column, source: str, remedy: str = "Put one in the header, as in swim_s or swim_min."
+) -> NDArray[np.float64]:
+    """Times in seconds. Zero, dashes and words such as DNF are missing. `remedy` says how to give a missing unit."""
 
     def parse(cell: Any) -> float:
         if isinstance(cell, datetime.timedelta):
             return cell.total_seconds()
         text = str(cell).strip()
-        if column.unit == 1 and _THOUSANDS.fullmatch(text):
-            raise InputError("its comma may mark thousands or decimals. Write the number without it, or with a point.")
-        if (value := _bare(cell, column, "swim_s or swim_min")) is not None:
+        if column.unit == 1 and THOUSANDS.fullmatch(text):
+            raise InputError(COMMA)
+        if (value := _bare(cell, column, remedy)) is not None:
             return value
         if (value := written_seconds(text)) is not None:
             return value
@@ -48,12 +52,12 @@ def kilometres(cells: pd.Series, column: Column, source: str) -> NDArray[np.floa
     """Distances in kilometres. Zero is missing."""
 
     def parse(cell: Any) -> float:
-        if (value := _bare(cell, column, "swim_km or swim_mi")) is not None:
+        if (value := _bare(cell, column, "Put one in the header, as in swim_km or swim_mi.")) is not None:
             return value
         return math.nan if vocabulary.plain(cell) in vocabulary.MISSING else parse_distance(cell)
 
     values = _measures(cells, column, source, parse)
-    _refuse(values < 0, cells, column, source, "a distance cannot be negative.")
+    refuse(values < 0, cells, column, source, "a distance cannot be negative.")
     return values
 
 
@@ -65,7 +69,7 @@ def statuses(cells: pd.Series, column: Column, source: str) -> NDArray[np.int8]:
             return _STATUS_CODES.get(word, -1)
         raise InputError("that is not a known status. Use finished, DNF, DNS or DQ, or rename the column.")
 
-    return _each(cells, column, source, parse, np.int8(-1))
+    return each(cells, column, source, parse, np.int8(-1))
 
 
 def status_words(cells: pd.Series) -> NDArray[np.int8]:
@@ -84,7 +88,7 @@ def sexes(cells: pd.Series) -> Any:
     return pd.array([*map(meanings.get, words, distinct), None], dtype="str").take(codes)
 
 
-def _bare(cell: Any, column: Column, example: str) -> float | None:
+def _bare(cell: Any, column: Column, remedy: str) -> float | None:
     """A number with no unit of its own, in the header's unit; None if the cell is something else."""
     if isinstance(cell, Real) and not isinstance(cell, bool):
         value = float(cell)
@@ -93,7 +97,7 @@ def _bare(cell: Any, column: Column, example: str) -> float | None:
     else:
         return None
     if column.unit is None and value != 0:
-        raise InputError(f"a bare number needs a unit. Put one in the header, as in {example}.")
+        raise InputError(f"a bare number needs a unit. {remedy}")
     return value * (column.unit or 1)
 
 
@@ -101,24 +105,26 @@ def _measures(cells: pd.Series, column: Column, source: str, parse: Callable[[An
     if column.unit and cells.dtype.kind in "iuf":
         values = cells.to_numpy(float, na_value=np.nan) * column.unit
     else:
-        values = _each(cells, column, source, parse, np.float64("nan"))
-    _refuse(np.abs(values) > 1e9, cells, column, source, "that is too large.")
+        values = each(cells, column, source, parse, np.float64("nan"))
+    refuse(np.abs(values) > 1e9, cells, column, source, "that is too large.")
     values[values == 0] = np.nan
     return values
 
 
-def _each(cells: pd.Series, column: Column, source: str, parse: Callable[[Any], Any], blank: np.generic) -> Any:
+def each(cells: pd.Series, column: Column, source: str, parse: Callable[[Any], Any], blank: np.generic) -> Any:
+    """`parse` of each cell, with its errors placed; `blank` where there is no cell."""
     codes, distinct = pd.factorize(cells)
     parsed = []
     for code, cell in enumerate(distinct.tolist()):
         try:
             parsed.append(parse(cell))
         except InputError as error:
-            _refuse(codes == code, cells, column, source, str(error))
+            refuse(codes == code, cells, column, source, str(error))
     return np.array([*parsed, blank], blank.dtype)[codes]
 
 
-def _refuse(wrong: NDArray[np.bool_], cells: pd.Series, column: Column, source: str, reason: str) -> None:
+def refuse(wrong: NDArray[np.bool_], cells: pd.Series, column: Column, source: str, reason: str) -> None:
+    """Raise an error that places the first wrong cell, if there is one."""
     if wrong.any():
         row = wrong.argmax()
         place = f"{source}, row {cells.index[row]}, column {column.header!r}"

@@ -12,16 +12,21 @@ from fairjax.errors import InputError
 from fairjax.files import PathLike
 from fairjax.results import cells, vocabulary
 from fairjax.results.checks import check_leg_times, check_speeds
-from fairjax.results.columns import Column, identify
-from fairjax.results.table import NO_LEGS, read_table
+from fairjax.results.columns import Column, candidates, identify
+from fairjax.results.table import FRAME, Header, read_table, without_other_rows
 from fairjax.results.tidy import arranged, leg_names
 from fairjax.results.units import parse_distance
 
 _log = logging.getLogger("fairjax")
-_FRAME = "The table"
-_SUMMARIES = [
-    form + end for word in vocabulary.SUMMARIES for form in (word, word.title(), word.upper()) for end in ("", ":")
-]
+_NO_LEGS = (
+    "found no header naming two or more legs. Head the time columns Swim, Bike and Run, "
+    "or LEG_s beside LEG_km for other legs."
+)
+_HEADER = Header(
+    score=lambda row: float(len(leg_names(candidates(row))) > 1),
+    missing=_NO_LEGS,
+    numeric=lambda row: {column.position for columns in candidates(row).values() for column in columns if column.unit},
+)
 
 
 def read_results(source: PathLike | pd.DataFrame, distances: Mapping[str, str] | None = None) -> pd.DataFrame:
@@ -31,21 +36,21 @@ def read_results(source: PathLike | pd.DataFrame, distances: Mapping[str, str] |
     and `total_s`. Other columns pass through. `distances`, such as `{"swim": "1.5km"}`, supplies those that the
     source lacks. Which column was taken for what is logged to the `fairjax` logger.
     """
-    name = _FRAME if isinstance(source, pd.DataFrame) else str(source)
-    table = source if isinstance(source, pd.DataFrame) else read_table(Path(source).expanduser())
+    name = FRAME if isinstance(source, pd.DataFrame) else str(source)
+    table = source if isinstance(source, pd.DataFrame) else read_table(Path(source).expanduser(), _HEADER)
     columns = identify(table.columns, name)
     legs = leg_names(columns)
     if len(legs) < 2:
-        raise InputError(f"{name}: {NO_LEGS}")
-    if name != _FRAME:
-        table = _athletes(table, columns[f"{legs[0]}_s"], name)
+        raise InputError(f"{name}: {_NO_LEGS}")
+    if name != FRAME:
+        table = without_other_rows(table, columns[f"{legs[0]}_s"], name)
     if table.empty:
         raise InputError(f"{name} has a header but no results.")
 
     frame = _tidy(table, columns, name)
     frame.attrs["source"] = name
     check_leg_times(frame, name, labelled=all(columns[f"{leg}_s"].unit for leg in legs))
-    if name != _FRAME:
+    if name != FRAME:
         renamed = [f"{column.header!r} as {tidy}" for tidy, column in columns.items() if column.header != tidy]
         _log.info("%s: %s rows%s.", name, f"{len(frame):,}", f"; read {', '.join(renamed)}" if renamed else "")
         check_speeds(frame, name)
@@ -54,7 +59,7 @@ def read_results(source: PathLike | pd.DataFrame, distances: Mapping[str, str] |
 
 def with_distances(frame: pd.DataFrame, distances: Mapping[str, str]) -> pd.DataFrame:
     """A tidy frame with these legs' distances added. They may repeat the frame's own, but not contradict them."""
-    source, legs = frame.attrs.get("source", _FRAME), leg_names(frame)
+    source, legs = frame.attrs.get("source", FRAME), leg_names(frame)
     for given, text in distances.items():
         leg, km = vocabulary.LEGS.get(vocabulary.plain(given), given), parse_distance(text)
         if leg not in legs:
@@ -64,28 +69,6 @@ def with_distances(frame: pd.DataFrame, distances: Mapping[str, str]) -> pd.Data
         frame = frame.assign(**{f"{leg}_km": km})
     check_speeds(frame, source)
     return arranged(frame)
-
-
-def _athletes(table: pd.DataFrame, leg: Column, source: str) -> pd.DataFrame:
-    """A file's rows without the empty ones, repeats of the header, totals, and lines of text such as a footer."""
-    filled = table.notna().to_numpy()
-    count, times = filled.sum(axis=1), table.iloc[:, leg.position]
-    other = np.zeros(len(table), bool)
-    if times.dtype.kind == "O":
-        other |= times.isin([leg.header, table.columns[leg.position]]).to_numpy()
-    if (first := table.iloc[:, 0]).dtype.kind == "O":
-        other |= first.isin(_SUMMARIES).to_numpy()
-    if (alone := filled[:, 0] & (count == 1)).any():
-        other[alone] = ~first[alone].astype(str).str.match(r"[\d:.,]+$").to_numpy()
-    if other.any():
-        rows = ", ".join(map(str, table.index[other][:5])) + (", ..." if other.sum() > 5 else "")
-        _log.warning(
-            "%s: skipped what is not an athlete, such as a repeated header or a total (%s in all: row %s).",
-            source,
-            other.sum(),
-            rows,
-        )
-    return table if (keep := (count > 0) & ~other).all() else table[keep]
 
 
 def _tidy(table: pd.DataFrame, columns: dict[str, Column], source: str) -> pd.DataFrame:

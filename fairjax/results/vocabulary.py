@@ -48,6 +48,13 @@ STATUSES = _meanings(
     dq="dq, dsq, disq, disqualified, disqualifie, disqualifiziert",
 )
 MISSING = {"", "na", "n a", "nan", "nat", "null", "none"}
+UNKNOWN = MISSING | {"unknown", "unk", "unclear", "missing", "unbekannt", "inconnu", "desconocido"}
+# Matched as typed, since Na and Nan are names.
+NO_NAME = {"", "-", "--", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"}
+ANSWERS = _meanings(
+    yes="1, 1.0, 1.00, true, t, yes, y, wahr, ja, vrai, oui, verdadero, si, sí, sì, vero, verdadeiro, sim, waar",
+    no="0, 0.0, 0.00, false, f, no, n, falsch, nein, faux, non, falso, não, onwaar, nee",
+)
 SEXES = _meanings(
     M="m, male, man, men, h, homme, hombre, mannlich",
     F="f, female, woman, women, w, femme, mujer, weiblich",

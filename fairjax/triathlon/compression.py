@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from fairjax.arrays import Floats
 from fairjax.errors import InputError
 
 MAX_DISTANCES = 2_000
@@ -23,7 +24,6 @@ _NODES = (6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 _SHIFTS = (0.01, 0.05, 0.2, 1.0, 5.0, 25.0)
 _MISFIT, _VARIANCE = 10.0, 0.25
 
-Floats = NDArray[np.float64]
 
 
 class Tally(NamedTuple):

@@ -14,7 +14,8 @@ from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.inference import Options, Variable, sample
 from fairjax.inference.programs import default_device, versions
 from fairjax.triathlon import inputs, published
-from fairjax.triathlon.compression import Floats, compress, tally
+from fairjax.arrays import Floats
+from fairjax.triathlon.compression import compress, tally
 from fairjax.triathlon.core import THESIS_PRIORS, Params, Priors
 from fairjax.triathlon.core.centred import Problem, density_around, parameters
 from fairjax.triathlon.result import TriathlonFit

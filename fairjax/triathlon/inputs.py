@@ -10,7 +10,8 @@ import pandas as pd
 
 from fairjax.errors import InputError, require_choice
 from fairjax.results import KM_PER_MILE
-from fairjax.triathlon.compression import Floats, Rule, Tally
+from fairjax.arrays import Floats
+from fairjax.triathlon.compression import Rule, Tally
 from fairjax.triathlon.core import THESIS_PRIORS, Data, Params, Priors
 
 PriorSettings = Mapping[str, Priors | Mapping[str, tuple[float, float]]]

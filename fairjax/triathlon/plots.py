@@ -14,7 +14,7 @@ from fairjax.inference import programs
 from fairjax.inference.intervals import interval
 from fairjax.report import style
 from fairjax.results import KM_PER_MILE
-from fairjax.triathlon.compression import Floats
+from fairjax.arrays import Floats
 from fairjax.triathlon.core import Leg, lognormal, mean_time, sd_time
 from fairjax.triathlon.core.thesis import location
 

@@ -85,16 +85,10 @@ class TriathlonFit(Fit):
 
     def describe(self) -> str:
         """One line on the model and its data."""
-        if not self.sampled:
-            return "The published estimates of Curtis (2004), Table 4.5."
-        rows, source = self.spec["rows"], self.spec["source"]
-        used = f"{rows['used']:,}" if rows["used"] == rows["read"] else f"{rows['used']:,} of {rows['read']:,}"
-        return f"The {self.spec['model']} model, fitted to {used} rows{f' from {source}' if source else ''}."
+        return super().describe() if self.sampled else "The published estimates of Curtis (2004), Table 4.5."
 
     def __repr__(self) -> str:
-        formats = {"ess": "{:.0f}".format, "rhat": "{:.3f}".format}
-        table = self.summary().to_string(float_format="{:.4g}".format, na_rep="-", formatters=formats)
-        return f"{self.describe()}\n{self.verdict()}\n\n{table}\n\nNext: .fair_distances(), .plot_curves(), .save()"
+        return self._show(".fair_distances(), .plot_curves(), .save()")
 
     def plot_curves(self) -> "Figure":
         """For each leg, the fitted mean and the band for 90% of athletes, over the data."""

@@ -1,0 +1,65 @@
+"""Published data sets, from the folder in `FAIRJAX_DATA` or else downloaded once, and always checked by their hash."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import pooch
+
+from fairjax.errors import InputError, require_choice
+from fairjax.files import cache_folder
+
+
+class Remote(NamedTuple):
+    """Where a file was published, and its SHA-256."""
+
+    url: str
+    sha256: str
+
+
+_VAPORFLY = "https://raw.githubusercontent.com/joeguinness/vaporfly/55dc5bce9134c08091d1c468dea39f5f3c5ad4c3"
+FILES = {
+    "vaporfly/men_sampled_shoe.csv": Remote(
+        f"{_VAPORFLY}/men_sampled_shoe.csv", "9b4897f126ddde8e111a902ad9c4abf69a3c30d40dab751b45f258a513ca6b09"
+    ),
+    "vaporfly/women_sampled_shoe.csv": Remote(
+        f"{_VAPORFLY}/women_sampled_shoe.csv", "8e644398f641dd0ca3fb3db3cffa291d0a94c6e27d2a4ebca7b218a3cc430e0a"
+    ),
+}
+# The one shoe in the women's file that was corrected after the re-analysis: line 89.
+_CORRECTED_ROW = 87
+
+
+def fetch(name: str) -> Path:
+    """The path of one of `FILES`."""
+    require_choice("name", name, FILES)
+    url, sha256 = FILES[name]
+    if (folder := os.environ.get("FAIRJAX_DATA")) and (local := Path(folder).expanduser() / name).is_file():
+        if hashlib.sha256(local.read_bytes()).hexdigest() != sha256:
+            raise InputError(f"{local} is not the published file: its SHA-256 differs. Replace it with {url}.")
+        return local
+    cached = cache_folder() / "data" / name
+    try:
+        return Path(pooch.retrieve(url, f"sha256:{sha256}", cached.name, cached.parent))
+    except (OSError, ValueError) as error:
+        cause = "what came is not the published file" if type(error) is ValueError else type(error).__name__
+        raise InputError(
+            f"Cannot download {name} ({cause}). Get {url} and save it as {cached}, "
+            f"or as {name} in the folder named by FAIRJAX_DATA."
+        ) from error
+
+
+def vaporfly(sex: str, *, corrected: bool = True) -> pd.DataFrame:
+    """The marathons of `men` or `women`, with the shoes identified by Guinness et al. (2020).
+
+    `corrected=False` undoes their later correction of one woman's shoe, which the re-analysis's figures predate.
+    """
+    require_choice("sex", sex, ("men", "women"))
+    path = fetch(f"vaporfly/{sex}_sampled_shoe.csv")
+    frame = pd.read_csv(path, dtype={"vaporfly": "boolean"})
+    if sex == "women" and not corrected:
+        frame.loc[_CORRECTED_ROW, "vaporfly"] = False
+    frame.attrs["source"] = path.name
+    return frame

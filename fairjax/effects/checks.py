@@ -1,0 +1,107 @@
+"""What a table can and cannot tell about a treatment."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+
+import numpy as np
+
+from fairjax.effects.models import SLOPES, Model
+from fairjax.effects.observations import Columns, Observations
+from fairjax.errors import InputError
+
+MIN_ROWS = 6
+_FEW_ATHLETES = 5
+
+
+def positive_scale(scale: float) -> float:
+    """A factor for the priors' scales."""
+    if not isinstance(scale, Real) or not 1e-3 <= scale <= 1e3:
+        raise InputError(f"A prior's scale must be a number from 0.001 to 1,000; got {scale!r}.")
+    return float(scale)
+
+
+def require_distinct(columns: Columns) -> None:
+    """Refuse one column in two roles. A treatment among the covariates is left to be reported as confounded."""
+    roles = [name for name in columns[:5] if name is not None]
+    if not all(isinstance(name, str) for name in (*columns[:3], *roles, *columns.covariates)):
+        raise InputError("time, treatment, athlete and the other roles each take the name of a column, as text.")
+    if twice := [name for name in roles if roles.count(name) > 1 or (name == columns.time and name in columns.covariates)]:
+        raise InputError(f"The column {twice[0]!r} is given two roles.")
+
+
+def require_rows(rows: int, set_aside: Mapping[str, int]) -> None:
+    """Refuse a table that is nearly empty."""
+    if rows < MIN_ROWS:
+        reasons = "".join(f" {count:,} were set aside: {reason}." for reason, count in set_aside.items())
+        raise InputError(f"A fit needs at least {MIN_ROWS} complete rows, and there are {rows}.{reasons}")
+
+
+def require_estimable(observed: Observations, columns: Columns) -> None:
+    """Refuse data that says nothing about the effect, whatever the model."""
+    rows, names = len(observed.treated), observed.labels["covariate"]
+    if rows < MIN_ROWS + len(names):
+        raise InputError(f"{rows} complete rows are too few for covariates with {len(names)} coefficients.")
+    if np.ptp(observed.treated) == 0:
+        hint = "If a blank means untreated, write 0 there." if observed.treated[0] else "Check the column and --treated."
+        raise InputError(
+            f"The treatment {columns.treatment!r} never varies: {'all' if observed.treated[0] else 'none'} of the "
+            f"{rows:,} complete rows have it, so there is nothing to compare. {hint}"
+        )
+    if np.ptp(observed.seconds) == 0:
+        raise InputError(f"Every time in {columns.time!r} is the same, so there is nothing to compare.")
+
+    # A column that the earlier ones explain has nothing left on the diagonal.
+    fixed = np.c_[observed.covariates, observed.treated]
+    upper = np.linalg.qr((fixed - fixed.mean(axis=0)) / fixed.std(axis=0) / np.sqrt(rows), mode="r")
+    for index in np.flatnonzero(np.abs(np.diagonal(upper)) < 1e-6):
+        weights = np.linalg.solve(upper[:index, :index], upper[:index, index])
+        others = ", ".join(repr(name) for name, weight in zip(names, weights, strict=False) if abs(weight) > 1e-6)
+        what = f"The covariate {names[index]!r}" if index < len(names) else f"The treatment {columns.treatment!r}"
+        raise InputError(
+            f"{what} is confounded with the covariate {others}: one follows from the other, so their effects cannot "
+            "be told apart. Leave a covariate out."
+        )
+
+
+def choose_terms(name: str, model: Model, observed: Observations, columns: Columns, slopes: bool) -> list[str]:
+    """The model's terms. The default leaves out those that the table has no levels for; a paper's model cannot."""
+    athletes, courses, races = (len(observed.labels[factor]) for factor in ("athlete", "course", "race"))
+    terms = [term for term in model.terms if slopes or term not in SLOPES]
+    lacking = {term: "two or more athletes" for term in terms if term.startswith("athlete") and athletes < 2}
+    lacking |= {term: "two or more courses (--course)" for term in terms if term.startswith("course") and courses < 2}
+    if "race" in terms and races <= courses:
+        lacking["race"] = "a column that tells the runnings of a course apart (--race), such as the year"
+    if model.kind == "reml" and athletes == len(observed.treated):
+        lacking["athlete"] = "athletes with more than one result"
+    if model.kind != "default" and lacking:
+        raise InputError(f"The {name} model needs {next(iter(lacking.values()))}.")
+    if model.kind == "published" and columns.covariates:
+        raise InputError(f"The {name} model is as published, with no covariates. Use the default model.")
+    return [term for term in terms if term not in lacking]
+
+
+def both_ways(observed: Observations) -> int:
+    """The number of athletes seen with the treatment and without."""
+    results, treated = observed.seen("athlete")
+    return int(((treated > 0) & (treated < results)).sum())
+
+
+def cautions(model: Model, observed: Observations, terms: Sequence[str]) -> list[str]:
+    """What limits the answer, in plain words."""
+    found, compared = [], both_ways(observed)
+    if compared < _FEW_ATHLETES and "athlete" in terms:
+        found.append(
+            f"{f'Only {compared} of the' if compared else 'None of the'} athletes were seen both ways, so the estimate "
+            "leans on comparing different people. It is biased if the faster ones were likelier to be treated."
+        )
+    if model.kind == "default":
+        found += [
+            f"There is one {factor}, so the answer holds for that {factor} alone."
+            for factor in ("athlete", "course")
+            if factor not in terms
+        ]
+        if "race" not in terms:
+            found.append("Race days are not modelled. If a course was run more than once, name the year with --race.")
+    elif model.kind == "published":
+        found.append("This model leaves out race days, and its priors hold the slope SDs away from zero.")
+    return found

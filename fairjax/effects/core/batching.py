@@ -1,0 +1,44 @@
+"""Functions that factorise a matrix, made safe for `vmap` on a CPU.
+
+In jaxlib 0.10 a batched LAPACK call waits on the thread pool that it runs in, so as many at once as there are cores
+hang for ever. One matrix at a time never does, and stays in the processor's cache.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_batching import custom_vmap
+
+
+def singly(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """`function` of one pytree, which `vmap` loops over on a CPU and batches elsewhere."""
+    wrapped = custom_vmap(function)
+
+    @wrapped.def_vmap
+    def rule(size: int, batched: list[Any], tree: Any) -> tuple[Any, Any]:
+        def pick(index: Array) -> Any:
+            return jax.tree.map(lambda leaf, has: leaf[index] if has else leaf, tree, batched[0])
+
+        axes = jax.tree.map(lambda has: 0 if has else None, batched[0])
+        result = lax.platform_dependent(
+            cpu=lambda: lax.map(lambda index: wrapped(pick(index)), jnp.arange(size)),
+            default=lambda: jax.vmap(function, (axes,), axis_size=size)(tree),
+        )
+        return result, jax.tree.map(lambda _: True, result)
+
+    return wrapped
+
+
+def singly_with_gradient(function: Callable[[Any], Array]) -> Callable[[Any], Array]:
+    """`singly` for a scalar function, whose gradient is taken inside the loop too."""
+    wrapped = jax.custom_jvp(lambda tree: singly(function)(tree))
+
+    @wrapped.defjvp
+    def rule(primals: tuple[Any], tangents: tuple[Any]) -> tuple[Array, Array]:
+        value, gradient = singly(jax.value_and_grad(function))(*primals)
+        return value, sum(jax.tree.leaves(jax.tree.map(lambda a, b: jnp.sum(a * b), gradient, *tangents)))
+
+    return wrapped

@@ -1,0 +1,116 @@
+"""A fit's draws as plain arrays, with the athletes' own effects drawn exactly when they are asked for.
+
+Those would be most of a fit's size, so they are never stored. They are drawn a block of athletes at a time, each
+block from its own seed, so that every question sees the same draws.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from fairjax.arrays import Floats, Integers
+from fairjax.effects.core import athletes
+from fairjax.effects.design import Design
+from fairjax.effects.observations import Observations
+from fairjax.effects.sums import as_matrix
+from fairjax.inference import programs
+from fairjax.inference.runner import in_threads
+
+BLOCK, _CHUNK, _ROWS = 32, 2048, 64
+
+
+def draw_block(projected: Array, shape: athletes.Shape, chunk: tuple[Array, Array], seed: Array) -> Array:
+    """Intercepts and slopes [2, athlete, draw], from Q'[B y] [2, athlete, column].
+
+    `chunk` holds the shared effects [draw, column] and the athlete's two variances and the residual's [3, draw].
+    """
+    shared, variances = chunk
+    t = projected[..., -1:] - jnp.matmul(projected[..., :-1], shared.T, precision="highest")
+    # Seven digits of noise are plenty, and take a third of the time.
+    noise = jax.random.normal(jax.random.wrap_key_data(seed, impl="philox4x32"), t.shape, jnp.float32)
+    shape = jax.tree.map(lambda entry: entry[:, None], shape)
+    return athletes.draw(shape, *variances[:, None], t, noise.astype(t.dtype))
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The SDs by name [draw], and each shared term's effects [draw, level], on the design's centred scale."""
+
+    design: Design
+    estimated: Mapping[str, Floats]
+    effects: Mapping[str, Floats]
+    seed: int
+    precision: str
+
+    def __len__(self) -> int:
+        return len(self.estimated["resid"])
+
+    def sd(self, term: str) -> Floats:
+        """Draws of a term's SD, or of the residual's; zero for a term that the model lacks."""
+        return self.design.sd_of(term, self.estimated)
+
+    def random(self, *purpose: int) -> np.random.Generator:
+        """Noise that the fit's seed fixes, and that is independent of the sampler's and of other purposes'."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=purpose))
+
+    @functools.cached_property
+    def shared(self) -> Floats:
+        """All shared effects [draw, column], in the design's order."""
+        whole = np.zeros((len(self), self.design.columns))
+        for term, span in self.design.spans.items():
+            whole[:, span] = self.effects[term]
+        return whole
+
+    def over_athletes(self, work: Callable[[slice, Floats], Any], blocks: Iterable[int] | None = None) -> list[Any]:
+        """`work(athletes, intercepts and slopes [2, athlete, draw])` for each block of athletes, side by side."""
+        basis, _, first, second = self.design.projection
+        count, variances = first.shape[0], np.array([self.sd(name) ** 2 for name in ("athlete", "athlete_slope", "resid")])
+        parts = [slice(start, start + _CHUNK) for start in range(0, len(self), _CHUNK)]
+        chunks = [(_filled(self.shared[part], _CHUNK), _filled(variances.T[part], _CHUNK).T) for part in parts]
+        chunks = programs.placed(chunks, self.precision)
+        seeds = self.random(0).integers(2**32, size=(-(-count // BLOCK), len(parts), 2), dtype=np.uint32)
+
+        def inputs(block: int) -> tuple[Floats, athletes.Shape]:
+            members = slice(block * BLOCK, (block + 1) * BLOCK)
+            projected = np.array([_filled(part[members].toarray(), BLOCK) for part in (first, second)])
+            return projected, athletes.Shape(*(_filled(entry[members], BLOCK) for entry in basis.shape))
+
+        program = programs.compiled(draw_block, (), self.precision, *inputs(0), chunks[0], seeds[0, 0])
+
+        def one(block: int) -> Any:
+            members, given = slice(block * BLOCK, min((block + 1) * BLOCK, count)), inputs(block)
+            drawn = [program(*given, chunk, seed) for chunk, seed in zip(chunks, seeds[block], strict=True)]
+            return work(members, np.concatenate(drawn, axis=-1, dtype=float)[:, : members.stop - members.start, : len(self)])
+
+        return in_threads(one, list(range(len(seeds)) if blocks is None else blocks))
+
+    def over_rows(self, rows: Observations, work: Callable[[Integers, Floats], Any]) -> list[Any]:
+        """`work(row numbers, their means [row, draw])` for a few rows at a time. Unseen levels add nothing."""
+        data = self.design.rows(rows)
+        matrix, shared = as_matrix(data.column, data.value, self.design.columns), np.ascontiguousarray(self.shared.T)
+        order = np.argsort(data.who, kind="stable")
+        ordered = data.who[order]
+
+        def one(members: slice, own: Floats | None) -> list[Any]:
+            numbers, done = order[slice(*np.searchsorted(ordered, [members.start, members.stop]))], []
+            for part in np.split(numbers, range(_ROWS, len(numbers), _ROWS)) if len(numbers) else ():
+                means = matrix[part] @ shared + self.design.response.mean()
+                if own is not None:
+                    who = data.who[part] - members.start
+                    means += own[0, who] + own[1, who] * data.z[part, None]
+                done.append(work(part, means))
+            return done
+
+        known = self.over_athletes(one, np.unique(data.who[data.who >= 0] // BLOCK).tolist())
+        return [result for results in (one(slice(-1, 0), None), *known) for result in results]
+
+
+def _filled(rows: Floats, length: int) -> Floats:
+    """Filled out with copies of the last row, which are valid inputs."""
+    return rows if len(rows) == length else rows[np.minimum(np.arange(length), len(rows) - 1)]

@@ -1,0 +1,88 @@
+"""The compiled forms of the collapsed density: many values at once for the host, and one for gradient samplers."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from fairjax.arrays import Floats
+from fairjax.effects import core
+from fairjax.effects.design import Design
+from fairjax.inference import programs
+from fairjax.inference.runner import in_threads
+
+# A call takes up to this many batches. A batch's matrices hold about this many numbers, which a CPU's cache fits.
+_BATCHES, _BATCH_ENTRIES, _MAX_BATCH = 16, 2**21, 32
+# An accelerator wants far larger batches.
+_ACCELERATOR_FACTOR = 16
+
+
+class Problem(NamedTuple):
+    """What the collapsed density depends on, besides the SDs."""
+
+    sums: core.Sums
+    priors: core.Priors
+
+
+def density_around(origin: Array, problem: Problem) -> Callable[[Array], Array]:
+    """The collapsed density as `fairjax.inference.sample` takes it."""
+
+    def log_density(step: Array) -> Array:
+        sd, jacobian = core.constrain(origin + step, problem.priors)
+        return core.collapsed_log_density(sd, *problem) + jacobian
+
+    return log_density
+
+
+def evaluate(problem: Problem, inputs: Array, batches: Array) -> Array:
+    """From [batch, point, position and noise] to [batch, point, log-density, SDs and shared effects].
+
+    Only the first `batches` are worked out, so that one program serves a few points and many.
+    """
+    size = len(problem.priors.scale)
+
+    def one(row: Array) -> Array:
+        sd, jacobian = core.constrain(row[:size], problem.priors)
+        shared, value = core.draw_shared(sd, row[size:], *problem)
+        return jnp.concatenate([(value + jacobian)[None], sd, shared])
+
+    empty = jnp.zeros((*inputs.shape[:2], 1 + inputs.shape[2]), inputs.dtype)
+    return lax.fori_loop(0, batches, lambda index, done: done.at[index].set(jax.vmap(one)(inputs[index])), empty)
+
+
+class Evaluator:
+    """`evaluate` for any number of positions, on all cores."""
+
+    def __init__(self, design: Design, precision: str) -> None:
+        self.problem = Problem(design.sums, design.priors)
+        self._placed = programs.placed(self.problem, precision)
+        self._on_cpu = programs.default_device().platform == "cpu"
+        fitting = min(max(_BATCH_ENTRIES // design.columns**2, 1), _MAX_BATCH)
+        batch = 2 ** (fitting.bit_length() - 1) * (1 if self._on_cpu else _ACCELERATOR_FACTOR)
+        self._shape = (_BATCHES, batch, len(design.sds) + design.columns)
+        self._program = programs.compiled(evaluate, (), precision, self._placed, np.zeros(self._shape), np.int32(0))
+
+    def __call__(self, positions: Floats, noise: Any = 0.0) -> tuple[Floats, Floats]:
+        """The log-density [point], and the SDs with the shared effects after them [point, ...].
+
+        `noise` is standard normal [point, column], or a generator to draw it.
+        """
+        (count, size), (_, batch, width) = positions.shape, self._shape
+        step = batch * min(-(-count // (batch * (2 if self._on_cpu else 1))), _BATCHES)
+        parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
+        drawn = isinstance(noise, np.random.Generator)
+        given = noise.standard_normal((count, width - size)) if drawn else np.broadcast_to(noise, (count, width - size))
+        outputs = np.empty((count, 1 + width))
+
+        def work(part: slice) -> None:
+            inputs, used = np.zeros((_BATCHES * batch, width)), part.stop - part.start
+            inputs[:used, :size], inputs[:used, size:] = positions[part], given[part]
+            done = self._program(self._placed, inputs.reshape(self._shape), np.int32(-(-used // batch)))
+            outputs[part] = done.reshape(-1, 1 + width)[:used]
+
+        with programs.one_blas_thread():
+            in_threads(work, parts)
+        return np.where(np.isfinite(outputs).all(axis=1), outputs[:, 0], -np.inf), outputs[:, 1:]

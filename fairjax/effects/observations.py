@@ -1,0 +1,131 @@
+"""From the user's tables to numbered observations, with an account of every row."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairjax.arrays import Floats, Integers
+from fairjax.errors import InputError
+from fairjax.results import named
+
+FACTORS = ("athlete", "course", "race")
+MAX_COVARIATES = 100
+# A time this many times its course's median, or that much less, is a slip of the unit or the finger.
+_IMPOSSIBLE_RATIO = 4
+_log = logging.getLogger("fairjax")
+
+
+class Columns(NamedTuple):
+    """The user's name for each role, and how to read the cells."""
+
+    time: str | None
+    treatment: str
+    athlete: str
+    course: str | None
+    race: str | None
+    covariates: Sequence[str]
+    time_unit: str | None
+    treated: str | None
+
+
+class Observations(NamedTuple):
+    """Rows as numbers. `codes` index `labels` for each factor, and `labels["covariate"]` heads `covariates`."""
+
+    seconds: Floats
+    treated: Integers
+    codes: Mapping[str, Integers]
+    covariates: Floats
+    labels: Mapping[str, list[str]]
+
+    def seen(self, factor: str) -> tuple[Integers, Integers]:
+        """The number of each level's results, and of those with the treatment."""
+        codes = self.codes[factor]
+        return np.bincount(codes), np.bincount(codes, self.treated).astype(np.intp)
+
+
+def tidy(source: named.Source, columns: Columns, by: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table as read, and beside it the same rows under the roles' names, with the covariates numbered from 0."""
+    names = [name for name in (*columns[:5], *columns.covariates, by) if name is not None]
+    table, places, called = named.read_named(source, names)
+
+    def cells(name: str) -> tuple[pd.Series, Any, str]:
+        return table.iloc[:, places[name].position], places[name], called
+
+    parts: dict[Any, Any] = {"treated": named.flags(*cells(columns.treatment), columns.treated)}
+    parts["seconds"] = np.nan if columns.time is None else named.times(*cells(columns.time), columns.time_unit)
+    for role, name in {"athlete": columns.athlete, "course": columns.course, "race": columns.race, "group": by}.items():
+        parts[role] = "all" if name is None else named.labels(cells(name)[0])
+    parts |= {index: named.numbers_or_labels(*cells(name)) for index, name in enumerate(columns.covariates)}
+    frame = pd.DataFrame(parts, index=table.index)
+    if columns.course is not None:
+        frame["race"] = frame["course"] + (" / " + frame["race"] if columns.race else "")
+    return table, frame
+
+
+def gaps(frame: pd.DataFrame, columns: Columns) -> dict[str, Any]:
+    """The rows that lack each thing a model needs, under the reason as it is reported."""
+    reasons: dict[Any, str] = {"treated": "unknown treatment"} | ({"seconds": "no time"} if columns.time else {})
+    reasons |= {factor: f"no {factor}" for factor in FACTORS}
+    reasons |= {index: f"no value of {name}" for index, name in enumerate(columns.covariates)}
+    return {reason: frame[role].isna().to_numpy() for role, reason in reasons.items()}
+
+
+def usable(frame: pd.DataFrame, columns: Columns, screen: bool, prefix: str) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The rows to fit, and how many were set aside under each first reason."""
+    reasons = gaps(frame, columns)
+    if screen:
+        ratio = (frame["seconds"] / frame["seconds"].groupby(frame["course"].array).transform("median")).to_numpy()
+        reasons["impossible time"] = (ratio > _IMPOSSIBLE_RATIO) | (ratio < 1 / _IMPOSSIBLE_RATIO)
+    keep, counts = np.ones(len(frame), bool), {}
+    for reason, rows in reasons.items():
+        if (rows := rows & keep).any():
+            counts[reason], keep = int(rows.sum()), keep & ~rows
+            listed = ", ".join(map(str, frame.index[rows][:5])) + (", ..." if counts[reason] > 5 else "")
+            _log.warning("%sSet aside %s of %s rows: %s (row %s).", prefix, f"{counts[reason]:,}", f"{len(frame):,}", reason, listed)
+    return frame[keep] if counts else frame, counts
+
+
+def number(frame: pd.DataFrame, columns: Columns) -> tuple[Observations, dict[str, list[str]]]:
+    """Complete rows as observations, and the levels of each covariate that is not a number."""
+    codes, labels, kinds = {}, {}, {}
+    for factor in FACTORS:
+        codes[factor], labels[factor] = named.levels(frame[factor], factor)
+    for index, name in enumerate(columns.covariates):
+        if frame[index].dtype == object:
+            raise InputError(f"The covariate {name!r} holds numbers in one file and words in another.")
+        if frame[index].dtype.kind != "f":
+            kinds[name] = named.levels(frame[index], f"value of {name}")[1]
+        if len(kinds[name] if name in kinds else frame[index].unique()) < 2:
+            raise InputError(f"The covariate {name!r} never varies. Leave it out.")
+    heads = [[f"{name}[{level}]" for level in kinds[name][1:]] if name in kinds else [name] for name in columns.covariates]
+    labels["covariate"] = [head for group in heads for head in group]
+    if len(labels["covariate"]) > MAX_COVARIATES:
+        raise InputError(f"The covariates have {len(labels['covariate']):,} levels, and the limit is {MAX_COVARIATES}.")
+    seconds, treated = frame["seconds"].to_numpy(), frame["treated"].to_numpy(np.intp)
+    return Observations(seconds, treated, codes, _covariates(frame, columns, kinds), labels), kinds
+
+
+def match(frame: pd.DataFrame, columns: Columns, known: Observations, kinds: Mapping[str, list[str]]) -> Observations:
+    """Complete new rows, numbered as a fit's own were. An unseen level has the code -1."""
+    codes = {factor: named.positions(frame[factor], known.labels[factor]) for factor in FACTORS}
+    treated = frame["treated"].to_numpy(np.intp)
+    return Observations(np.full(len(frame), np.nan), treated, codes, _covariates(frame, columns, kinds), known.labels)
+
+
+def _covariates(frame: pd.DataFrame, columns: Columns, kinds: Mapping[str, list[str]]) -> Floats:
+    """Numbers as they are, and a 0/1 column for each level of a label but the first."""
+    parts = [np.empty((len(frame), 0))]
+    for index, name in enumerate(columns.covariates):
+        if name in kinds:
+            codes = named.positions(frame[index], kinds[name])
+            if (codes < 0).any():
+                raise InputError(f"The fit has no results with {name} {str(frame[index][codes < 0].iloc[0])!r}.")
+            parts.append(np.eye(len(kinds[name]))[codes, 1:])
+        elif frame[index].dtype.kind != "f" and len(frame):
+            raise InputError(f"The covariate {name!r} must hold numbers, as it did in the fit.")
+        else:
+            parts.append(frame[index].to_numpy(float)[:, None])
+    return np.concatenate(parts, axis=1)

@@ -1,0 +1,47 @@
+"""The figures that the re-analysis of the Vaporfly study printed, each under its true name."""
+
+import numpy as np
+import pandas as pd
+
+from fairjax.arrays import Floats, Integers
+from fairjax.effects.answers import table
+from fairjax.effects.draws import Draws
+from fairjax.effects.models import SLOPES
+from fairjax.inference.intervals import interval
+
+_MAX_POOLED = 4_000_000
+
+
+def deviance(draws: Draws) -> dict[str, float]:
+    """The mean deviance given all effects, and DIC, which adds the effective number of parameters to it."""
+    response, sd = draws.design.response, draws.sd("resid")
+
+    def work(numbers: Integers, means: Floats) -> tuple[float, float]:
+        means -= response[numbers, None]
+        return np.einsum("rd,rd->d", means, means) @ sd**-2 / len(sd), np.sum(means.mean(axis=1) ** 2)
+
+    scaled, at_means = np.sum(draws.over_rows(draws.design.observed, work), axis=0)
+    mean = len(response) * np.log(2 * np.pi * sd**2).mean() + scaled
+    penalty = mean - len(response) * np.log(2 * np.pi * sd.mean() ** 2) - at_means / sd.mean() ** 2
+    return {"mean_deviance": float(mean), "effective_parameters": float(penalty), "dic": float(mean + penalty)}
+
+
+def pooled_table(draws: Draws, parameters: dict[str, Floats], level: float) -> pd.DataFrame:
+    """Alpha and beta; all draws of all levels of each term together; and the predicted change, in minutes.
+
+    The change is one result's, with the two slope precisions at their posterior means and one residual added.
+    """
+    design, random = draws.design, draws.random(3)
+    step = -(-len(draws) * len(design.observed.labels["athlete"]) // _MAX_POOLED)
+    own = np.concatenate(draws.over_athletes(lambda _, own: own[..., ::step].copy()), axis=1)
+    levels = {"athlete": own[0], "athlete_slope": own[1]} | {name: draws.effects[name].T[:, ::step] for name in list(design.spans)[1:]}
+    rows = {name: parameters[name] for name in ("alpha", "beta")}
+    for term, name in {"athlete_slope": "b_runner", "course_slope": "b_course", "athlete": "A", "course": "C"}.items():
+        if term in design.terms:
+            mean = parameters.get(design.model.label(f"m_{term}"), np.zeros(len(draws))).ravel()
+            rows[f"pooled_{name}"] = levels[term] + mean[::step]
+
+    variance = sum(1 / np.mean(draws.sd(term) ** -2) for term in SLOPES if term in design.terms)
+    slope = draws.effects["fixed"][:, 1] + np.sqrt(variance) * random.standard_normal((16, len(draws)))
+    rows["predicted_change"] = slope * np.ptp(design.coding) + draws.sd("resid") * random.standard_normal(slope.shape)
+    return table({name: {"mean": values.mean(), **interval(values.ravel(), level)} for name, values in rows.items()}, "quantity")

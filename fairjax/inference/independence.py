@@ -1,0 +1,113 @@
+"""Independence Metropolis, for a posterior in a few dimensions. It needs no gradient.
+
+No proposal depends on where a chain is, so the density is evaluated in large batches, and the chains are formed
+afterwards. The same proposals, as importance samples, check the sampler and give the marginal likelihood.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairjax.arrays import Floats, Integers
+from fairjax.inference.diagnostics import MIN_ESS, Diagnostics
+from fairjax.inference.differences import Values
+from fairjax.inference.mode import Modes, rivals
+from fairjax.inference.options import Options
+from fairjax.inference.progress import ProgressBar
+from fairjax.inference.proposal import Proposal, fit_proposal, normalised
+from fairjax.inference.sampling import chain_lengths
+
+# Pilot runs refit the proposal until this share of its draws should be effective.
+_PILOTS, _GOOD_ENOUGH = (512, 2048, 4096), 0.95
+_WIDENING, _PILOT_DEFENCE = 1.5, 0.3
+_WARMUP, _DOUBLINGS, _BATCH = 8, 3, 4096
+# A proposal with more than this share of all the weight shows a region that the others miss.
+MAX_WEIGHT = 0.01
+
+
+class Chains(NamedTuple):
+    """What the density gave at each state [chain, draw, value], and whether that state was a move [chain, draw]."""
+
+    values: Floats
+    accepted: NDArray[np.bool_]
+
+
+def sample_independently(
+    evaluate: Callable[[Floats], tuple[Floats, Floats]],
+    modes: Modes,
+    options: Options,
+    random: np.random.Generator,
+    check: Callable[[Chains], Diagnostics],
+) -> Chains | None:
+    """Chains that pass `check`, or None if this posterior needs a gradient sampler.
+
+    `evaluate` takes positions [point, parameter] to log-densities and the values to keep [point, value].
+    """
+    with ProgressBar(options.progress) as bar:
+        (best,), (rival,) = rivals(modes)
+        if best != rival or not np.isfinite(modes.log_mass[0, best]):
+            return None
+        bar.update("Warming up", 0, 1)
+        first = Proposal(modes.whitening.origin[0, best], _WIDENING * modes.whitening.scale[0, best])
+        proposal = adapt(lambda positions: evaluate(positions)[0], first, random)
+
+        log_weights, values = [], []
+        for length in chain_lengths(options, _DOUBLINGS):
+            total = (_WARMUP + length) * options.chains
+            for done in range(sum(map(len, log_weights)), total, _BATCH):
+                bar.update("Sampling", done, total)
+                positions = proposal.draw(random, min(_BATCH, total - done))
+                log_density, kept = evaluate(positions)
+                log_weights.append(log_density - proposal.log_density(positions))
+                values.append(kept)
+            pooled = np.concatenate(log_weights)
+            states = _metropolis(pooled.reshape(-1, options.chains), random).T
+            moved = states[:, _WARMUP:] != states[:, _WARMUP - 1 : -1]
+            chains = Chains(np.concatenate(values)[states[:, _WARMUP:]], moved)
+            if not check(chains).problems() and normalised(pooled).max() < MAX_WEIGHT:
+                return chains
+            if options.chains * length <= MIN_ESS:
+                return chains  # they fail for being too few, which no other sampler will mend
+    return None
+
+
+def adapt(values: Values, proposal: Proposal, random: np.random.Generator) -> Proposal:
+    """Improve a proposal by pilot runs."""
+    for count in _PILOTS:
+        proposal = proposal._replace(defence=max(proposal.defence, _PILOT_DEFENCE))
+        positions = proposal.draw(random, count)
+        log_density = values(positions)
+        log_weights = log_density - proposal.log_density(positions)
+        weights = normalised(log_weights)
+        if not np.count_nonzero(weights > 1e-7 * weights.max()) > 16 * positions.shape[1]:
+            break  # too few points landed in the posterior to fit it by
+        proposal = fit_proposal(positions, log_density, weights)
+        ratios = np.exp(log_density - proposal.log_density(positions) - _log_mean(log_weights))
+        if weights @ ratios < 1 / _GOOD_ENOUGH:
+            break
+    return proposal
+
+
+def log_evidence(values: Values, draws: Floats, random: np.random.Generator, count: int = 8192) -> tuple[float, float]:
+    """The log of a density's integral, and its standard error, given draws [draw, parameter] to aim a proposal by."""
+    covariance = np.atleast_2d(np.cov(draws.T))
+    proposal = adapt(values, Proposal(draws.mean(axis=0), np.linalg.cholesky(covariance)), random)
+    positions = proposal.draw(random, count)
+    log_weights = values(positions) - proposal.log_density(positions)
+    return _log_mean(log_weights), float(normalised(log_weights).std() * math.sqrt(count))
+
+
+def _log_mean(logs: Floats) -> float:
+    return float(logs.max() + np.log(np.mean(np.exp(logs - logs.max()))))
+
+
+def _metropolis(log_weights: Floats, random: np.random.Generator) -> Integers:
+    """Which proposal each chain holds at each step, counted through `log_weights` [step, chain] row by row."""
+    thresholds = log_weights + random.standard_exponential(log_weights.shape)
+    held, accepted = log_weights[0].copy(), np.ones(log_weights.shape, bool)
+    for threshold, offered, accept in zip(thresholds[1:], log_weights[1:], accepted[1:], strict=True):
+        np.copyto(held, offered, where=np.greater(threshold, held, out=accept))
+    return np.maximum.accumulate(np.arange(log_weights.size).reshape(log_weights.shape) * accepted)
