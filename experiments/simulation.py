@@ -37,8 +37,10 @@ def simulated_results(seed: int, scale: float = 1.0) -> pd.DataFrame:
     return frame
 
 
-def simulated_marathons(seed: int, rows: int, athletes: int, courses: int, years: int, **changes: float) -> pd.DataFrame:
-    """Results under the default model with `SHOE_TRUTH`. A few athletes race often, and the shoe spreads by the year."""
+def simulated_marathons(
+    seed: int, rows: int, athletes: int, courses: int, years: int, **changes: float
+) -> pd.DataFrame:
+    """Results under the default model with `SHOE_TRUTH`. A few athletes race often, and the shoe spreads."""
     truth, random = SHOE_TRUTH | changes, np.random.default_rng(seed)
     keenness = random.exponential(size=athletes)
     athlete = np.sort(np.r_[np.arange(athletes), random.choice(athletes, rows - athletes, p=keenness / keenness.sum())])
@@ -48,8 +50,13 @@ def simulated_marathons(seed: int, rows: int, athletes: int, courses: int, years
     def term(name: str, level: np.ndarray) -> np.ndarray:
         return random.normal(0, truth[f"sd_{name}_s"], level.max() + 1)[level]
 
-    base = truth["intercept_s"] + term("athlete", athlete) + term("course", course) + term("race", course * years + year)
+    base = (
+        truth["intercept_s"] + term("athlete", athlete) + term("course", course) + term("race", course * years + year)
+    )
     effect = truth["effect_s"] + term("athlete_slope", athlete) + term("course_slope", course)
     seconds = np.rint(base + effect * shoe + term("resid", np.arange(rows))).astype(int)
-    names = {"athlete": [f"A{number + 1:05}" for number in athlete], "course": [f"Course {number + 1:02}" for number in course]}
+    names = {
+        "athlete": [f"A{number + 1:05}" for number in athlete],
+        "course": [f"Course {number + 1:02}" for number in course],
+    }
     return pd.DataFrame(names | {"year": 2015 + year, "shoe": shoe, "time_s": seconds})

@@ -14,7 +14,17 @@ if TYPE_CHECKING:
     from fairjax.results import read_results
 
 __version__ = "0.1.0"
-__all__ = ["ConvergenceError", "ConvergenceWarning", "InputError", "datasets", "effects", "inference", "load", "read_results", "triathlon"]
+__all__ = [
+    "ConvergenceError",
+    "ConvergenceWarning",
+    "InputError",
+    "datasets",
+    "effects",
+    "inference",
+    "load",
+    "read_results",
+    "triathlon",
+]
 
 _FUNCTIONS = {"load": "fairjax.loading", "read_results": "fairjax.results"}
 

@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 
 import fairjax
+from fairjax.cli.effect import effect
 from fairjax.cli.fair import fair
 from fairjax.cli.read import read
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(fair)
+app.command()(effect)
 app.command()(read)
 
 
@@ -26,7 +28,7 @@ def _print_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Fair triathlon distances from race results, with Bayesian uncertainty."""
+    """Fair triathlon distances and shoe effects from race results, with Bayesian uncertainty."""
 
 
 def run(arguments: list[str] | None = None) -> None:

@@ -33,16 +33,16 @@ def fair(
     ] = None,
     no_screen: Annotated[bool, Option("--no-screen", help="Keep times that look impossible.")] = False,
     no_reference: Annotated[bool, Option("--no-reference", help="Fit the files alone, as thesis always does.")] = False,
-    level: Annotated[float, Option(metavar="P", help="The probability inside each interval.")] = 0.9,
-    seed: Annotated[int | None, Option(metavar="N", help="The random seed.  [default: 0]")] = None,
-    chains: Annotated[int | None, Option(metavar="N", help="Chains to run at once.  [default: 16]")] = None,
-    draws: Annotated[int | None, Option(metavar="N", help="Draws a chain.  [default: until converged]")] = None,
+    level: options.Level = 0.9,
+    seed: options.Seed = None,
+    chains: options.Chains = None,
+    draws: options.Draws = None,
     backend: Annotated[str | None, Option(metavar="NAME", help="blackjax (the default) or numpyro.")] = None,
-    precision: Annotated[str | None, Option(metavar="NAME", help="float64 (the default) or float32.")] = None,
-    save: Annotated[Path | None, Option(metavar="FILE.nc", help="Save the fit.")] = None,
-    saved: Annotated[Path | None, Option("--fit", metavar="FILE.nc", help="Answer from a saved fit.")] = None,
-    plots: Annotated[Path | None, Option(metavar="DIR", help="Write the plots to this folder, as PNG.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    precision: options.Precision = None,
+    save: options.Save = None,
+    saved: options.Saved = None,
+    plots: options.Plots = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Find the distances at which every leg's time has the same SD."""
     from fairjax.cli import fair_output
@@ -54,12 +54,7 @@ def fair(
     target: dict[str, Any] = {"anchor": leg, "sd": sd, "total": total, "level": level}
     parse_target(list(leg or ()), leg, sd, total)
     check_level(level)
-    if save:
-        options.check_output(save, files)
-        if save.suffix.lower() in (".csv", ".tsv", ".txt", ".gz"):
-            raise InputError(
-                f"--save writes a netCDF file, and {save} is named like results. Use a name such as fit.nc."
-            )
+    options.check_save(save, files)
 
     given: dict[str, Any] = {"model": model, "seed": seed, "chains": chains, "draws": draws, "backend": backend}
     given |= {
@@ -71,7 +66,7 @@ def fair(
     if saved:
         if files or distances or settings:
             raise InputError("--fit answers from a saved fit, so it takes no files and no options for fitting.")
-        fit = fairjax.load(saved)
+        fit = options.load(saved, "triathlon")
     else:
         if not files and distances:
             raise InputError("--distances describes a file of results, and none was given.")

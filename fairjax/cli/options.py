@@ -1,12 +1,26 @@
-"""Option values that commands share."""
+"""Options that commands share, and their values."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated, Any
 
+from typer import Option
+
+import fairjax
 from fairjax.errors import InputError
 
 DISTANCES_HELP = "The legs' distances, for a file that has none: swim=1.5km,bike=40km,run=10km."
+
+Level = Annotated[float, Option(metavar="P", help="The probability inside each interval.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The random seed.  [default: 0]")]
+Chains = Annotated[int | None, Option(metavar="N", help="Chains to run at once.  [default: 16]")]
+Draws = Annotated[int | None, Option(metavar="N", help="Draws a chain.  [default: until converged]")]
+Precision = Annotated[str | None, Option(metavar="NAME", help="float64 (the default) or float32.")]
+Save = Annotated[Path | None, Option(metavar="FILE.nc", help="Save the fit.")]
+Saved = Annotated[Path | None, Option("--fit", metavar="FILE.nc", help="Answer from a saved fit.")]
+Plots = Annotated[Path | None, Option(metavar="DIR", help="Write the plots to this folder, as PNG.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def pairs(text: str, option: str, example: str) -> dict[str, str]:
@@ -25,9 +39,21 @@ def distances(text: str) -> dict[str, str]:
     return pairs(text, "--distances", "swim=1.5km,bike=40km,run=10km")
 
 
-def check_output(path: Path, inputs: Sequence[Path]) -> None:
-    """Refuse, before any work is done, to write over an input or into a missing folder."""
+def load(path: Path, study: str) -> Any:
+    """The value of --fit."""
+    fit = fairjax.load(path)
+    if not type(fit).__module__.startswith(f"fairjax.{study}."):
+        raise InputError(f"{path} was saved by another command: it is not a fit of fairjax.{study}.")
+    return fit
+
+
+def check_save(path: Path | None, inputs: Sequence[Path]) -> None:
+    """Refuse, before any work is done, to save over results or into a missing folder."""
+    if path is None:
+        return
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
     if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
         raise InputError(f"{path} is an input, so it will not be overwritten. Choose another name.")
+    if path.suffix.lower() in (".csv", ".tsv", ".txt", ".gz"):
+        raise InputError(f"--save writes a netCDF file, and {path} is named like results. Use a name such as fit.nc.")

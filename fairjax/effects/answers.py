@@ -44,7 +44,9 @@ def by_level(draws: Draws, factor: str, level: float) -> pd.DataFrame:
         blocks = draws.over_athletes(lambda _, own: describe(*change(draws, *own), level))
     else:
         none = np.zeros((len(draws), len(observed.labels[factor])))
-        blocks = [describe(*change(draws, *(draws.effects.get(term, none).T for term in ("course", "course_slope"))), level)]
+        blocks = [
+            describe(*change(draws, *(draws.effects.get(term, none).T for term in ("course", "course_slope"))), level)
+        ]
     columns = dict(zip(("results", "treated"), observed.seen(factor), strict=True))
     columns |= {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     return pd.DataFrame(columns, index=pd.Index(observed.labels[factor], name=factor))
@@ -58,6 +60,11 @@ def variation(draws: Draws, level: float) -> pd.DataFrame:
         sd = draws.sd(term) * np.ptp(design.coding) * (baseline if design.model.log else design.model.seconds)
         rows[term.removesuffix("_slope")] = describe(sd, 100 * sd / baseline, level)
     return table(rows, "between").drop(columns="p_gain", errors="ignore")
+
+
+def time_unit(seconds: Any) -> tuple[str, float]:
+    """The unit in which to show effects of about these sizes, and its length."""
+    return ("min", 60.0) if np.max(np.abs(seconds)) >= 120 else ("s", 1.0)
 
 
 def table(rows: dict[Any, dict[str, Any]], name: str) -> pd.DataFrame:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from fairjax.effects.models import SLOPES, Model
-from fairjax.effects.observations import Columns, Observations
+from fairjax.effects.observations import FACTORS, Columns, Observations
 from fairjax.errors import InputError
 
 MIN_ROWS = 6
@@ -25,7 +26,9 @@ def require_distinct(columns: Columns) -> None:
     roles = [name for name in columns[:5] if name is not None]
     if not all(isinstance(name, str) for name in (*columns[:3], *roles, *columns.covariates)):
         raise InputError("time, treatment, athlete and the other roles each take the name of a column, as text.")
-    if twice := [name for name in roles if roles.count(name) > 1 or (name == columns.time and name in columns.covariates)]:
+    if twice := [
+        name for name in roles if roles.count(name) > 1 or (name == columns.time and name in columns.covariates)
+    ]:
         raise InputError(f"The column {twice[0]!r} is given two roles.")
 
 
@@ -42,7 +45,9 @@ def require_estimable(observed: Observations, columns: Columns) -> None:
     if rows < MIN_ROWS + len(names):
         raise InputError(f"{rows} complete rows are too few for covariates with {len(names)} coefficients.")
     if np.ptp(observed.treated) == 0:
-        hint = "If a blank means untreated, write 0 there." if observed.treated[0] else "Check the column and --treated."
+        hint = (
+            "If a blank means untreated, write 0 there." if observed.treated[0] else "Check the column and --treated."
+        )
         raise InputError(
             f"The treatment {columns.treatment!r} never varies: {'all' if observed.treated[0] else 'none'} of the "
             f"{rows:,} complete rows have it, so there is nothing to compare. {hint}"
@@ -52,7 +57,7 @@ def require_estimable(observed: Observations, columns: Columns) -> None:
 
     # A column that the earlier ones explain has nothing left on the diagonal.
     fixed = np.c_[observed.covariates, observed.treated]
-    upper = np.linalg.qr((fixed - fixed.mean(axis=0)) / fixed.std(axis=0) / np.sqrt(rows), mode="r")
+    upper: Any = np.linalg.qr((fixed - fixed.mean(axis=0)) / fixed.std(axis=0) / np.sqrt(rows), mode="r")
     for index in np.flatnonzero(np.abs(np.diagonal(upper)) < 1e-6):
         weights = np.linalg.solve(upper[:index, :index], upper[:index, index])
         others = ", ".join(repr(name) for name, weight in zip(names, weights, strict=False) if abs(weight) > 1e-6)
@@ -65,14 +70,16 @@ def require_estimable(observed: Observations, columns: Columns) -> None:
 
 def choose_terms(name: str, model: Model, observed: Observations, columns: Columns, slopes: bool) -> list[str]:
     """The model's terms. The default leaves out those that the table has no levels for; a paper's model cannot."""
-    athletes, courses, races = (len(observed.labels[factor]) for factor in ("athlete", "course", "race"))
-    terms = [term for term in model.terms if slopes or term not in SLOPES]
-    lacking = {term: "two or more athletes" for term in terms if term.startswith("athlete") and athletes < 2}
-    lacking |= {term: "two or more courses (--course)" for term in terms if term.startswith("course") and courses < 2}
-    if "race" in terms and races <= courses:
-        lacking["race"] = "a column that tells the runnings of a course apart (--race), such as the year"
-    if model.kind == "reml" and athletes == len(observed.treated):
-        lacking["athlete"] = "athletes with more than one result"
+    levels = {factor: len(observed.labels[factor]) for factor in FACTORS}
+    terms, lacking = [term for term in model.terms if slopes or term not in SLOPES], {}
+    for term in terms:
+        factor = term.removesuffix("_slope")
+        if term == "race" and levels["race"] <= levels["course"]:
+            lacking[term] = "a column that tells the runnings of a course apart (--race), such as the year"
+        elif levels[factor] < 2:
+            lacking[term] = f"two or more {factor}s (--{factor})"
+        elif term == factor and levels[factor] == len(observed.treated):  # the residual takes its place
+            lacking[term] = f"more than one result for some {factor}"
     if model.kind != "default" and lacking:
         raise InputError(f"The {name} model needs {next(iter(lacking.values()))}.")
     if model.kind == "published" and columns.covariates:
@@ -88,20 +95,20 @@ def both_ways(observed: Observations) -> int:
 
 def cautions(model: Model, observed: Observations, terms: Sequence[str]) -> list[str]:
     """What limits the answer, in plain words."""
-    found, compared = [], both_ways(observed)
-    if compared < _FEW_ATHLETES and "athlete" in terms:
+    found, compared, levels = [], both_ways(observed), {factor: len(observed.labels[factor]) for factor in FACTORS}
+    if compared < min(_FEW_ATHLETES, levels["athlete"]):
         found.append(
             f"{f'Only {compared} of the' if compared else 'None of the'} athletes were seen both ways, so the estimate "
             "leans on comparing different people. It is biased if the faster ones were likelier to be treated."
         )
-    if model.kind == "default":
-        found += [
-            f"There is one {factor}, so the answer holds for that {factor} alone."
-            for factor in ("athlete", "course")
-            if factor not in terms
-        ]
-        if "race" not in terms:
-            found.append("Race days are not modelled. If a course was run more than once, name the year with --race.")
-    elif model.kind == "published":
+    if model.kind == "published":
         found.append("This model leaves out race days, and its priors hold the slope SDs away from zero.")
+    if model.kind == "default":
+        for factor in ("athlete", "course"):
+            if levels[factor] == 1:
+                found.append(f"There is one {factor}, so the answer holds for that {factor} alone.")
+            elif factor not in terms:
+                found.append(f"Each {factor} has one result, so the residual includes the differences between them.")
+        if levels["race"] <= levels["course"]:
+            found.append("Race days are not modelled. If a course was run more than once, name the year with --race.")
     return found

@@ -27,7 +27,7 @@ _FLAT_SD = 1e5
 class Design:
     """Shared effects stand in this order: intercept, treatment, covariates, then each term's levels, then padding.
 
-    The response and the covariates are centred, which keeps digits in float32.
+    The response is centred, and the covariates are centred and in `covariate_units`, which keeps digits in float32.
     """
 
     model: Model
@@ -50,6 +50,11 @@ class Design:
         """The value of z without the treatment and with it. The published models standardise it."""
         treated, plain = self.observed.treated, np.array([0.0, 1.0])
         return (plain - treated.mean()) / treated.std(ddof=1) if self.model.kind == "published" else plain
+
+    @functools.cached_property
+    def covariate_units(self) -> Floats:
+        """Two SDs of each covariate, which for an even 0/1 column is the whole change."""
+        return 2 * self.observed.covariates.std(axis=0)
 
     @functools.cached_property
     def spans(self) -> dict[str, slice]:
@@ -90,7 +95,7 @@ class Design:
     def rows(self, rows: Observations) -> core.Data:
         """The design of any rows. A level that the fit has not seen has the code -1, and no weight."""
         z, ones = self.coding[rows.treated], np.ones(len(rows.treated))
-        fixed = [ones, z, *(rows.covariates - self.observed.covariates.mean(axis=0)).T]
+        fixed = [ones, z, *((rows.covariates - self.observed.covariates.mean(axis=0)) / self.covariate_units).T]
         slots = [(np.full(len(z), index), value) for index, value in enumerate(fixed)]
         for term, span in list(self.spans.items())[1:]:
             codes = rows.codes[factor(term)]
@@ -131,8 +136,7 @@ class Design:
             spread = self.response.std(ddof=1)
             scale = spread * np.where(np.isin(sds, SLOPES), _SLOPE_SCALE, 1)
             family, width = (FLAT, _FLAT_SD) if model.kind == "reml" else (HALF_NORMAL, _COEFFICIENT_SD)
-            # A covariate's prior is for a change of two SDs, which for an even 0/1 column is the whole change.
-            fixed[places["fixed"]] = (width * spread / np.r_[1, 1, 2 * self.observed.covariates.std(axis=0)]) ** 2
+            fixed[places["fixed"]] = (width * spread) ** 2
 
         def split(rows: Floats) -> core.Variances:
             return core.Variances(rows[:size], rows[size:-1], rows[-1])

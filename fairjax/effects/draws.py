@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from fairjax.arrays import Floats, Integers
 from fairjax.effects.core import athletes
@@ -25,17 +25,18 @@ from fairjax.inference.runner import in_threads
 BLOCK, _CHUNK, _ROWS = 32, 2048, 64
 
 
-def draw_block(projected: Array, shape: athletes.Shape, chunk: tuple[Array, Array], seed: Array) -> Array:
-    """Intercepts and slopes [2, athlete, draw], from Q'[B y] [2, athlete, column].
+def draw_block(projected: athletes.Pair, shape: athletes.Shape, chunk: athletes.Pair, seed: Array) -> athletes.Pair:
+    """Intercepts and slopes [athlete, draw], from the two parts of Q'[B y], each [athlete, column].
 
-    `chunk` holds the shared effects [draw, column] and the athlete's two variances and the residual's [3, draw].
+    `chunk` holds the shared effects [column, draw], and the athlete's two variances and the residual's [3, draw].
     """
-    shared, variances = chunk
-    t = projected[..., -1:] - jnp.matmul(projected[..., :-1], shared.T, precision="highest")
-    # Seven digits of noise are plenty, and take a third of the time.
-    noise = jax.random.normal(jax.random.wrap_key_data(seed, impl="philox4x32"), t.shape, jnp.float32)
+    shared, (intercept, slope, residual) = chunk[0], chunk[1][:, None]
+    t1, t2 = (part[:, -1:] - jnp.matmul(part[:, :-1], shared, precision="highest") for part in projected)
+    # Seven digits of noise are plenty, and take a third of the time. The barrier keeps XLA from drawing it twice.
+    noise = jax.random.normal(jax.random.wrap_key_data(seed, impl="philox4x32"), (2, *t1.shape), jnp.float32)
+    first, second = lax.optimization_barrier(noise).astype(t1.dtype)
     shape = jax.tree.map(lambda entry: entry[:, None], shape)
-    return athletes.draw(shape, *variances[:, None], t, noise.astype(t.dtype))
+    return athletes.draw(shape, intercept, slope, residual, (t1, t2), (first, second))
 
 
 @dataclass(frozen=True)
@@ -61,39 +62,50 @@ class Draws:
 
     @functools.cached_property
     def shared(self) -> Floats:
-        """All shared effects [draw, column], in the design's order."""
-        whole = np.zeros((len(self), self.design.columns))
+        """All shared effects [column, draw], in the design's order."""
+        whole = np.zeros((self.design.columns, len(self)))
         for term, span in self.design.spans.items():
-            whole[:, span] = self.effects[term]
+            whole[span] = self.effects[term].T
         return whole
 
-    def over_athletes(self, work: Callable[[slice, Floats], Any], blocks: Iterable[int] | None = None) -> list[Any]:
-        """`work(athletes, intercepts and slopes [2, athlete, draw])` for each block of athletes, side by side."""
+    def over_athletes(
+        self, work: Callable[[slice, Floats], Any], blocks: Iterable[int] | None = None, out: Floats | None = None
+    ) -> list[Any]:
+        """`work(athletes, intercepts and slopes [2, athlete, draw])` for each block of athletes, side by side.
+
+        The draws are written into `out` [2, athlete, draw] if it is given.
+        """
         basis, _, first, second = self.design.projection
-        count, variances = first.shape[0], np.array([self.sd(name) ** 2 for name in ("athlete", "athlete_slope", "resid")])
+        count, variances = (
+            first.shape[0],
+            np.array([self.sd(name) ** 2 for name in ("athlete", "athlete_slope", "resid")]),
+        )
         parts = [slice(start, start + _CHUNK) for start in range(0, len(self), _CHUNK)]
-        chunks = [(_filled(self.shared[part], _CHUNK), _filled(variances.T[part], _CHUNK).T) for part in parts]
+        chunks = [tuple(_filled(rows.T[part], _CHUNK).T for rows in (self.shared, variances)) for part in parts]
         chunks = programs.placed(chunks, self.precision)
         seeds = self.random(0).integers(2**32, size=(-(-count // BLOCK), len(parts), 2), dtype=np.uint32)
 
-        def inputs(block: int) -> tuple[Floats, athletes.Shape]:
+        def inputs(block: int) -> tuple[Any, athletes.Shape]:
             members = slice(block * BLOCK, (block + 1) * BLOCK)
-            projected = np.array([_filled(part[members].toarray(), BLOCK) for part in (first, second)])
+            projected = tuple(_filled(part[members].toarray(), BLOCK) for part in (first, second))
             return projected, athletes.Shape(*(_filled(entry[members], BLOCK) for entry in basis.shape))
 
         program = programs.compiled(draw_block, (), self.precision, *inputs(0), chunks[0], seeds[0, 0])
 
         def one(block: int) -> Any:
             members, given = slice(block * BLOCK, min((block + 1) * BLOCK, count)), inputs(block)
-            drawn = [program(*given, chunk, seed) for chunk, seed in zip(chunks, seeds[block], strict=True)]
-            return work(members, np.concatenate(drawn, axis=-1, dtype=float)[:, : members.stop - members.start, : len(self)])
+            own = np.empty((2, members.stop - members.start, len(self))) if out is None else out[:, members]
+            for part, chunk, seed in zip(parts, chunks, seeds[block], strict=True):
+                for place, drawn in zip(own[..., part], program(*given, chunk, seed), strict=True):
+                    place[:] = drawn[: place.shape[0], : place.shape[1]]
+            return work(members, own)
 
         return in_threads(one, list(range(len(seeds)) if blocks is None else blocks))
 
     def over_rows(self, rows: Observations, work: Callable[[Integers, Floats], Any]) -> list[Any]:
         """`work(row numbers, their means [row, draw])` for a few rows at a time. Unseen levels add nothing."""
         data = self.design.rows(rows)
-        matrix, shared = as_matrix(data.column, data.value, self.design.columns), np.ascontiguousarray(self.shared.T)
+        matrix, shared = as_matrix(data.column, data.value, self.design.columns), self.shared
         order = np.argsort(data.who, kind="stable")
         ordered = data.who[order]
 

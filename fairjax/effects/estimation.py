@@ -15,7 +15,7 @@ from fairjax.inference import Diagnostics, Fit, Options, Variable, sample
 from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.differences import find_modes_by_differences
 from fairjax.inference.independence import Chains, sample_independently
-from fairjax.inference.programs import default_device, one_blas_thread
+from fairjax.inference.programs import default_device
 from fairjax.inference.sampling import chain_lengths
 
 MAX_STORED = 250_000_000
@@ -59,9 +59,8 @@ def sample_posterior(design: Design, options: Options, independent: bool) -> Est
     if independent and sample_independently(lambda at: evaluator(at, random), modes, options, random, check):
         return tried[0]
     tried.clear()
-    with one_blas_thread():
-        problem = jax.tree.map(lambda leaf: np.asarray(leaf)[None], evaluator.problem)
-        samples = sample(density_around, problem, modes, options)
+    problem = jax.tree.map(lambda leaf: np.asarray(leaf)[None], evaluator.problem)
+    samples = sample(density_around, problem, modes, options)
     positions = np.moveaxis(samples.draws[0], 0, -1)
     values = evaluator(positions.reshape(-1, positions.shape[-1]), random)[1].reshape(*positions.shape[:2], -1)
     return label(values, samples.acceptance[0], samples.diverging[0], samples.kernel)
@@ -88,6 +87,10 @@ def maximise_reml(design: Design, seed: int) -> Estimate:
     for index in range(len(design.sds), len(design.sds) + fixed.stop):
         error = np.linalg.norm(root[:, index])
         draws[draws[:, index].argsort(), index] = mean[index] + error * quantiles / quantiles.std(ddof=1)
-    criterion = -2 * heights[0] - np.log(2 * np.pi * design.priors.fixed.shared[fixed]).sum()
-    outcome = {"criterion": float(criterion), "converged": bool(distance[best] < _REML_LIMIT and np.isfinite(criterion))}
+    widths = design.priors.fixed.shared[fixed] / np.r_[1, 1, design.covariate_units] ** 2
+    criterion = -2 * heights[0] - np.log(2 * np.pi * widths).sum()
+    outcome = {
+        "criterion": float(criterion),
+        "converged": bool(distance[best] < _REML_LIMIT and np.isfinite(criterion)),
+    }
     return Estimate(record.label_draws(design, draws[None], random), {"reml": outcome | {"seed": seed}})

@@ -54,7 +54,7 @@ def evaluate(problem: Problem, inputs: Array, batches: Array) -> Array:
 
 
 class Evaluator:
-    """`evaluate` for any number of positions, on all cores."""
+    """`evaluate` for any number of positions, on all cores. Use it under `programs.one_blas_thread`."""
 
     def __init__(self, design: Design, precision: str) -> None:
         self.problem = Problem(design.sums, design.priors)
@@ -65,24 +65,27 @@ class Evaluator:
         self._shape = (_BATCHES, batch, len(design.sds) + design.columns)
         self._program = programs.compiled(evaluate, (), precision, self._placed, np.zeros(self._shape), np.int32(0))
 
-    def __call__(self, positions: Floats, noise: Any = 0.0) -> tuple[Floats, Floats]:
+    def __call__(self, positions: Floats, noise: Any = None) -> tuple[Floats, Floats]:
         """The log-density [point], and the SDs with the shared effects after them [point, ...].
 
-        `noise` is standard normal [point, column], or a generator to draw it.
+        `noise` is standard normal [point, column], or a generator to draw it. With none, the effects are their means.
         """
         (count, size), (_, batch, width) = positions.shape, self._shape
         step = batch * min(-(-count // (batch * (2 if self._on_cpu else 1))), _BATCHES)
         parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
-        drawn = isinstance(noise, np.random.Generator)
-        given = noise.standard_normal((count, width - size)) if drawn else np.broadcast_to(noise, (count, width - size))
-        outputs = np.empty((count, 1 + width))
+        drawn, outputs = isinstance(noise, np.random.Generator), np.empty((count, 1 + width))
+        seeds = noise.integers(2**63, size=len(parts)) if drawn else ()
 
-        def work(part: slice) -> None:
-            inputs, used = np.zeros((_BATCHES * batch, width)), part.stop - part.start
-            inputs[:used, :size], inputs[:used, size:] = positions[part], given[part]
+        def work(index: int) -> None:
+            part, inputs = parts[index], np.zeros((_BATCHES * batch, width))
+            used = part.stop - part.start
+            if drawn:
+                np.random.default_rng(seeds[index]).standard_normal(out=inputs[:used])
+            elif noise is not None:
+                inputs[:used, size:] = noise[part]
+            inputs[:used, :size] = positions[part]
             done = self._program(self._placed, inputs.reshape(self._shape), np.int32(-(-used // batch)))
             outputs[part] = done.reshape(-1, 1 + width)[:used]
 
-        with programs.one_blas_thread():
-            in_threads(work, parts)
+        in_threads(work, range(len(parts)))
         return np.where(np.isfinite(outputs).all(axis=1), outputs[:, 0], -np.inf), outputs[:, 1:]

@@ -15,7 +15,7 @@ from fairjax.inference.runner import in_threads
 
 # Leave-one-out takes the most draws, within these limits, that keep its table to this size.
 _LOO_DRAWS, _LOO_ENTRIES = (128, 1024), 2**24
-# A Bayes factor counts as evidence beyond this ratio. A leave-one-out difference counts beyond this, and twice its error.
+# A Bayes factor counts beyond this ratio. A leave-one-out difference counts beyond this, and twice its error.
 _CLEAR_FACTOR, _CLEAR_ELPD = 10, 4
 
 
@@ -41,7 +41,11 @@ class SlopeComparison(NamedTuple):
         """The comparison in plain words."""
         evidence = math.log(_CLEAR_FACTOR) + 2 * self.log_bayes_factor_error
         prediction = max(_CLEAR_ELPD, 2 * self.elpd_difference_error)
-        signs = {math.copysign(1, value) for value, bar in ((self.log_bayes_factor, evidence), (self.elpd_difference, prediction)) if abs(value) > bar}
+        signs = {
+            math.copysign(1, value)
+            for value, bar in ((self.log_bayes_factor, evidence), (self.elpd_difference, prediction))
+            if abs(value) > bar
+        }
         if len(signs) != 1:
             return "The data cannot tell whether the effect varies."
         return "The effect varies." if signs == {1} else "The effect varies less than the prior expects, if at all."
@@ -51,7 +55,8 @@ def log_marginal_likelihood(draws: Draws) -> tuple[float, float]:
     """log p(response) by importance sampling over the SDs, and its Monte Carlo standard error."""
     design = draws.design
     evaluator, positions = Evaluator(design, draws.precision), design.unconstrain(_sds(draws))
-    return independence.log_evidence(lambda at: evaluator(at)[0], positions, draws.random(4))
+    with programs.one_blas_thread():
+        return independence.log_evidence(lambda at: evaluator(at)[0], positions, draws.random(4))
 
 
 def leave_one_out(draws: Draws) -> pd.DataFrame:
@@ -80,7 +85,9 @@ def compare(varying: Draws, constant: Draws) -> SlopeComparison:
     left, right = map(leave_one_out, (varying, constant))
     gains, unreliable = left["elpd"] - right["elpd"], ~(left["reliable"] & right["reliable"])
     error = math.hypot(first_error, second_error)
-    return SlopeComparison(first - second, error, float(gains.sum()), float(gains.std() * len(gains) ** 0.5), int(unreliable.sum()))
+    return SlopeComparison(
+        first - second, error, float(gains.sum()), float(gains.std() * len(gains) ** 0.5), int(unreliable.sum())
+    )
 
 
 def _sds(draws: Draws) -> Any:

@@ -1,7 +1,7 @@
 """One fit for each group of rows, and the differences between them."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -38,7 +38,7 @@ class GroupFits(Mapping[str, EffectsFit]):
         return len(self.fits)
 
     def __repr__(self) -> str:
-        return "\n\n".join(f"{self.by}: {name}\n{fit!r}" for name, fit in self.items())
+        return "\n\n".join(map(repr, self.values()))
 
     @property
     def converged(self) -> bool:
@@ -48,7 +48,8 @@ class GroupFits(Mapping[str, EffectsFit]):
     def describe(self) -> str:
         """One line on the model and its data."""
         spec = next(iter(self.values())).spec
-        return f"The {spec['model']} model, fitted to each {self.by}{f' of {source}' if (source := spec['source']) and self.by != 'file' else ''}."
+        source = f" in {spec['source']}" if spec["source"] and self.by != "file" else ""
+        return f"The {spec['model']} model, fitted to each {self.by}{source}."
 
     def verdict(self) -> str:
         """Each failed fit's verdict, under its group's name."""
@@ -61,12 +62,18 @@ class GroupFits(Mapping[str, EffectsFit]):
 
     def effect(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Each group's `effect`, one under the other."""
-        self.require_converged()
-        return pd.concat({name: fit.effect(level) for name, fit in self.items()}, names=[self.by])
+        return self._stacked(lambda fit: fit.effect(level))
+
+    def effect_by(self, each: str, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """Each group's `effect_by`, one under the other."""
+        return self._stacked(lambda fit: fit.effect_by(each, level))
+
+    def _stacked(self, ask: Callable[[EffectsFit], pd.DataFrame]) -> pd.DataFrame:
+        return pd.concat({name: ask(fit) for name, fit in self.items()}, names=["group"])
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Each group's `summary`, one under the other."""
-        return pd.concat({name: fit.summary(level) for name, fit in self.items()}, names=[self.by])
+        return self._stacked(lambda fit: fit.summary(level))
 
     def difference_draws(self) -> dict[str, tuple[Floats, Floats]]:
         """For each pair, under `A - B`, draws of the difference of their average effects, in seconds and in percent."""
@@ -85,9 +92,11 @@ class GroupFits(Mapping[str, EffectsFit]):
         """Each row's time under the fit of the group that its column `by` names."""
         table, places, called = named.read_named(rows, [self.by])
         names = pd.Series(named.labels(table.iloc[:, places[self.by].position]))
-        group = named.positions(names.fillna(""), list(self))
+        group = named.positions(names, list(self))
         if (group < 0).any():
-            raise InputError(f"{called}, row {table.index[group.argmin()]}: {self.by} must be one of {', '.join(self)}.")
+            raise InputError(
+                f"{called}, row {table.index[group.argmin()]}: {self.by} must be one of {', '.join(self)}."
+            )
         parts = [fit.predict(table[group == index], level) for index, fit in enumerate(self.values())]
         return pd.concat(parts).iloc[np.argsort(np.argsort(group, kind="stable"))]
 
@@ -99,7 +108,8 @@ class GroupFits(Mapping[str, EffectsFit]):
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, in which the groups and axes of fit number N end in `_N`. `fairjax.load` opens it."""
-        groups, coords = {}, {}
+        groups: dict[str, Any] = {}
+        coords: dict[str, list[str]] = {}
         for index, fit in enumerate(self.values()):
             coords |= {f"{dim}_{index}": labels for dim, labels in fit.coords.items()}
             for name, variables in fit.groups.items():
@@ -116,12 +126,15 @@ class GroupFits(Mapping[str, EffectsFit]):
 
         fits = {}
         for index, (name, spec) in enumerate(whole.spec["fits"]):
-            groups = {key: _renamed(part, lambda dim: dim.rpartition("_")[0]) for key, part in own(whole.groups, f"_{index}").items()}
+            groups = {
+                key: _renamed(part, lambda dim: dim.rpartition("_")[0])
+                for key, part in own(whole.groups, f"_{index}").items()
+            }
             fits[name] = EffectsFit(groups, own(whole.coords, f"_{index}"), spec)
         return cls(fits, whole.spec["by"])
 
 
-def _renamed(variables: Mapping[str, Variable], rename: Any) -> dict[str, Variable]:
+def _renamed(variables: Mapping[str, Variable], rename: Callable[..., str]) -> dict[str, Variable]:
     return {
         name: Variable(tuple(dim if dim in record.DRAW else rename(dim) for dim in dims), values)
         for name, (dims, values) in variables.items()

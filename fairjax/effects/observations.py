@@ -48,8 +48,10 @@ class Observations(NamedTuple):
 
 def tidy(source: named.Source, columns: Columns, by: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table as read, and beside it the same rows under the roles' names, with the covariates numbered from 0."""
-    names = [name for name in (*columns[:5], *columns.covariates, by) if name is not None]
-    table, places, called = named.read_named(source, names)
+    # Rows to predict have no time, and need not name a race day.
+    optional = [columns.race] if columns.time is None and columns.race else []
+    names = [name for name in (*columns[:5], *columns.covariates, by) if name is not None and name not in optional]
+    table, places, called = named.read_named(source, names, optional)
 
     def cells(name: str) -> tuple[pd.Series, Any, str]:
         return table.iloc[:, places[name].position], places[name], called
@@ -57,7 +59,11 @@ def tidy(source: named.Source, columns: Columns, by: str | None = None) -> tuple
     parts: dict[Any, Any] = {"treated": named.flags(*cells(columns.treatment), columns.treated)}
     parts["seconds"] = np.nan if columns.time is None else named.times(*cells(columns.time), columns.time_unit)
     for role, name in {"athlete": columns.athlete, "course": columns.course, "race": columns.race, "group": by}.items():
-        parts[role] = "all" if name is None else named.labels(cells(name)[0])
+        parts[role] = (
+            "all"
+            if name is None
+            else named.labels(cells(name)[0] if name in places else pd.Series(np.nan, table.index))
+        )
     parts |= {index: named.numbers_or_labels(*cells(name)) for index, name in enumerate(columns.covariates)}
     frame = pd.DataFrame(parts, index=table.index)
     if columns.course is not None:
@@ -67,8 +73,9 @@ def tidy(source: named.Source, columns: Columns, by: str | None = None) -> tuple
 
 def gaps(frame: pd.DataFrame, columns: Columns) -> dict[str, Any]:
     """The rows that lack each thing a model needs, under the reason as it is reported."""
-    reasons: dict[Any, str] = {"treated": "unknown treatment"} | ({"seconds": "no time"} if columns.time else {})
-    reasons |= {factor: f"no {factor}" for factor in FACTORS}
+    reasons: dict[Any, str] = {"treated": "unknown treatment"}
+    if columns.time is not None:  # in a row to predict, a blank name is a newcomer's
+        reasons |= {"seconds": "no time"} | {factor: f"no {factor}" for factor in FACTORS}
     reasons |= {index: f"no value of {name}" for index, name in enumerate(columns.covariates)}
     return {reason: frame[role].isna().to_numpy() for role, reason in reasons.items()}
 
@@ -84,7 +91,14 @@ def usable(frame: pd.DataFrame, columns: Columns, screen: bool, prefix: str) -> 
         if (rows := rows & keep).any():
             counts[reason], keep = int(rows.sum()), keep & ~rows
             listed = ", ".join(map(str, frame.index[rows][:5])) + (", ..." if counts[reason] > 5 else "")
-            _log.warning("%sSet aside %s of %s rows: %s (row %s).", prefix, f"{counts[reason]:,}", f"{len(frame):,}", reason, listed)
+            _log.warning(
+                "%sSet aside %s of %s rows: %s (row %s).",
+                prefix,
+                f"{counts[reason]:,}",
+                f"{len(frame):,}",
+                reason,
+                listed,
+            )
     return frame[keep] if counts else frame, counts
 
 
@@ -100,7 +114,9 @@ def number(frame: pd.DataFrame, columns: Columns) -> tuple[Observations, dict[st
             kinds[name] = named.levels(frame[index], f"value of {name}")[1]
         if len(kinds[name] if name in kinds else frame[index].unique()) < 2:
             raise InputError(f"The covariate {name!r} never varies. Leave it out.")
-    heads = [[f"{name}[{level}]" for level in kinds[name][1:]] if name in kinds else [name] for name in columns.covariates]
+    heads = [
+        [f"{name}[{level}]" for level in kinds[name][1:]] if name in kinds else [name] for name in columns.covariates
+    ]
     labels["covariate"] = [head for group in heads for head in group]
     if len(labels["covariate"]) > MAX_COVARIATES:
         raise InputError(f"The covariates have {len(labels['covariate']):,} levels, and the limit is {MAX_COVARIATES}.")

@@ -19,7 +19,7 @@ ADDED = ("predicted_s", "lower_s", "upper_s", "note")
 def predict(draws: Draws, source: Source, columns: Columns, kinds: dict[str, list[str]], level: float) -> pd.DataFrame:
     """The rows as they came, with the median and interval of a time to come, and a note on what is new or missing."""
     design = draws.design
-    columns = columns._replace(time=None, race=columns.race if "race" in design.terms else None)
+    columns = columns._replace(time=None)
     table, frame = observations.tidy(source, columns)
     if taken := [name for name in ADDED[:3] if name in table.columns]:
         raise InputError(f"The rows to predict already have a column {taken[0]!r}. Remove or rename it.")

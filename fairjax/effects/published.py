@@ -34,7 +34,9 @@ def pooled_table(draws: Draws, parameters: dict[str, Floats], level: float) -> p
     design, random = draws.design, draws.random(3)
     step = -(-len(draws) * len(design.observed.labels["athlete"]) // _MAX_POOLED)
     own = np.concatenate(draws.over_athletes(lambda _, own: own[..., ::step].copy()), axis=1)
-    levels = {"athlete": own[0], "athlete_slope": own[1]} | {name: draws.effects[name].T[:, ::step] for name in list(design.spans)[1:]}
+    levels = {"athlete": own[0], "athlete_slope": own[1]} | {
+        name: draws.effects[name].T[:, ::step] for name in list(design.spans)[1:]
+    }
     rows = {name: parameters[name] for name in ("alpha", "beta")}
     for term, name in {"athlete_slope": "b_runner", "course_slope": "b_course", "athlete": "A", "course": "C"}.items():
         if term in design.terms:
@@ -44,4 +46,6 @@ def pooled_table(draws: Draws, parameters: dict[str, Floats], level: float) -> p
     variance = sum(1 / np.mean(draws.sd(term) ** -2) for term in SLOPES if term in design.terms)
     slope = draws.effects["fixed"][:, 1] + np.sqrt(variance) * random.standard_normal((16, len(draws)))
     rows["predicted_change"] = slope * np.ptp(design.coding) + draws.sd("resid") * random.standard_normal(slope.shape)
-    return table({name: {"mean": values.mean(), **interval(values.ravel(), level)} for name, values in rows.items()}, "quantity")
+    return table(
+        {name: {"mean": values.mean(), **interval(values.ravel(), level)} for name, values in rows.items()}, "quantity"
+    )

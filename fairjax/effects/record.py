@@ -32,7 +32,8 @@ def label_draws(design: Design, values: Floats, random: np.random.Generator) -> 
 
     posterior = {model.label(name): Variable(DRAW, np.ascontiguousarray(draws)) for name, draws in scalars.items()}
     if design.observed.labels["covariate"]:
-        posterior[model.label("coefficient")] = Variable((*DRAW, "covariate"), shared[..., design.spans["fixed"]][..., 2:])
+        coefficients = shared[..., 2 : design.spans["fixed"].stop] / design.covariate_units
+        posterior[model.label("coefficient")] = Variable((*DRAW, "covariate"), coefficients)
     effects = {term: Variable((*DRAW, factor(term)), shared[..., span]) for term, span in design.spans.items()}
     return {"posterior": posterior, "effects": {f"{term}_effect": variable for term, variable in effects.items()}}
 

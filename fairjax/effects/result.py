@@ -17,7 +17,7 @@ from fairjax.effects.observations import Columns
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import Fit, Options
 from fairjax.inference.intervals import DEFAULT_LEVEL
-from fairjax.inference.programs import versions
+from fairjax.inference.programs import one_blas_thread, versions
 from fairjax.results.named import Source
 
 if TYPE_CHECKING:
@@ -32,10 +32,11 @@ class EffectsFit(Fit):
     def estimate(cls, design: Design, about: Mapping[str, Any], settings: Mapping[str, Any]) -> Self:
         """Fit a design. `about` describes the data, and `settings` holds the sampling options."""
         options = Options(**{**settings, "backend": settings["backend"] or Options.backend})
-        if design.model.kind == "reml":
-            found = estimation.maximise_reml(design, options.seed)
-        else:
-            found = estimation.sample_posterior(design, options, independent=settings["backend"] is None)
+        with one_blas_thread():
+            if design.model.kind == "reml":
+                found = estimation.maximise_reml(design, options.seed)
+            else:
+                found = estimation.sample_posterior(design, options, independent=settings["backend"] is None)
         observed, coords = record.label_observations(design.observed)
         spec = {**about, "terms": list(design.terms), "prior_scale": design.prior_scale, "versions": dict(versions())}
         fit = cls(found.groups | observed, coords, spec | found.spec)
@@ -72,7 +73,9 @@ class EffectsFit(Fit):
 
         The columns are `median_s`, `lower_s` and `upper_s`; the same in percent of the untreated time; and `p_gain`.
         """
-        return answers.table({name: answers.describe(*pair, level) for name, pair in self.effect_draws().items()}, "for")
+        return answers.table(
+            {name: answers.describe(*pair, level) for name, pair in self.effect_draws().items()}, "for"
+        )
 
     def effect_draws(self) -> dict[str, tuple[Floats, Floats]]:
         """The draws behind each row of `effect`, in seconds and in percent."""
@@ -97,9 +100,12 @@ class EffectsFit(Fit):
         if (size := 2 * len(draws) * len(self.coords["athlete"])) > estimation.MAX_STORED:
             raise InputError(f"That would be {size:,} numbers. Use effect_by('athlete'), or fit with fewer draws.")
         own = np.empty((2, len(self.coords["athlete"]), len(draws)))
-        draws.over_athletes(lambda members, block: np.copyto(own[:, members], block))
+        draws.over_athletes(lambda *_: None, out=own)
         terms = {"athlete": own[0].T, "athlete_slope": own[1].T, **draws.effects}
-        variables = {f"{term}_effect": ((*record.DRAW, factor(term)), terms[term].reshape(*shape, -1)) for term in self.design.terms}
+        variables = {
+            f"{term}_effect": ((*record.DRAW, factor(term)), terms[term].reshape(*shape, -1))
+            for term in self.design.terms
+        }
         return xr.Dataset(variables, {factor(term): self.coords[factor(term)] for term in self.design.terms})
 
     def predict(self, rows: Source, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
@@ -170,21 +176,26 @@ class EffectsFit(Fit):
         if self.sampled:
             return super().verdict()
         if self.converged:
-            return f"Converged: REML criterion {self.spec['reml']['criterion']:.3f}. The intervals take the SDs as known."
+            return (
+                f"Converged: REML criterion {self.spec['reml']['criterion']:.3f}. The intervals take the SDs as known."
+            )
         return "The fit did not converge: REML found no maximum. Use the default model."
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """A row for each parameter: mean, sd, lower, upper, ess and rhat. Under REML, sd is the standard error."""
         table = super().summary(level)
         if not self.sampled:
-            table.loc[[self.design.model.label(f"sd_{name}") for name in self.design.sds], ["sd", "lower", "upper"]] = np.nan
+            table.loc[[self.design.model.label(f"sd_{name}") for name in self.design.sds], ["sd", "lower", "upper"]] = (
+                np.nan
+            )
         return table
 
     def describe(self) -> str:
         """One line on the model and its data."""
         counts = {name: len(self.coords[name]) for name in ("athlete", "course", "race") if name in self.design.terms}
         listed = ", ".join(f"{count:,} {name}s".replace("races", "race days") for name, count in counts.items())
-        return f"{super().describe().removesuffix('.')}{': ' if listed else ''}{listed}."
+        line = f"{super().describe().removesuffix('.')}{': ' if listed else ''}{listed}."
+        return f"{self.spec['group']}: {line}" if self.spec.get("group") else line
 
     def __repr__(self) -> str:
         return self._show(".effect(), .compare_slopes(), .plot_forest(), .save()", *self.cautions)
@@ -193,10 +204,10 @@ class EffectsFit(Fit):
         """The posterior of the average effect, and of a newcomer's."""
         from fairjax.effects import plots
 
-        return plots.effects({"": self}, self, level)
+        return plots.effects({"": self}, self, level, {})
 
     def plot_forest(self, level: float = DEFAULT_LEVEL) -> "Figure":
-        """The effect on each course and for each athlete seen both ways, or a spread of them if there are many."""
+        """The effect on each course and for each athlete, or for the 40 best compared if there are more."""
         from fairjax.effects import plots
 
         return plots.forest(self, level)

@@ -31,7 +31,7 @@ def as_matrix(column: Any, value: Any, columns: int) -> Any:
 
 
 def project(data: Data, columns: int) -> Projection:
-    """Factor each athlete's own design, and project the shared one on it. Athletes are numbered from 0, with no gaps."""
+    """Factor each athlete's own design, and project the shared one on it. Athletes are numbered with no gaps."""
     rows = len(data.y)
     count = np.bincount(data.who)
     mean = np.bincount(data.who, data.z) / count
@@ -54,7 +54,9 @@ def summarise(projection: Projection) -> Sums:
     classes = len(count := padded(count, least=32))
     entries = np.bincount(kind, np.diff(first.indptr).astype(float) ** 2)
     if np.minimum(entries, size**2).sum() > MAX_ENTRIES:
-        raise InputError("Too many athletes have results in very many races to fit at once. Fit fewer years or courses.")
+        raise InputError(
+            "Too many athletes have results in very many races to fit at once. Fit fewer years or courses."
+        )
 
     def by_class(left: Any, right: Any) -> Any:
         """The sum of left' right over each class, one above the other."""

@@ -54,7 +54,8 @@ def sample_independently(
         first = Proposal(modes.whitening.origin[0, best], _WIDENING * modes.whitening.scale[0, best])
         proposal = adapt(lambda positions: evaluate(positions)[0], first, random)
 
-        log_weights, values = [], []
+        log_weights: list[Floats] = []
+        values = []
         for length in chain_lengths(options, _DOUBLINGS):
             total = (_WARMUP + length) * options.chains
             for done in range(sum(map(len, log_weights)), total, _BATCH):
@@ -82,7 +83,7 @@ def adapt(values: Values, proposal: Proposal, random: np.random.Generator) -> Pr
         log_density = values(positions)
         log_weights = log_density - proposal.log_density(positions)
         weights = normalised(log_weights)
-        if not np.count_nonzero(weights > 1e-7 * weights.max()) > 16 * positions.shape[1]:
+        if not np.count_nonzero(weights > 1e-7 * weights.max()) > 24 * positions.shape[1]:
             break  # too few points landed in the posterior to fit it by
         proposal = fit_proposal(positions, log_density, weights)
         ratios = np.exp(log_density - proposal.log_density(positions) - _log_mean(log_weights))
@@ -94,7 +95,7 @@ def adapt(values: Values, proposal: Proposal, random: np.random.Generator) -> Pr
 def log_evidence(values: Values, draws: Floats, random: np.random.Generator, count: int = 8192) -> tuple[float, float]:
     """The log of a density's integral, and its standard error, given draws [draw, parameter] to aim a proposal by."""
     covariance = np.atleast_2d(np.cov(draws.T))
-    proposal = adapt(values, Proposal(draws.mean(axis=0), np.linalg.cholesky(covariance)), random)
+    proposal = adapt(values, Proposal(draws.mean(axis=0), np.linalg.cholesky(covariance).astype(float)), random)
     positions = proposal.draw(random, count)
     log_weights = values(positions) - proposal.log_density(positions)
     return _log_mean(log_weights), float(normalised(log_weights).std() * math.sqrt(count))

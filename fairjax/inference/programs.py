@@ -143,7 +143,9 @@ def _load_solvers(device: Any) -> None:
 def _path(parts: tuple[Any, ...], signature: str, device: Any) -> Path | None:
     """Where a program is stored. None if the cache is off, or if the source hash does not cover the program."""
     names = [f"{getattr(part, '__module__', '')}.{getattr(part, '__qualname__', '<object>')}" for part in parts]
-    if os.environ.get("FAIRJAX_CACHE") == "" or not all(name.startswith("fairjax.") and "<" not in name for name in names):
+    if os.environ.get("FAIRJAX_CACHE") == "" or not all(
+        name.startswith("fairjax.") and "<" not in name for name in names
+    ):
         return None
     target = (device.id, device.device_kind, device.client.platform_version)
     key = hashlib.sha256(

@@ -7,11 +7,13 @@ import numpy as np
 
 from fairjax.arrays import Floats
 
-_FREEDOM, _CELLS = 4, 512
-_KNOTS = np.array([0.002, 0.03, 0.2, 0.5, 0.8, 0.97, 0.998])
+_FREEDOM, _CELLS = 3, 512
+_KNOTS = np.array([0.001, 0.01, 0.07, 0.25, 0.5, 0.75, 0.93, 0.99, 0.999])
 # Past the outer knots the fitted log-density falls by at least this much an SD, for this many SDs.
 _LEAST_SLOPE, _REACH = 0.5, 8
-_DEFENCES = (0.02, 0.1, 0.3, 0.6)
+# Points count in the regression by this power of their weights: mostly the bulk, but the tails too.
+_EMPHASIS = 0.4
+_DEFENCES = (0.04, 0.15, 0.4)
 
 
 class Proposal(NamedTuple):
@@ -31,7 +33,9 @@ class Proposal(NamedTuple):
         """Independent positions [point, parameter]."""
         wide = random.random(count) < self.defence
         w = np.empty((len(self.origin), count))
-        w[:, wide] = random.standard_normal((len(w), wide.sum())) / np.sqrt(random.chisquare(_FREEDOM, wide.sum()) / _FREEDOM)
+        w[:, wide] = random.standard_normal((len(w), wide.sum())) / np.sqrt(
+            random.chisquare(_FREEDOM, wide.sum()) / _FREEDOM
+        )
         for row, edges, cumulative in zip(w, self.edges, self.cumulative, strict=False):
             row[~wide] = np.interp(random.random(count - wide.sum()), cumulative, edges)
         return self.origin + w.T @ self.scale.T
@@ -77,8 +81,10 @@ def fit_proposal(positions: Floats, log_density: Floats, weights: Floats) -> Pro
 
     def regress(w: Floats, *more: Floats) -> tuple[Floats, Floats]:
         knots = np.quantile(w, _KNOTS, axis=1, weights=damped, method="inverted_cdf").T + 1e-3 * _KNOTS
-        terms = np.vstack([*_spline(w, knots), np.ones(len(damped)), *more]) * damped**0.25
-        return knots, np.linalg.solve(terms @ terms.T + 1e-9 * np.eye(len(terms)), terms @ (log_density * damped**0.25))
+        terms = np.vstack([*_spline(w, knots), np.ones(len(damped)), *more]) * damped**_EMPHASIS
+        return knots, np.linalg.solve(
+            terms @ terms.T + 1e-9 * np.eye(len(terms)), terms @ (log_density * damped**_EMPHASIS)
+        )
 
     # The coefficients of products show what correlation the noisy moments left, and turning the axes removes it.
     w, left, (first, second) = fitted.whiten(positions), np.eye(len(sd)), np.triu_indices(len(sd), 1)
@@ -90,7 +96,9 @@ def fit_proposal(positions: Floats, log_density: Floats, weights: Floats) -> Pro
     edges = np.linspace(knots[:, 0] - _REACH, knots[:, -1] + _REACH, _CELLS + 1, axis=1)
     middles = (edges[:, 1:] + edges[:, :-1]) / 2
     inside = np.clip(middles, knots[:, :1], knots[:, -1:])
-    heights, held = (np.vecmat(coefficients[:splines].reshape(len(sd), -1), _spline(at, knots)) for at in (middles, inside))
+    heights, held = (
+        np.vecmat(coefficients[:splines].reshape(len(sd), -1), _spline(at, knots)) for at in (middles, inside)
+    )
     heights = np.minimum(heights, held - _LEAST_SLOPE * np.abs(middles - inside))
     cumulative = np.cumsum([np.r_[0, normalised(row)] for row in heights], axis=1)
 

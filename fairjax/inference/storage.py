@@ -53,6 +53,8 @@ def read(path: PathLike) -> tuple[Groups, dict[str, list[str]], dict[str, Any]]:
     groups: dict[str, Any] = {}
     coords: dict[str, list[str]] = {}
     for name, node in tree.children.items():
-        groups[name] = {str(key): Variable(tuple(map(str, array.dims)), array.to_numpy()) for key, array in node.data_vars.items()}
+        groups[name] = {
+            str(key): Variable(tuple(map(str, array.dims)), array.to_numpy()) for key, array in node.data_vars.items()
+        }
         coords |= {str(dim): index.tolist() for dim, index in node.indexes.items() if dim not in ("chain", "draw")}
     return groups, coords, spec

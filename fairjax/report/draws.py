@@ -39,4 +39,6 @@ def posteriors(fit: Fit, level: float, columns: int) -> Figure:
 def _panels(fit: Fit, columns: int, heading: str) -> tuple[Figure, Any]:
     fit.require_sampled()
     figure, axes = style.grid(-(-len(fit.draws) // columns), columns, fit, heading, size=(2.7, 2.1))
+    for spare in axes.flat[len(fit.draws) :]:
+        spare.remove()
     return figure, axes.flat

@@ -2,18 +2,26 @@
 
 import io
 import textwrap
-from typing import Any
+from typing import Any, Protocol
 
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fairjax.files import PathLike, replacing
-from fairjax.inference import Fit
 
 GREY = "#666666"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+
+
+class Captioned(Protocol):
+    """A fit, or several, as a caption needs them."""
+
+    @property
+    def converged(self) -> bool: ...
+    def describe(self) -> str: ...
+    def verdict(self) -> str: ...
 
 
 class Plot(Figure):
@@ -30,7 +38,9 @@ def colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
 
 
-def grid(rows: int, columns: int, fit: Fit, heading: str, size: tuple[float, float] = (4.2, 4)) -> tuple[Figure, Any]:
+def grid(
+    rows: int, columns: int, fit: Captioned, heading: str, size: tuple[float, float] = (4.2, 4)
+) -> tuple[Figure, Any]:
     """A figure with panels [row, column] of `size` inches, captioned with what was fitted and any failed check."""
     figure = Plot(figsize=(size[0] * columns, size[1] * rows + 0.7), layout="constrained")
     figure.suptitle(heading, parse_math=False)
@@ -46,6 +56,12 @@ def grid(rows: int, columns: int, fit: Fit, heading: str, size: tuple[float, flo
 def title(ax: Axes, text: str) -> None:
     """A panel's title, shown as typed."""
     ax.set_title(text, fontsize="medium", parse_math=False)
+
+
+def legend(ax: Axes, place: str = "upper left") -> None:
+    """A legend, shown as typed."""
+    for text in ax.legend(frameon=False, loc=place).get_texts():  # type: ignore[call-overload]
+        text.set_parse_math(False)
 
 
 def log_axes(ax: Axes) -> None:

@@ -5,7 +5,7 @@ import math
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,28 +18,32 @@ from fairjax.results.columns import Column
 from fairjax.results.table import FRAME, Header, read_table, without_other_rows
 from fairjax.results.units import SECONDS
 
-Source = PathLike | pd.DataFrame
+Source: TypeAlias = PathLike | pd.DataFrame
 
 
-def read_named(source: Source, names: Sequence[str]) -> tuple[pd.DataFrame, dict[str, Column], str]:
+def read_named(
+    source: Source, names: Sequence[str], optional: Sequence[str] = ()
+) -> tuple[pd.DataFrame, dict[str, Column], str]:
     """A table that has these columns, where each stands, and what to call the table. Case and spacing may differ."""
     if isinstance(source, pd.DataFrame):
-        return source, _find(list(source.columns), names, FRAME), FRAME
+        return source, _find(list(source.columns), names, optional, FRAME), FRAME
     wanted = set(map(vocabulary.plain, names))
     header = Header(
         score=lambda row: len(wanted.intersection(vocabulary.plain(cell[:200]) for cell in row)) / len(wanted),
         missing=f"found no header with the columns {', '.join(map(repr, names))}.",
     )
     table = read_table(Path(source).expanduser(), header)
-    columns = _find(list(table.columns), names, str(source))
+    columns = _find(list(table.columns), names, optional, str(source))
     return without_other_rows(table, columns[names[0]], str(source)), columns, str(source)
 
 
-def _find(headers: list[Any], names: Sequence[str], source: str) -> dict[str, Column]:
+def _find(headers: list[Any], names: Sequence[str], optional: Sequence[str], source: str) -> dict[str, Column]:
     found = {}
-    for name in names:
+    for name in (*names, *optional):
         exact = [i for i, header in enumerate(headers) if str(header).strip() == name]
         matches = exact or [i for i, header in enumerate(headers) if vocabulary.plain(header) == vocabulary.plain(name)]
+        if not matches and name in optional:
+            continue
         if not matches:
             listed = ", ".join(repr(str(header)[:40]) for header in headers[:30])
             raise InputError(f"{source} has no column {name!r}. Its columns are {listed}.")
@@ -130,7 +134,8 @@ def levels(names: pd.Series, what: str) -> tuple[Any, list[str]]:
 def positions(names: pd.Series, known: list[str]) -> Integers:
     """Where each name stands among the known levels; -1 if it is not one."""
     codes, distinct = pd.factorize(names)
-    return pd.Index([*map(key, known)]).get_indexer([key(_text(name)) for name in distinct.tolist()])[codes]
+    found = pd.Index([*map(key, known)]).get_indexer([key(_text(name)) for name in distinct.tolist()])
+    return np.append(found, -1)[codes]
 
 
 def _text(cell: Any) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
@@ -23,7 +23,6 @@ _NODES = (6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 # each group by this many residual SDs and for a variance this fraction of the data's own.
 _SHIFTS = (0.01, 0.05, 0.2, 1.0, 5.0, 25.0)
 _MISFIT, _VARIANCE = 10.0, 0.25
-
 
 
 class Tally(NamedTuple):

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
+from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import programs
 from fairjax.inference.intervals import interval
 from fairjax.inference.runner import in_threads
 from fairjax.results import KM_PER_MILE, parse_distance, parse_duration
-from fairjax.arrays import Floats
 from fairjax.triathlon.core import Leg, Params, Solution, match_leg, match_level, match_total, mean_time, sd_time
 
 CRITERIA = ("sd",)

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from fairjax import results as reader
+from fairjax.arrays import Floats
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.inference import Options, Variable, sample
 from fairjax.inference.programs import default_device, versions
 from fairjax.triathlon import inputs, published
-from fairjax.arrays import Floats
 from fairjax.triathlon.compression import compress, tally
 from fairjax.triathlon.core import THESIS_PRIORS, Params, Priors
 from fairjax.triathlon.core.centred import Problem, density_around, parameters

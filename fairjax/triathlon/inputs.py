@@ -8,9 +8,9 @@ import jax
 import numpy as np
 import pandas as pd
 
+from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
 from fairjax.results import KM_PER_MILE
-from fairjax.arrays import Floats
 from fairjax.triathlon.compression import Rule, Tally
 from fairjax.triathlon.core import THESIS_PRIORS, Data, Params, Priors
 

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
+from fairjax.arrays import Floats
 from fairjax.inference import programs
 from fairjax.inference.intervals import interval
 from fairjax.report import style
 from fairjax.results import KM_PER_MILE
-from fairjax.arrays import Floats
 from fairjax.triathlon.core import Leg, lognormal, mean_time, sd_time
 from fairjax.triathlon.core.thesis import location
 
@@ -48,7 +48,7 @@ def curves(fit: "TriathlonFit") -> Figure:
         ax.set(xlabel="distance (km)", ylabel="time (min)", ylim=(0.8 * data.time.min(), 1.25 * data.time.max()))
         style.log_axes(ax)
         style.title(ax, leg)
-        ax.legend(frameon=False, loc="upper left")
+        style.legend(ax)
     return figure
 
 
@@ -76,8 +76,7 @@ def fair(fit: "TriathlonFit", table: pd.DataFrame) -> Figure:
         ax.axhline(common, color=style.GREY, linewidth=1, zorder=1, label=f"common SD: {common:.3g} min")
     ax.set(xlabel="distance (km)", ylabel="SD of times (min)")
     style.log_axes(ax)
-    for text in ax.legend(frameon=False, loc="upper left").get_texts():
-        text.set_parse_math(False)
+    style.legend(ax)
     return figure
 
 

@@ -10,6 +10,10 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from fairjax.effects.core.priors import Variances
+
+Pair = tuple[Array, Array]
+
 
 class Shape(NamedTuple):
     """R: the root of the number of results, that times the mean of z, and the root of z's sum of squares about it."""
@@ -19,20 +23,20 @@ class Shape(NamedTuple):
     r22: Any
 
 
-def precision(shape: Shape, intercept: Array, slope: Array, residual: Array) -> tuple[Array, Array, Array, Array]:
-    """The entries 11, 12 and 22 of the inverse of V, and V's determinant, for these three variances."""
-    r11, r12, r22 = shape
+def precision(shape: Shape, variance: Variances) -> tuple[Array, Array, Array, Array]:
+    """The entries 11, 12 and 22 of the inverse of V, and V's determinant."""
+    (r11, r12, r22), (intercept, slope), residual = shape, variance.athlete, variance.residual
     level, change = residual + intercept * r11**2, residual + slope * r22**2
     determinant = level * change + slope * r12**2 * residual
     return change / determinant, -slope * r12 * r22 / determinant, (level + slope * r12**2) / determinant, determinant
 
 
-def draw(shape: Shape, intercept: Array, slope: Array, residual: Array, t: Array, noise: Array) -> Array:
-    """The intercept and slope [2, ...] given t [2, ...], from standard normal noise [2, ...]."""
+def draw(shape: Shape, intercept: Array, slope: Array, residual: Array, t: Pair, noise: Pair) -> Pair:
+    """The intercept and the slope given t's two entries, from two standard normal noises."""
     r11, r12, r22 = shape
-    level = residual + intercept * r11**2
+    level, change = 1 / (residual + intercept * r11**2), 1 / residual
     # First the slope, with the intercept integrated out; then the intercept, given the slope.
-    variance = slope / (1 + slope * (r12**2 / level + r22**2 / residual))
-    second = variance * (r12 * t[0] / level + r22 * t[1] / residual) + jnp.sqrt(variance) * noise[1]
-    first = intercept * r11 * (t[0] - r12 * second) / level + jnp.sqrt(intercept * residual / level) * noise[0]
-    return jnp.stack([first, second])
+    variance = slope / (1 + slope * (r12**2 * level + r22**2 * change))
+    second = variance * (r12 * t[0] * level + r22 * t[1] * change) + jnp.sqrt(variance) * noise[1]
+    first = intercept * r11 * level * (t[0] - r12 * second) + jnp.sqrt(intercept * residual * level) * noise[0]
+    return first, second

@@ -37,7 +37,7 @@ def singly_with_gradient(function: Callable[[Any], Array]) -> Callable[[Any], Ar
     wrapped = jax.custom_jvp(lambda tree: singly(function)(tree))
 
     @wrapped.defjvp
-    def rule(primals: tuple[Any], tangents: tuple[Any]) -> tuple[Array, Array]:
+    def rule(primals: tuple[Any], tangents: tuple[Any]) -> tuple[Array, Any]:
         value, gradient = singly(jax.value_and_grad(function))(*primals)
         return value, sum(jax.tree.leaves(jax.tree.map(lambda a, b: jnp.sum(a * b), gradient, *tangents)))
 

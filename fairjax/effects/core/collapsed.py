@@ -15,6 +15,8 @@ from fairjax.effects.core import athletes
 from fairjax.effects.core.batching import singly, singly_with_gradient
 from fairjax.effects.core.priors import Priors, log_prior, variances
 
+_LEAST_VARIANCE = 1e-16
+
 
 class Sums(NamedTuple):
     """All that the collapsed model needs of the data.
@@ -35,74 +37,67 @@ class Sums(NamedTuple):
 
 
 class System(NamedTuple):
-    """P's lower triangle; the shared effects' prior means and variances; and log det (2 pi V)."""
+    """A symmetric matrix: P's lower triangle, with the prior's part to add to its `diagonal` and to its last row and
+    column (`edge`). `constant` is what -2 log p(y | sd) holds besides that matrix's part.
+    """
 
     packed: Array
-    mean: Array
-    variance: Array
-    log_determinant: Array
-
-
-class Factor(NamedTuple):
-    """`lower` is the Cholesky factor of P plus the prior's part, in columns multiplied by `scale`."""
-
-    lower: Array
-    scale: Array
-    log_likelihood: Array
-
-    def draw(self, noise: Array) -> Array:
-        """The shared effects, from standard normal noise [column]. Zero noise gives their mean."""
-        right = jnp.append(noise, -self.lower[-1, -1])[:, None]
-        solved = lax.linalg.triangular_solve(self.lower, right, left_side=True, lower=True, transpose_a=True)
-        return (self.scale * solved[:, 0])[:-1]
+    diagonal: Array
+    edge: Array
+    constant: Array
 
 
 def collapsed_log_density(sd: Array, sums: Sums, priors: Priors) -> Array:
     """log p(y, sd)."""
-    log_likelihood = singly_with_gradient(lambda system: factorise(system).log_likelihood)
+    log_likelihood = singly_with_gradient(lambda system: _log_likelihood(system, jnp.diagonal(factorise(system))))
     return log_likelihood(assemble(sd, sums, priors)) + log_prior(sd, priors)
 
 
 def draw_shared(sd: Array, noise: Array, sums: Sums, priors: Priors) -> tuple[Array, Array]:
     """An exact draw of the shared effects given y and the SDs, from standard normal noise; and log p(y, sd)."""
 
-    def solve(inputs: tuple[System, Array]) -> tuple[Array, Array]:
-        factor = factorise(inputs[0])
-        return factor.draw(inputs[1]), factor.log_likelihood
+    def one(inputs: tuple[System, Array]) -> tuple[Array, Array]:
+        lower = factorise(inputs[0])
+        return solve(lower, inputs[1]), jnp.diagonal(lower)
 
-    shared, log_likelihood = singly(solve)((assemble(sd, sums, priors), noise))
-    return shared, log_likelihood + log_prior(sd, priors)
+    system = assemble(sd, sums, priors)
+    shared, pivots = singly(one)((system, noise))
+    return shared, _log_likelihood(system, pivots) + log_prior(sd, priors)
 
 
 def assemble(sd: Array, sums: Sums, priors: Priors) -> System:
     """Add up P. Its matrices are numbered: the scatter, then entry 11 of each class, then 12, then 22."""
     variance = variances(sd, priors)
-    *entries, determinant = athletes.precision(sums.shape, *variance.athlete, variance.residual)
+    *entries, determinant = athletes.precision(sums.shape, variance)
     weights = jnp.concatenate([1 / variance.residual[None], *entries])
     packed = jnp.matmul(weights[sums.dense_of], sums.dense, precision="highest")
     if sums.sparse.size:
         packed = packed.at[sums.sparse_at].add(weights[sums.sparse_of] * sums.sparse)
     ratios = jnp.sum(sums.count * jnp.log(determinant / variance.residual**2))
-    log_determinant = sums.rows * jnp.log(2 * math.pi * variance.residual) + ratios
-    return System(packed, jnp.asarray(priors.mean), variance.shared, log_determinant)
+
+    # A variance of zero becomes one too small to matter. The 1 keeps the last pivot positive.
+    shared = jnp.maximum(variance.shared, _LEAST_VARIANCE * variance.residual)
+    diagonal = jnp.append(1 / shared, 1 + jnp.sum(priors.mean**2 / shared))
+    constant = sums.rows * jnp.log(2 * math.pi * variance.residual) + ratios + jnp.sum(jnp.log(shared)) - 1
+    return System(packed, diagonal, jnp.append(priors.mean / shared, 0), constant)
 
 
-def factorise(system: System) -> Factor:
-    """The one factorisation behind log p(y | sd) and the posterior of the shared effects.
-
-    Columns are scaled by their prior SDs, so that a variance of zero is as sound as any other.
-    """
-    size = len(system.mean) + 1
+def factorise(system: System) -> Array:
+    """The lower Cholesky factor, which is behind both log p(y | sd) and the posterior of the shared effects."""
+    size = len(system.diagonal)
     row, column = (lax.broadcasted_iota(jnp.int32, (size, size), axis) for axis in (0, 1))
     high, low = jnp.maximum(row, column), jnp.minimum(row, column)
-    sd = jnp.sqrt(jnp.where(system.variance > 0, system.variance, 1))
-    scale, offset = jnp.append(jnp.where(system.variance > 0, sd, 0), 1), system.mean / sd
-    edge = jnp.append(offset, jnp.sum(offset**2))
-    prior = jnp.eye(size, dtype=sd.dtype) + jnp.where(high == size - 1, edge[low], 0)
-    matrix = system.packed[high * (high + 1) // 2 + low] * scale[:, None] * scale[None, :] + prior
-    lower = lax.linalg.cholesky(matrix, symmetrize_input=False)
+    edges = jnp.where(row == size - 1, system.edge[None], jnp.where(column == size - 1, system.edge[:, None], 0))
+    matrix = system.packed.at[(high * (high + 1) >> 1) + low].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return lax.linalg.cholesky(matrix + jnp.where(row == column, system.diagonal[None], edges), symmetrize_input=False)
 
-    # The last pivot squared is the quadratic form, plus the 1 that keeps it positive.
-    pivots = jnp.diagonal(lower)
-    total = system.log_determinant + 2 * jnp.sum(jnp.log(pivots[:-1])) + pivots[-1] ** 2 - 1
-    return Factor(lower, scale, -total / 2)
+
+def solve(lower: Array, noise: Array) -> Array:
+    """The shared effects, from standard normal noise [column]. Zero noise gives their mean."""
+    right = jnp.append(noise, -lower[-1, -1])[:, None]
+    return lax.linalg.triangular_solve(lower, right, left_side=True, lower=True, transpose_a=True)[:-1, 0]
+
+
+def _log_likelihood(system: System, pivots: Array) -> Array:
+    """The last pivot squared is the quadratic form, and the others give the determinant."""
+    return -(system.constant + 2 * jnp.sum(jnp.log(pivots[:-1])) + pivots[-1] ** 2) / 2

@@ -43,7 +43,9 @@ def log_density(params: Params, data: Data, priors: Priors) -> Array:
     """log p(y, effects, sd). An effect whose variance is zero must be zero, and adds nothing."""
 
     def normal(deviation: Array, variance: Array) -> Array:
-        return jnp.sum(jnp.where(variance > 0, norm.logpdf(deviation, 0, jnp.where(variance > 0, variance, 1) ** 0.5), 0))
+        return jnp.sum(
+            jnp.where(variance > 0, norm.logpdf(deviation, 0, jnp.where(variance > 0, variance, 1) ** 0.5), 0)
+        )
 
     variance = variances(params.sd, priors)
     effects = normal(params.shared - priors.mean, variance.shared) + normal(params.athlete, variance.athlete[None])

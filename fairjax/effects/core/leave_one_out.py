@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from fairjax.effects.core import athletes
 from fairjax.effects.core.batching import singly
-from fairjax.effects.core.collapsed import Sums, assemble, factorise
+from fairjax.effects.core.collapsed import Sums, assemble, factorise, solve
 from fairjax.effects.core.joint import Data
 from fairjax.effects.core.priors import Priors, variances
 
@@ -33,8 +33,8 @@ def leave_one_out(sd: Array, sums: Sums, priors: Priors, data: Data, basis: Basi
 
 
 def _densities(sd: Array, sums: Sums, priors: Priors, data: Data, basis: Basis) -> Array:
-    variance, factor = variances(sd, priors), factorise(assemble(sd, sums, priors))
-    first, cross, second, _ = athletes.precision(basis.shape, *variance.athlete, variance.residual)
+    variance, lower = variances(sd, priors), factorise(assemble(sd, sums, priors))
+    first, cross, second, _ = athletes.precision(basis.shape, variance)
     # Given the shared effects, an athlete's rows have the precision I / residual + Q (V^-1 - I / residual) Q'.
     first, cross, second = (entry[data.who] for entry in (first, cross, second))
     q1, q2 = basis.q
@@ -52,12 +52,11 @@ def _densities(sd: Array, sums: Sums, priors: Priors, data: Data, basis: Basis) 
     def discount(diagonal: Array, part: Array) -> tuple[Array, None]:
         return diagonal - jnp.sum(times_precision(times_design(part.T)) ** 2, axis=1), None
 
-    size = len(factor.scale)
-    identity = jnp.eye(size, dtype=factor.scale.dtype)
+    size = len(lower) - 1
     # The shared effects' covariance is root' root.
-    root = lax.linalg.triangular_solve(factor.lower, identity, left_side=True, lower=True).at[-1].set(0)
-    root = jnp.pad(root * factor.scale[None], ((0, -size % COLUMN_STEP), (0, 0)))
+    root = lax.linalg.triangular_solve(lower[:-1, :-1], jnp.eye(size, dtype=lower.dtype), left_side=True, lower=True)
+    root = jnp.pad(root, ((0, -size % COLUMN_STEP), (0, 0)))
     c, _ = lax.scan(discount, 1 / variance.residual + p1 * q1 + p2 * q2, root.reshape(-1, COLUMN_STEP, size))
-    mean = factor.draw(jnp.zeros_like(variance.shared))
+    mean = solve(lower, jnp.zeros_like(variance.shared))
     g = times_precision(data.y[:, None] - times_design(mean[:, None]))[:, 0]
     return (jnp.log(c) - g**2 / c - math.log(2 * math.pi)) / 2

@@ -1,0 +1,104 @@
+"""`fairjax effect`."""
+
+import logging
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+import fairjax
+from fairjax.cli import options
+from fairjax.errors import ConvergenceWarning, InputError, require_choice
+
+_MODELS = "default, log, m1 to m5, cornell, cornell_log or cornell_first_version."
+
+
+def effect(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE", help="CSV files, a row for each result. With none, a simulated example."),
+    ] = None,
+    time: Annotated[str | None, Option(metavar="COLUMN", help="The times.")] = None,
+    time_unit: Annotated[str | None, Option(metavar="s|min|h", help="The unit of times that are bare numbers.")] = None,
+    treatment: Annotated[str | None, Option(metavar="COLUMN", help="Yes or no, such as whether in the shoe.")] = None,
+    treated: Annotated[str | None, Option(metavar="VALUE", help="The value that means yes, if it is a name.")] = None,
+    athlete: Annotated[str | None, Option(metavar="COLUMN", help="Who ran.")] = None,
+    course: Annotated[str | None, Option(metavar="COLUMN", help="Where.")] = None,
+    race: Annotated[str | None, Option(metavar="COLUMN", help="Which running of the course, such as the year.")] = None,
+    covariate: Annotated[list[str] | None, Option(metavar="COLUMN", help="Adjust for this. May be repeated.")] = None,
+    by: Annotated[str | None, Option(metavar="COLUMN|file", help="Fit each group apart, and compare them.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help=_MODELS)] = None,
+    no_slopes: Annotated[bool, Option("--no-slopes", help="Fit one effect for all athletes and courses.")] = False,
+    prior_scale: Annotated[float | None, Option(metavar="X", help="Multiply the scale of every prior.")] = None,
+    no_screen: Annotated[bool, Option("--no-screen", help="Keep times that look impossible.")] = False,
+    compare: Annotated[bool, Option("--compare", help="Also test whether the effect varies.")] = False,
+    sensitivity: Annotated[bool, Option("--sensitivity", help="Also refit under narrower and wider priors.")] = False,
+    each: Annotated[
+        str | None, Option(metavar="athlete|course", help="Print each one's effect instead, as CSV.")
+    ] = None,
+    predict: Annotated[Path | None, Option(metavar="FILE", help="Print times for these rows instead, as CSV.")] = None,
+    level: options.Level = 0.9,
+    seed: options.Seed = None,
+    chains: options.Chains = None,
+    draws: options.Draws = None,
+    backend: Annotated[str | None, Option(metavar="NAME", help="blackjax or numpyro.  [default: Metropolis]")] = None,
+    precision: options.Precision = None,
+    save: options.Save = None,
+    saved: options.Saved = None,
+    plots: options.Plots = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find what a treatment, such as a shoe, does to a time."""
+    from fairjax.cli import effect_output, effect_text
+    from fairjax.inference.intervals import check_level
+    from fairjax.results import to_csv
+
+    files = files or []
+    check_level(level)
+    options.check_save(save, [*files, *filter(None, [predict])])
+    if each is not None:
+        require_choice("--each", each, ("athlete", "course"))
+    if sum(map(bool, (each, predict, as_json or compare or sensitivity))) > 1:
+        raise InputError("--each and --predict print a CSV table alone. Use --save and --fit to ask one fit for more.")
+
+    given: dict[str, Any] = {"time": time, "treatment": treatment, "athlete": athlete, "course": course, "race": race}
+    given |= {"time_unit": time_unit, "treated": treated, "covariates": covariate or None, "by": by, "model": model}
+    given |= {"slopes": False if no_slopes else None, "screen": False if no_screen else None}
+    given |= {"prior_scale": prior_scale, "seed": seed, "chains": chains, "draws": draws}
+    given |= {"backend": backend, "precision": precision}
+    settings = {name: value for name, value in given.items() if value is not None}
+    if saved and (files or settings):
+        raise InputError("--fit answers from a saved fit, so it takes no files and no options for fitting.")
+    fit = options.load(saved, "effects") if saved else _fit(files, settings)
+
+    if save:
+        fit.save(save)
+    if plots:
+        effect_output.write_plots(fit, level, plots)
+    if each or predict:
+        table = fit.effect_by(each, level).reset_index() if each else fit.predict(predict, level)
+        sys.stdout.write(to_csv(table))
+        logging.getLogger("fairjax").info("%s %s", fit.describe(), fit.verdict())
+        return
+    document = effect_output.document(fit, level, compare, sensitivity)
+    if as_json:
+        print(effect_output.as_json(document))
+    elif fit.converged:
+        print(effect_text.as_text(document))
+    fit.require_converged()
+
+
+def _fit(files: list[Path], settings: dict[str, Any]) -> Any:
+    from fairjax.effects import example
+
+    if not files:
+        if named := [name for name in ("time", "treatment", "athlete", "course", "race") if name in settings]:
+            raise InputError(f"--{named[0]} names a column of a file of results, and none was given.")
+        settings = example.EXAMPLE_COLUMNS | settings
+    if missing := [f"--{name}" for name in ("time", "treatment", "athlete") if name not in settings]:
+        raise InputError(f"Name the column for each of {', '.join(missing)}.")
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return fairjax.effects.fit(files or example.example_results(), **settings)

@@ -1,0 +1,86 @@
+"""The answer of `fairjax effect`, for people."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from fairjax.cli.output import aligned
+from fairjax.effects.answers import AVERAGE, NEW, time_unit
+
+_CAVEAT = (
+    "A negative effect is a gain. The treatment caused it only if its use had nothing to do with an athlete's form."
+)
+
+
+def as_text(answer: Mapping[str, Any]) -> str:
+    """From the data that `--json` prints."""
+    groups = answer.get("groups", {"": answer})
+    unit = time_unit([limit for group in groups.values() for limit in group["effect_s"].values()])
+    lines = []
+    for name, group in groups.items():
+        lines += [f"Effect of the treatment{name and ': '}{name}", "", *_single(group, unit), ""]
+    if "differences" in answer:
+        table = _table(answer["differences"].items(), "difference", "first gains more", answer["level"], unit)
+        lines += ["Differences between the groups' average effects", "", *table, ""]
+    return "\n".join([*lines, _CAVEAT])
+
+
+def _single(answer: Mapping[str, Any], unit: tuple[str, float]) -> list[str]:
+    level, rows = answer["level"], [(AVERAGE, answer), *([(NEW, answer["new"])] if answer["new"] else [])]
+    rows += [(f"SD between {name}s", row) for name, row in answer["variation"].items()]
+    lines = [*_table(rows, "", "chance of a gain", level, unit), ""]
+    if "published_table" in answer:
+        table = [
+            [name, *(f"{row[key]:.4f}" for key in ("mean", "lower", "upper"))]
+            for name, row in answer["published_table"].items()
+        ]
+        lines += aligned([["minutes", "mean", f"{100 * level:g}% from", "to"], *table])
+        lines += [f"Mean deviance {answer['mean_deviance']:.1f}, DIC {answer['dic']:.1f}.", ""]
+    if found := answer.get("comparison"):
+        lines += [
+            found["verdict"],
+            f"With slopes against without, the Bayes factor is {found['bayes_factor']:.2g}, and the leave-one-out "
+            f"log-density changes by {found['elpd_difference']:+.1f} (SE {found['elpd_difference_error']:.1f}).",
+            *(
+                [f"Leave-one-out is unreliable for {found['unreliable_rows']:,} rows."]
+                if found["unreliable_rows"]
+                else []
+            ),
+            "",
+        ]
+    if "sensitivity" in answer:
+        rows = [(f"x {row['prior_scale']:g}", row | {"p_gain": row["p_gain_new"]}) for row in answer["sensitivity"]]
+        lines += [*_table(rows, "average, priors' scale", "newcomer gains", level, unit), ""]
+    both = (
+        f"{answer['both_ways']:,} of {answer['athletes']:,} athletes were seen both ways; the estimate rests on them."
+    )
+    return [
+        *lines,
+        answer["description"],
+        *([both] if answer["both_ways"] else []),
+        answer["verdict"],
+        *answer["cautions"],
+    ]
+
+
+def _table(rows: Iterable[tuple[str, Any]], first: str, last: str, level: float, unit: tuple[str, float]) -> list[str]:
+    lines = [[first, unit[0], f"{100 * level:g}% interval", "percent", f"{100 * level:g}% interval", last]]
+    for name, row in rows:
+        kind = "effect" if "effect_s" in row else "sd"
+        cells = *_limits(row[f"{kind}_s"], unit[1]), *_limits(row[f"{kind}_percent"], 1)
+        lines.append([name, *cells, _chance(row.get("p_gain"))])
+    return aligned(lines)
+
+
+def _limits(limits: Mapping[str, Any], unit: float) -> tuple[str, str]:
+    if limits["median"] is None:
+        return "-", "not converged"
+    median, lower, upper = (limits[key] / unit for key in ("median", "lower", "upper"))
+    digits = max(2 if max(-lower, upper) < 20 else 1, 1 - math.floor(math.log10(max(upper - lower, 1e-6))))
+    return f"{median:.{digits}f}", f"{lower:.{digits}f} to {upper:.{digits}f}"
+
+
+def _chance(probability: float | None) -> str:
+    if probability is None:
+        return ""
+    return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"

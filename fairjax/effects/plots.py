@@ -1,0 +1,125 @@
+"""Plots of a treatment's effect: its posterior by group, a forest of courses and athletes, and predictive checks."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fairjax.arrays import Floats, Integers
+from fairjax.effects import answers
+from fairjax.effects.draws import Draws
+from fairjax.errors import InputError
+from fairjax.inference.diagnostics import normal_quantiles
+from fairjax.inference.intervals import interval
+from fairjax.report import style
+
+if TYPE_CHECKING:
+    from fairjax.effects.result import EffectsFit
+
+_MAX_ROWS, _REPLICATES, _QUANTILES, _NAME_LENGTH = 40, 40, 400, 32
+
+
+def effects(
+    fits: Mapping[str, "EffectsFit"],
+    caption: style.Captioned,
+    level: float,
+    differences: Mapping[str, tuple[Floats, Floats]],
+) -> Figure:
+    """A row for each group's average and newcomer, and for each difference, in time and in percent."""
+    rows = [
+        (", ".join(filter(None, [_short(group), name.replace(answers.NEW, "newcomer")])), pair, style.colour(index))
+        for index, (group, fit) in enumerate(fits.items())
+        for name, pair in fit.effect_draws().items()
+    ]
+    rows += [(_short(name, 2), pair, style.GREY) for name, pair in list(differences.items())[:_MAX_ROWS]]
+    unit, size = answers.time_unit([np.median(pair[0]) for _, pair, _ in rows])
+    heading = f"Effect of the treatment, with medians and {100 * level:g}% intervals"
+    figure, axes = style.grid(1, 2, caption, heading, size=(5, 1 + 0.55 * len(rows)))
+    for panel, (ax, scale, label) in enumerate(zip(axes.flat, (size, 1), (unit, "%"), strict=True)):
+        for place, (_, pair, colour) in enumerate(rows):
+            draws = pair[panel] / scale
+            heights, edges = np.histogram(draws, 40, tuple(np.quantile(draws, [0.002, 0.998])))
+            ax.stairs(place - 0.7 * heights / heights.max(), edges, baseline=place, fill=True, color=colour, alpha=0.4)
+            _intervals(ax, np.array(place), interval(draws, level), colour)
+        _finish(ax, [name for name, _, _ in rows] if panel == 0 else [""] * len(rows), label)
+    return figure
+
+
+def forest(fit: "EffectsFit", level: float) -> Figure:
+    """Each course's and athlete's effect, beside the average. Of many, those best compared are shown."""
+    tables = {name: fit.effect_by(name, level) for name in ("course", "athlete") if f"{name}_slope" in fit.design.terms}
+    if not tables:
+        raise InputError("This fit has one effect for all athletes and courses, so there is no forest to draw.")
+    average = fit.effect(level).loc[answers.AVERAGE]
+    unit, size = answers.time_unit(average[["lower_s", "upper_s"]])
+    height = 1.5 + 0.17 * min(max(map(len, tables.values())), _MAX_ROWS)
+    figure, axes = style.grid(
+        1, len(tables), fit, f"Effects, with {100 * level:g}% intervals; the band is the average's", (6, height)
+    )
+    for index, ((name, table), ax) in enumerate(zip(tables.items(), axes.flat, strict=True)):
+        compared = np.minimum(table["treated"], table["results"] - table["treated"]) + table["results"] / 1e9
+        shown = table.loc[compared.nlargest(_MAX_ROWS).index].sort_values("median_s")
+        ax.axvspan(average["lower_s"] / size, average["upper_s"] / size, color=style.GREY, alpha=0.15, linewidth=0)
+        limits = {key: shown[f"{key}_s"].to_numpy() / size for key in ("median", "lower", "upper")}
+        _intervals(ax, np.arange(len(shown)), limits, style.colour(index))
+        counts = zip(shown.index, shown["treated"], shown["results"], strict=True)
+        _finish(ax, [f"{_short(label)} ({treated}/{results})" for label, treated, results in counts], unit)
+        ax.tick_params(axis="y", labelsize="x-small")
+        chosen = f"{name}s" if len(shown) == len(table) else f"the {len(shown)} best compared of {len(table):,} {name}s"
+        style.title(ax, f"{chosen} (treated/results)")
+    return figure
+
+
+def checks(fit: "EffectsFit", draws: Draws) -> Figure:
+    """The times, the residuals and each athlete's own difference, beside data simulated from the fit."""
+    design, observed = draws.design, draws.design.observed
+    picked = np.linspace(0, len(draws) - 1, _REPLICATES).astype(int)
+    means, sd = np.empty((len(design.response), _REPLICATES)), draws.sd("resid")[picked]
+
+    def keep(numbers: Integers, values: Floats) -> None:
+        means[numbers] = values[:, picked]
+
+    draws.over_rows(observed, keep)
+    noise = draws.random(5).standard_normal(means.shape)
+    unit, size = answers.time_unit(observed.seconds)
+    times = np.c_[observed.seconds, design.to_seconds(means + sd * noise)] / size
+    panels = {f"time ({unit})": times, "residual, in SDs": np.c_[(design.response - means[:, -1]) / sd[-1], noise]}
+    results, treated = observed.seen("athlete")
+    if (both := (treated > 0) & (treated < results)).sum() > 1:
+        who = observed.codes["athlete"]
+        weights = np.where(observed.treated, 1, -1) / np.where(observed.treated, treated[who], (results - treated)[who])
+        differences = np.stack([np.bincount(who, weights * column)[both] for column in times.T], axis=1)
+        panels[f"an athlete's mean, treated less untreated ({unit})"] = differences
+
+    figure, axes = style.grid(1, len(panels), fit, "Predictive checks: the data should lie among the simulations")
+    for ax, (name, values) in zip(axes.flat, panels.items(), strict=True):
+        scores = normal_quantiles((np.arange(len(values)) + 0.5) / len(values))
+        ranks = np.unique(
+            np.searchsorted(scores, np.linspace(scores[0], scores[-1], _QUANTILES)).clip(0, len(values) - 1)
+        )
+        ordered = np.sort(values, axis=0)[ranks]
+        ax.plot(scores[ranks], ordered[:, 1:], color=style.colour(0), linewidth=0.6, alpha=0.3)[0].set_label(
+            "simulated"
+        )
+        ax.plot(scores[ranks], ordered[:, 0], ".", color="black", markersize=3, label="data")
+        ax.set_xlabel("normal quantile")
+        style.title(ax, name)
+    style.legend(axes[0, 0])
+    return figure
+
+
+def _intervals(ax: Axes, places: Integers, limits: Mapping[str, Floats], colour: str) -> None:
+    ax.hlines(places, limits["lower"], limits["upper"], color=colour, linewidth=1.5)
+    ax.plot(limits["median"], places, "o", color=colour, markersize=4)
+
+
+def _finish(ax: Axes, labels: list[str], unit: str) -> None:
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_yticks(range(len(labels)), labels, parse_math=False)
+    ax.set(xlabel=f"effect ({unit}); negative is a gain", ylim=(len(labels) - 0.5, -1))
+
+
+def _short(label: str, names: int = 1) -> str:
+    return label if len(label) <= names * _NAME_LENGTH else f"{label[: names * _NAME_LENGTH - 3]}..."
