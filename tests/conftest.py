@@ -3,6 +3,7 @@ from pathlib import Path
 
 import jax
 import pytest
+import shoes
 from helpers import simulate_results
 from hypothesis import settings
 
@@ -29,10 +30,15 @@ def x64():
 
 
 @pytest.fixture(scope="session")
-def real_data():
+def data_folder():
     if not os.environ.get("FAIRJAX_DATA"):
         pytest.skip("FAIRJAX_DATA does not name the folder of real results")
-    return Path(os.environ["FAIRJAX_DATA"]) / "triathlon"
+    return Path(os.environ["FAIRJAX_DATA"])
+
+
+@pytest.fixture(scope="session")
+def real_data(data_folder):
+    return data_folder / "triathlon"
 
 
 @pytest.fixture(scope="session")
@@ -43,3 +49,13 @@ def results():
 @pytest.fixture(scope="session")
 def fitted(results, _cache):
     return fj.triathlon.fit(results, screen=False)
+
+
+@pytest.fixture(scope="session")
+def trial():
+    return shoes.trial(seed=1)
+
+
+@pytest.fixture(scope="session")
+def shoe_fit(trial, _cache):
+    return fj.effects.fit(trial, **shoes.COLUMNS)

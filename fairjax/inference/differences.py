@@ -10,13 +10,14 @@ from fairjax.inference.mode import Modes, newton
 # The log-density at each of some positions [point, parameter].
 Values = Callable[[Floats], Floats]
 
-_FIRST_WIDTH, _MAX_WIDTH = 0.1, 0.5
+_FIRST_WIDTH, _MAX_WIDTH, _REACH = 0.1, 0.5, 3.0
 
 
 def find_modes_by_differences(values: Values, starts: Floats, tolerance: float) -> tuple[Modes, Floats]:
     """The modes of one data set reached from `starts` [search, parameter], and how far each search ended from its top.
 
-    The differences span a share of each conditional SD, so that they suit any amount of data and either precision.
+    Parameters should be of order one. The differences span a share of each conditional SD, so that they suit any
+    amount of data and either precision.
     """
     size = starts.shape[1]
     unit, (first, second) = np.eye(size), np.triu_indices(size, 1)
@@ -39,6 +40,9 @@ def find_modes_by_differences(values: Values, starts: Floats, tolerance: float) 
         gradient, hessian = (up - down) / (2 * width), hessian / width[..., None] / width[..., None, :]
         suited = np.sqrt(tolerance / np.abs(np.linalg.diagonal(hessian)))
         width[:], height[:] = np.where(suited > 0, np.minimum(suited, _MAX_WIDTH), width / 10), centre[..., 0]
+        # Where a tail is straight, Newton's step has no bound. This damping gives it one, and vanishes at a top.
+        damped = np.abs(np.linalg.diagonal(hessian)) + np.abs(gradient) / (_REACH + np.abs(origin) / 4)
+        hessian = hessian * (1 - unit) - unit * damped[..., None]
         return origin, height - before, np.where(np.isfinite(gradient), gradient, 0), hessian
 
     with np.errstate(all="ignore"):

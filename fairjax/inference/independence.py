@@ -23,6 +23,7 @@ from fairjax.inference.sampling import chain_lengths
 # Pilot runs refit the proposal until this share of its draws should be effective.
 _PILOTS, _GOOD_ENOUGH = (512, 2048, 4096), 0.95
 _WIDENING, _PILOT_DEFENCE = 1.5, 0.3
+_POINTS_A_PARAMETER, _MAX_FITTED = 24, 16_384
 _WARMUP, _DOUBLINGS, _BATCH = 8, 3, 4096
 # A proposal with more than this share of all the weight shows a region that the others miss.
 MAX_WEIGHT = 0.01
@@ -54,24 +55,26 @@ def sample_independently(
         first = Proposal(modes.whitening.origin[0, best], _WIDENING * modes.whitening.scale[0, best])
         proposal = adapt(lambda positions: evaluate(positions)[0], first, random)
 
-        log_weights: list[Floats] = []
-        values = []
-        for length in chain_lengths(options, _DOUBLINGS):
-            total = (_WARMUP + length) * options.chains
-            for done in range(sum(map(len, log_weights)), total, _BATCH):
-                bar.update("Sampling", done, total)
-                positions = proposal.draw(random, min(_BATCH, total - done))
-                log_density, kept = evaluate(positions)
-                log_weights.append(log_density - proposal.log_density(positions))
-                values.append(kept)
-            pooled = np.concatenate(log_weights)
-            states = _metropolis(pooled.reshape(-1, options.chains), random).T
-            moved = states[:, _WARMUP:] != states[:, _WARMUP - 1 : -1]
-            chains = Chains(np.concatenate(values)[states[:, _WARMUP:]], moved)
-            if not check(chains).problems() and normalised(pooled).max() < MAX_WEIGHT:
-                return chains
-            if options.chains * length <= MIN_ESS:
-                return chains  # they fail for being too few, which no other sampler will mend
+        # A first run that fails is the best pilot yet. It refits the proposal and is discarded.
+        for doublings in (0, _DOUBLINGS):
+            batches: list[tuple[Floats, ...]] = []
+            for length in chain_lengths(options, doublings):
+                total = (_WARMUP + length) * options.chains
+                for done in range(sum(len(batch[0]) for batch in batches), total, _BATCH):
+                    bar.update("Sampling", done, total)
+                    positions = proposal.draw(random, min(_BATCH, total - done))
+                    batches.append((positions, proposal.log_density(positions), *evaluate(positions)))
+                positions, log_proposal, log_density, values = map(np.concatenate, zip(*batches, strict=True))
+                states = _metropolis((log_density - log_proposal).reshape(-1, options.chains), random).T
+                chains = Chains(values[states[:, _WARMUP:]], states[:, _WARMUP:] != states[:, _WARMUP - 1 : -1])
+                weights = normalised(log_density - log_proposal)
+                if not check(chains).problems() and weights.max() < MAX_WEIGHT:
+                    return chains
+                if options.chains * length <= MIN_ESS:
+                    return chains  # they fail for being too few, which no other sampler will mend
+            if not doublings:
+                proposal = _refit(proposal, positions, log_density, weights)
+                proposal = proposal._replace(defence=max(proposal.defence, _PILOT_DEFENCE))
     return None
 
 
@@ -83,13 +86,19 @@ def adapt(values: Values, proposal: Proposal, random: np.random.Generator) -> Pr
         log_density = values(positions)
         log_weights = log_density - proposal.log_density(positions)
         weights = normalised(log_weights)
-        if not np.count_nonzero(weights > 1e-7 * weights.max()) > 24 * positions.shape[1]:
-            break  # too few points landed in the posterior to fit it by
-        proposal = fit_proposal(positions, log_density, weights)
+        proposal = _refit(proposal, positions, log_density, weights)
         ratios = np.exp(log_density - proposal.log_density(positions) - _log_mean(log_weights))
         if weights @ ratios < 1 / _GOOD_ENOUGH:
             break
     return proposal
+
+
+def _refit(proposal: Proposal, positions: Floats, log_density: Floats, weights: Floats) -> Proposal:
+    """A new proposal, unless too few points landed in the posterior to fit one by."""
+    near = np.flatnonzero(weights > 1e-7 * weights.max())[:_MAX_FITTED]
+    if len(near) < _POINTS_A_PARAMETER * positions.shape[1]:
+        return proposal
+    return fit_proposal(positions[near], log_density[near], weights[near])
 
 
 def log_evidence(values: Values, draws: Floats, random: np.random.Generator, count: int = 8192) -> tuple[float, float]:

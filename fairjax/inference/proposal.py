@@ -68,10 +68,9 @@ def fit_proposal(positions: Floats, log_density: Floats, weights: Floats) -> Pro
     The log-density is regressed on a natural spline in each whitened coordinate. Its values are exact, so a few
     hundred points fit better than thousands would by their moments.
     """
-    near = weights > 1e-7 * weights.max()
-    positions, log_density, weights = positions[near], log_density[near] - log_density.max(), weights[near]
+    log_density, weights = log_density - log_density.max(), weights / weights.sum()
     # One heavy point would otherwise flatten the covariance.
-    damped = np.minimum(weights, 0.4 / math.sqrt(len(near)))
+    damped = np.minimum(weights, 0.4 / math.sqrt(len(weights)))
     damped /= damped.sum()
     origin = damped @ positions
     covariance = (positions - origin).T * damped @ (positions - origin)

@@ -8,26 +8,10 @@ import helpers
 import pandas as pd
 import pytest
 
-from fairjax import cli
 from fairjax.results import format_duration
 
-PLAIN = Path(__file__).parents[1] / "results" / "files" / "plain.csv"
+FILES = Path(__file__).parents[1] / "results" / "files"
 OLYMPIC = "swim=1.5km,bike=40km,run=10km"
-
-
-@pytest.fixture
-def run(capsys, results, tmp_path, monkeypatch):
-    """Run a command in a folder that holds results.csv; give its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-    results.to_csv("results.csv", index=False)
-    Path("plain.csv").write_bytes(PLAIN.read_bytes())
-
-    def run(command):
-        with pytest.raises(SystemExit) as ended:
-            cli.run(command.split())
-        return ended.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_the_example_runs_as_a_process_and_says_that_it_is_simulated():
@@ -43,7 +27,7 @@ def test_the_example_runs_as_a_process_and_says_that_it_is_simulated():
 @pytest.mark.parametrize("distances", [OLYMPIC, "Swim=1,5km;bike=40km,run=10,000m"])
 def test_read_prints_the_tidy_table(run, distances):
     status, output, account = run(f"read plain.csv --distances {distances}")
-    expected = pd.read_csv(PLAIN.with_name("expected.csv")).assign(swim_km=1.5, bike_km=40, run_km=10)
+    expected = pd.read_csv(FILES / "expected.csv").assign(swim_km=1.5, bike_km=40, run_km=10)
     assert status == 0
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(output))[expected.columns], expected)
     assert "'Swim' as swim_s" in account

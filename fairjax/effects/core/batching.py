@@ -19,13 +19,17 @@ def singly(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
     @wrapped.def_vmap
     def rule(size: int, batched: list[Any], tree: Any) -> tuple[Any, Any]:
+        if not any(jax.tree.leaves(batched)):  # only tangents are, as in a Hessian, and they share one factorisation
+            result = function(tree)
+            return result, jax.tree.map(lambda _: False, result)
+
         def pick(index: Array) -> Any:
             return jax.tree.map(lambda leaf, has: leaf[index] if has else leaf, tree, batched[0])
 
         axes = jax.tree.map(lambda has: 0 if has else None, batched[0])
         result = lax.platform_dependent(
             cpu=lambda: lax.map(lambda index: wrapped(pick(index)), jnp.arange(size)),
-            default=lambda: jax.vmap(function, (axes,), axis_size=size)(tree),
+            default=lambda: jax.vmap(function, (axes,))(tree),
         )
         return result, jax.tree.map(lambda _: True, result)
 

@@ -5,6 +5,7 @@ import functools
 import jax
 import numpy as np
 import pytest
+from shoes import COLUMNS
 
 import fairjax as fj
 from fairjax.inference import kernels, programs
@@ -12,7 +13,7 @@ from fairjax.triathlon import core
 
 
 @pytest.fixture(scope="module")
-def calls(results):
+def calls(results, trial):
     """The functions and arguments that a fit and its answers compile."""
     seen, compiled = {}, programs.compiled
 
@@ -25,6 +26,8 @@ def calls(results):
         fit = fj.triathlon.fit(results)
         for target in ({"anchor": {"run": "10km"}}, {"sd": "9min"}, {"total": "3h"}):
             fit.fair_distances(**target)
+        shoes = fj.effects.fit(trial, **COLUMNS, backend="blackjax")
+        shoes.effect_by("athlete"), shoes.leave_one_out()
 
     ((advance, (density, _)), like), *_ = (item for item in seen.items() if item[0][0].__name__ == "advance")
     seen |= {(advance, (density, kernel)): like for kernel in (kernels.blackjax_nuts, kernels.numpyro_nuts)}
@@ -32,12 +35,16 @@ def calls(results):
     params = jax.tree.map(lambda leaf: leaf[0], params)
     seen[jax.grad(core.log_density), ()] = params, data
     seen[core.simulate, ()] = jax.random.PRNGKey(0), core.Leg(params, data.priors.knots), data.distance
+    design = shoes.design
+    effects = fj.effects.core.Params(np.ones(6), np.zeros(design.columns), np.zeros((50, 2)))
+    seen[jax.grad(fj.effects.core.log_density), ()] = effects, design.data, design.priors
+    seen[fj.effects.core.collapsed_log_density, ()] = effects.sd, design.sums, design.priors
     return seen
 
 
 @pytest.mark.parametrize(("platform", "precision"), [("tpu", "float32"), ("cuda", "float64")])
 def test_programs_lower(calls, platform, precision):
-    assert len(calls) == 9
+    assert len(calls) == 15
     for (function, statics), like in calls.items():
         arguments = jax.tree.map(lambda x: np.asarray(x, precision if np.asarray(x).dtype.kind == "f" else None), like)
         with jax.enable_x64(precision == "float64"):
