@@ -8,30 +8,20 @@ It needs a Unix-like system and nothing else running. `docs/performance.md` expl
 
 import json
 import os
-import platform
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from timing import launch, print_heading, report
 
 import fairjax as fj
 from fairjax.triathlon.core import THESIS_PRIORS
 
 PEERS = Path(__file__).with_name("peers.py")
-# A process's peak memory starts at its parent's, so commands are launched from a small process.
-LAUNCHER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 class Plan(NamedTuple):
@@ -63,31 +53,6 @@ def make_input(name: str, folder: Path) -> Path:
     return folder / "results.csv"
 
 
-def launch(command: list[object], cache: Path) -> tuple[float, float, list[str]]:
-    """Seconds, peak megabytes and output lines of a Python command whose caches all lie under `cache`."""
-    caches = {
-        "FAIRJAX_CACHE": f"{cache}/fairjax",
-        "NUMBA_CACHE_DIR": f"{cache}/numba",
-        "PYTENSOR_FLAGS": f"base_compiledir={cache}/pytensor",
-        "JAX_COMPILATION_CACHE_DIR": f"{cache}/jax",
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-    }
-    arguments = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, command)]
-    done = subprocess.run(arguments, env=os.environ | caches, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    *output, measures = done.stdout.splitlines()
-    seconds, peak = map(float, measures.split())
-    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output
-
-
-def whole_command(command: list[object], folder: Path, repeats: int) -> tuple[float, float, float]:
-    """Median seconds with empty caches and with warm ones, and the peak megabytes of any run."""
-    caches = [Path(tempfile.mkdtemp(dir=folder)) for _ in range(repeats)]
-    cold, warm = ([launch(command, cache) for cache in caches] for _ in range(2))
-    return *(statistics.median(run[0] for run in runs) for runs in (cold, warm)), max(run[1] for run in cold + warm)
-
-
 def measure(name: str, plan: Plan, folder: Path) -> None:
     path = make_input(name, folder)
     results = fj.read_results(path)
@@ -98,11 +63,6 @@ def measure(name: str, plan: Plan, folder: Path) -> None:
     }
     (folder / "setup.json").write_text(json.dumps(setup))
 
-    def report(label: str, runs: list[tuple[float, float]], command: list[object]) -> None:
-        rate = statistics.median(ess / seconds for seconds, ess in runs)
-        cold, warm, peak = whole_command(command, folder, plan.repeats)
-        print(f"| {len(results):,} | {label} | {rate:,.1f} | {cold:.2f} | {warm:.2f} | {peak:,.0f} |", flush=True)
-
     for backend in ("blackjax", "numpyro"):
         runs = []
         for seed in range(10):
@@ -110,7 +70,7 @@ def measure(name: str, plan: Plan, folder: Path) -> None:
             fit = fj.triathlon.fit(results, screen=False, seed=seed, backend=backend)
             runs.append((time.perf_counter() - start, fit.diagnostics.ess.min()))
         command = ["-m", "fairjax", "fair", path, "--anchor", "run=10km", "--no-screen", "--backend", backend]
-        report(f"fairjax, {backend}", runs[1:], command)
+        report(len(results), f"fairjax, {backend}", runs[1:], command, folder, plan.repeats)
 
     for peer, depth in plan.depths.items():
         command = [PEERS, peer, path, folder / "setup.json", depth]
@@ -118,16 +78,11 @@ def measure(name: str, plan: Plan, folder: Path) -> None:
         if (np.abs(sampled["means"] - summary["mean"]) > 0.15 * summary["sd"]).any():
             print(f"{peer} and fairjax disagree on the posterior means.", file=sys.stderr)
         enough = round(1200 * plan.draws / min(ess for _, ess in sampled["runs"]))
-        report(peer, sampled["runs"], [*command, enough, 0])
+        report(len(results), peer, sampled["runs"], [*command, enough, 0], folder, plan.repeats)
 
 
 if __name__ == "__main__":
-    versions = ", ".join(
-        f"{name} {metadata.version(name)}" for name in ("jax", "blackjax", "numpyro", "pymc", "nutpie")
-    )
-    print(f"Python {platform.python_version()}, {versions}, {os.cpu_count()} cores\n")
-    print("| rows | sampler | ESS/s, compiled | command s, empty caches | command s, warm caches | peak MB |")
-    print("| --- " * 6 + "|")
+    print_heading()
     for chosen in sys.argv[1:] or PLANS:
         with tempfile.TemporaryDirectory() as scratch:
             measure(chosen, PLANS[chosen], Path(scratch))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fairjax.loading import load
     from fairjax.results import read_results
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",

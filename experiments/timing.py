@@ -1,0 +1,63 @@
+"""Whole commands timed with empty caches and warm ones, as rows of a benchmark's table."""
+
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+from importlib import metadata
+from pathlib import Path
+
+# A process's peak memory starts at its parent's, so commands are launched from a small process.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def launch(command: list[object], cache: Path) -> tuple[float, float, list[str]]:
+    """Seconds, peak megabytes and output lines of a Python command whose caches all lie under `cache`."""
+    caches = {
+        "FAIRJAX_CACHE": f"{cache}/fairjax",
+        "NUMBA_CACHE_DIR": f"{cache}/numba",
+        "PYTENSOR_FLAGS": f"base_compiledir={cache}/pytensor",
+        "JAX_COMPILATION_CACHE_DIR": f"{cache}/jax",
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+    arguments = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, command)]
+    done = subprocess.run(arguments, env=os.environ | caches, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    *output, measures = done.stdout.splitlines()
+    seconds, peak = map(float, measures.split())
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output
+
+
+def whole_command(command: list[object], folder: Path, repeats: int) -> tuple[float, float, float]:
+    """Median seconds with empty caches and with warm ones, and the peak megabytes of any run."""
+    caches = [Path(tempfile.mkdtemp(dir=folder)) for _ in range(repeats)]
+    cold, warm = ([launch(command, cache) for cache in caches] for _ in range(2))
+    return *(statistics.median(run[0] for run in runs) for runs in (cold, warm)), max(run[1] for run in cold + warm)
+
+
+def print_heading() -> None:
+    versions = ", ".join(
+        f"{name} {metadata.version(name)}" for name in ("jax", "blackjax", "numpyro", "pymc", "nutpie")
+    )
+    print(f"Python {platform.python_version()}, {versions}, {os.cpu_count()} cores\n")
+    print("| rows | sampler | ESS/s, compiled | command s, empty caches | command s, warm caches | peak MB |")
+    print("| --- " * 6 + "|")
+
+
+def report(
+    rows: int, label: str, runs: list[tuple[float, float]], command: list[object] | None, folder: Path, repeats: int
+) -> None:
+    """One row: the median ESS a second of `runs`, each (seconds, ESS), and the times of the command if there is one."""
+    rate = statistics.median(ess / seconds for seconds, ess in runs)
+    times = (
+        "- | - | -" if command is None else "{:.2f} | {:.2f} | {:,.0f}".format(*whole_command(command, folder, repeats))
+    )
+    print(f"| {rows:,} | {label} | {rate:,.1f} | {times} |", flush=True)
