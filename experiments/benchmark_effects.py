@@ -46,10 +46,10 @@ def nuts(depth: int, acceptance: float, *centred: str, warmup: int = 300) -> dic
 
 PLANS = {
     "m4": Plan(
-        "m4", {"nutpie": nuts(4, 0.7, "runner", "course"), "numpyro": nuts(4, 0.6), "jags": {"warmup": 100}}, 5000, 3
+        "m4", {"nutpie": nuts(4, 0.65, "runner", warmup=200), "numpyro": nuts(4, 0.6), "jags": {"warmup": 100}}, 5000, 3
     ),
     "default": Plan("default", {"nutpie": nuts(5, 0.7), "numpyro": nuts(5, 0.7)}, 5000, 3),
-    "large": Plan("default", {"nutpie": nuts(7, 0.7, "course", "race", "course_slope")}, 1000, 1),
+    "large": Plan("default", {"nutpie": nuts(8, 0.7, "course", "race", "course_slope")}, 600, 1),
 }
 
 

@@ -134,7 +134,7 @@ def jags_sampler(study: Study, kept: list[str], settings: dict[str, Any]) -> Sam
     data = {"y": study.y, "z": study.z} | {f"{name}_of": level + 1 for name, level in study.levels.items()}
 
     def chain(seed: int, draws: int) -> tuple[float, dict[str, np.ndarray]]:
-        clock = 'system "date +%s.%N >> clock"'
+        clock = "system date +%s.%N >> clock"
         script = ["load glm", "model in m4", "data in rows", "compile", "parameters in start", "initialize", clock]
         script += [f"update {settings['warmup']}, by(0)", *(f"monitor {name}" for name in kept)]
         files = {

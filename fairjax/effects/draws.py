@@ -5,6 +5,7 @@ block from its own seed, so that every question sees the same draws.
 """
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -25,16 +26,17 @@ from fairjax.inference.runner import in_threads
 BLOCK, _CHUNK, _ROWS = 32, 2048, 64
 
 
-def draw_block(projected: athletes.Pair, shape: athletes.Shape, chunk: athletes.Pair, seed: Array) -> athletes.Pair:
+def draw_block(projected: athletes.Pair, shape: athletes.Shape, chunk: athletes.Pair, bits: Any) -> athletes.Pair:
     """Intercepts and slopes [athlete, draw], from the two parts of Q'[B y], each [athlete, column].
 
     `chunk` holds the shared effects [column, draw], and the athlete's two variances and the residual's [3, draw].
+    `bits` is a pair of random uint32 [athlete, draw].
     """
     shared, (intercept, slope, residual) = chunk[0], chunk[1][:, None]
     t1, t2 = (part[:, -1:] - jnp.matmul(part[:, :-1], shared, precision="highest") for part in projected)
-    # Seven digits of noise are plenty, and take a third of the time. The barrier keeps XLA from drawing it twice.
-    noise = jax.random.normal(jax.random.wrap_key_data(seed, impl="philox4x32"), (2, *t1.shape), jnp.float32)
-    first, second = lax.optimization_barrier(noise).astype(t1.dtype)
+    # Seven digits of noise are plenty. NumPy's bits and this inverse make it in half the time of JAX's normals.
+    uniform = ((part >> 8).astype(jnp.float32) * 2**-24 for part in bits)
+    first, second = (math.sqrt(2) * lax.erf_inv(2 * part + (2**-24 - 1)).astype(t1.dtype) for part in uniform)
     shape = jax.tree.map(lambda entry: entry[:, None], shape)
     return athletes.draw(shape, intercept, slope, residual, (t1, t2), (first, second))
 
@@ -83,24 +85,24 @@ class Draws:
         parts = [slice(start, start + _CHUNK) for start in range(0, len(self), _CHUNK)]
         chunks = [tuple(_filled(rows.T[part], _CHUNK).T for rows in (self.shared, variances)) for part in parts]
         chunks = programs.placed(chunks, self.precision)
-        seeds = self.random(0).integers(2**32, size=(-(-count // BLOCK), len(parts), 2), dtype=np.uint32)
 
         def inputs(block: int) -> tuple[Any, athletes.Shape]:
             members = slice(block * BLOCK, (block + 1) * BLOCK)
             projected = tuple(_filled(part[members].toarray(), BLOCK) for part in (first, second))
             return projected, athletes.Shape(*(_filled(entry[members], BLOCK) for entry in basis.shape))
 
-        program = programs.compiled(draw_block, (), self.precision, *inputs(0), chunks[0], seeds[0, 0])
+        program = programs.compiled(draw_block, (), self.precision, *inputs(0), chunks[0], _bits(self.random(0)))
 
         def one(block: int) -> Any:
             members, given = slice(block * BLOCK, min((block + 1) * BLOCK, count)), inputs(block)
             own = np.empty((2, members.stop - members.start, len(self))) if out is None else out[:, members]
-            for part, chunk, seed in zip(parts, chunks, seeds[block], strict=True):
-                for place, drawn in zip(own[..., part], program(*given, chunk, seed), strict=True):
+            random = self.random(0, block)
+            for part, chunk in zip(parts, chunks, strict=True):
+                for place, drawn in zip(own[..., part], program(*given, chunk, _bits(random)), strict=True):
                     place[:] = drawn[: place.shape[0], : place.shape[1]]
             return work(members, own)
 
-        return in_threads(one, list(range(len(seeds)) if blocks is None else blocks))
+        return in_threads(one, list(range(-(-count // BLOCK)) if blocks is None else blocks))
 
     def over_rows(self, rows: Observations, work: Callable[[Integers, Floats], Any]) -> list[Any]:
         """`work(row numbers, their means [row, draw])` for a few rows at a time. Unseen levels add nothing."""
@@ -121,6 +123,10 @@ class Draws:
 
         known = self.over_athletes(one, np.unique(data.who[data.who >= 0] // BLOCK).tolist())
         return [result for results in (one(slice(-1, 0), None), *known) for result in results]
+
+
+def _bits(random: np.random.Generator) -> tuple[Any, ...]:
+    return tuple(random.bit_generator.random_raw(BLOCK * _CHUNK).view(np.uint32).reshape(2, BLOCK, _CHUNK))
 
 
 def _filled(rows: Floats, length: int) -> Floats:

@@ -14,8 +14,8 @@ from fairjax.effects.design import Design
 from fairjax.inference import programs
 from fairjax.inference.runner import in_threads
 
-# A call takes up to this many batches. A batch's matrices hold about this many numbers, which a CPU's cache fits.
-_BATCHES, _BATCH_ENTRIES, _MAX_BATCH = 16, 2**21, 32
+# The matrices of one call hold about this many numbers, in batches of at most this many matrices.
+_CALL_ENTRIES, _MAX_BATCH = 2**22, 32
 # An accelerator wants far larger batches.
 _ACCELERATOR_FACTOR = 16
 
@@ -60,9 +60,13 @@ class Evaluator:
         self.problem = Problem(design.sums, design.priors)
         self._placed = programs.placed(self.problem, precision)
         self._on_cpu = programs.default_device().platform == "cpu"
-        fitting = min(max(_BATCH_ENTRIES // design.columns**2, 1), _MAX_BATCH)
-        batch = 2 ** (fitting.bit_length() - 1) * (1 if self._on_cpu else _ACCELERATOR_FACTOR)
-        self._shape = (_BATCHES, batch, len(design.sds) + design.columns)
+        points = min(2 ** (max(_CALL_ENTRIES // design.columns**2, 1).bit_length() - 1), _MAX_BATCH**2)
+        batch = min(points, _MAX_BATCH)
+        self._shape = (
+            points // batch,
+            batch * (1 if self._on_cpu else _ACCELERATOR_FACTOR),
+            len(design.sds) + design.columns,
+        )
         self._program = programs.compiled(evaluate, (), precision, self._placed, np.zeros(self._shape), np.int32(0))
 
     def __call__(self, positions: Floats, noise: Any = None) -> tuple[Floats, Floats]:
@@ -70,14 +74,14 @@ class Evaluator:
 
         `noise` is standard normal [point, column], or a generator to draw it. With none, the effects are their means.
         """
-        (count, size), (_, batch, width) = positions.shape, self._shape
-        step = batch * min(-(-count // (batch * (2 if self._on_cpu else 1))), _BATCHES)
+        (count, size), (batches, batch, width) = positions.shape, self._shape
+        step = batch * min(-(-count // (batch * (2 if self._on_cpu else 1))), batches)
         parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
         drawn, outputs = isinstance(noise, np.random.Generator), np.empty((count, 1 + width))
         seeds = noise.integers(2**63, size=len(parts)) if drawn else ()
 
         def work(index: int) -> None:
-            part, inputs = parts[index], np.zeros((_BATCHES * batch, width))
+            part, inputs = parts[index], np.zeros((batches * batch, width))
             used = part.stop - part.start
             if drawn:
                 np.random.default_rng(seeds[index]).standard_normal(out=inputs[:used])

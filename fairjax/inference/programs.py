@@ -25,6 +25,9 @@ import fairjax
 from fairjax.files import cache_folder, replacing
 
 _MAX_PROGRAMS = 200
+# Programs run side by side, so XLA need not split their loops as well. If it does while every core is busy, its unrun
+# tasks pile up, and in jaxlib 0.10 a matrix product that meets a full queue gives wrong numbers.
+_CPU_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def default_device() -> Any:
@@ -126,7 +129,7 @@ def _program(
     # A CPU executable that came from JAX's own cache serialises without its code. A new name misses that cache.
     bound.__name__ = function.__name__ + (f"_{secrets.token_hex(8)}" if path else "")
     lowered = jax.jit(bound).lower(*abstract)
-    program = lowered.compile()
+    program = lowered.compile(_CPU_OPTIONS if device.platform == "cpu" else None)
     if path is not None:
         with contextlib.suppress(OSError, ValueError, NotImplementedError):
             _store(path, pickle.dumps((serialize_executable.serialize(program), "@lapack_" in lowered.as_text())))

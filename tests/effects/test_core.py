@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from fairjax.effects import core, observations, sums
+from fairjax.effects import core, evaluation, observations, sums
 from fairjax.effects.core.priors import GAMMA_PRECISION, HALF_NORMAL
 from fairjax.effects.design import Design
 from fairjax.effects.draws import Draws
 from fairjax.effects.models import MODELS
 from fairjax.errors import InputError
+from fairjax.inference import programs
 
 SD = {name: float(value) for name, value in shoes.TRUTH.items()}
 collapsed, draw_shared = jax.jit(core.collapsed_log_density), jax.jit(core.draw_shared)
@@ -178,3 +179,12 @@ def test_simulated_rows_have_the_models_covariance(frame, design, x64):
     _, y = jax.vmap(lambda key: core.simulate(key, vector(SD), design.data, design.priors, 30))(keys)
     white = np.linalg.solve(np.linalg.cholesky(shoes.Dense(frame, SD, "age").covariance), np.array(y).T)
     assert np.abs(white @ white.T / len(keys) - np.eye(len(frame))).max() < 5.5 / len(keys) ** 0.5
+
+
+def test_long_calls_on_every_core_all_give_the_same_density(monkeypatch):
+    """Left to itself, jaxlib 0.10 gets most of these wrong."""
+    monkeypatch.setattr(evaluation, "_CALL_ENTRIES", 2**27)
+    design = design_of(shoes.trial(0, rows=30_000, athletes=1_000, courses=40, years=5))
+    with programs.one_blas_thread():
+        values, _ = evaluation.Evaluator(design, "float64")(np.tile(design.starts()[0], (2048, 1)))
+    np.testing.assert_allclose(values, values[0], rtol=1e-12, equal_nan=False)
