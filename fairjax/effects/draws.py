@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import lax
 
 from fairjax.arrays import Floats, Integers
 from fairjax.effects.core import athletes

@@ -27,7 +27,7 @@ from fairjax.files import cache_folder, replacing
 _MAX_PROGRAMS = 200
 # Programs run side by side, so XLA need not split their loops as well. If it does while every core is busy, its unrun
 # tasks pile up, and in jaxlib 0.10 a matrix product that meets a full queue gives wrong numbers.
-_CPU_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+_CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def default_device() -> Any:
