@@ -9,10 +9,11 @@ from fairjax.inference import Fit, storage
 
 
 def load(path: PathLike) -> Any:
-    """Open a file written by `fit.save`, as the `TriathlonFit`, `EffectsFit` or `GroupFits` that wrote it."""
+    """Open a file written by `fit.save`, as the kind of fit that wrote it."""
     groups, coords, spec = storage.read(path)
     if spec.get("study") == "triathlon":
-        return fairjax.triathlon.TriathlonFit(groups, coords, spec)
+        kind = fairjax.triathlon.HierarchicalFit if spec["model"] == "hierarchical" else fairjax.triathlon.TriathlonFit
+        return kind(groups, coords, spec)
     if spec.get("study") == "effects":
         if "fits" in spec:
             return fairjax.effects.GroupFits.restore(Fit(groups, coords, spec))

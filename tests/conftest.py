@@ -48,7 +48,7 @@ def results():
 
 @pytest.fixture(scope="session")
 def fitted(results, _cache):
-    return fj.triathlon.fit(results, screen=False)
+    return fj.triathlon.fit(results, model="thesis", screen=False)
 
 
 @pytest.fixture(scope="session")

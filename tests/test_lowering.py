@@ -5,6 +5,7 @@ import functools
 import jax
 import numpy as np
 import pytest
+import races
 from shoes import COLUMNS
 
 import fairjax as fj
@@ -23,9 +24,11 @@ def calls(results, trial):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(programs, "compiled", record)
-        fit = fj.triathlon.fit(results)
+        fit = fj.triathlon.fit(results, model="thesis")
         for target in ({"anchor": {"run": "10km"}}, {"sd": "9min"}, {"total": "3h"}):
             fit.fair_distances(**target)
+        one = races.frame(races.times(np.random.default_rng(0), 300))
+        fj.triathlon.audit(one, criterion="share").fit.design(total="3h", laps={"run": "2km"})
         shoes = fj.effects.fit(trial, **COLUMNS, backend="blackjax")
         shoes.effect_by("athlete"), shoes.leave_one_out()
 
@@ -44,7 +47,7 @@ def calls(results, trial):
 
 @pytest.mark.parametrize(("platform", "precision"), [("tpu", "float32"), ("cuda", "float64")])
 def test_programs_lower(calls, platform, precision):
-    assert len(calls) == 15
+    assert len(calls) == 26
     for (function, statics), like in calls.items():
         arguments = jax.tree.map(lambda x: np.asarray(x, precision if np.asarray(x).dtype.kind == "f" else None), like)
         with jax.enable_x64(precision == "float64"):

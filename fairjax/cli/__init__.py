@@ -8,12 +8,14 @@ from typing import Annotated
 import typer
 
 import fairjax
+from fairjax.cli.audit import audit
 from fairjax.cli.effect import effect
 from fairjax.cli.fair import fair
 from fairjax.cli.read import read
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(fair)
+app.command()(audit)
 app.command()(effect)
 app.command()(read)
 

@@ -33,7 +33,7 @@ def effect(
     model: Annotated[str | None, Option(metavar="NAME", help=_MODELS)] = None,
     no_slopes: Annotated[bool, Option("--no-slopes", help="Fit one effect for all athletes and courses.")] = False,
     prior_scale: Annotated[float | None, Option(metavar="X", help="Multiply the scale of every prior.")] = None,
-    no_screen: Annotated[bool, Option("--no-screen", help="Keep times that look impossible.")] = False,
+    no_screen: options.NoScreen = False,
     compare: Annotated[bool, Option("--compare", help="Also test whether the effect varies.")] = False,
     sensitivity: Annotated[bool, Option("--sensitivity", help="Also refit under narrower and wider priors.")] = False,
     each: Annotated[

@@ -21,6 +21,11 @@ Save = Annotated[Path | None, Option(metavar="FILE.nc", help="Save the fit.")]
 Saved = Annotated[Path | None, Option("--fit", metavar="FILE.nc", help="Answer from a saved fit.")]
 Plots = Annotated[Path | None, Option(metavar="DIR", help="Write the plots to this folder, as PNG.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Anchor = Annotated[str | None, Option(metavar="LEG=DISTANCE", help="Fix one leg, as in run=10km.")]
+Criterion = Annotated[str, Option(metavar="sd|share|mean", help="What a fair course makes equal.")]
+Only = Annotated[list[str] | None, Option(metavar="COLUMN=VALUE,...", help="Fit these rows alone, as in sex=F.")]
+NoScreen = Annotated[bool, Option("--no-screen", help="Keep times that look impossible.")]
+Backend = Annotated[str | None, Option(metavar="NAME", help="blackjax (the default) or numpyro.")]
 
 
 def pairs(text: str, option: str, example: str) -> dict[str, str]:
@@ -39,6 +44,19 @@ def distances(text: str) -> dict[str, str]:
     return pairs(text, "--distances", "swim=1.5km,bike=40km,run=10km")
 
 
+def by_leg(text: str | None, option: str) -> dict[str, str] | None:
+    """The value of an option such as --anchor."""
+    return None if text is None else pairs(text, option, "run=10km")
+
+
+def subset(texts: Sequence[str] | None) -> dict[str, list[str]] | None:
+    """The values of --only. A value with commas stands both for itself and for each of its parts."""
+    chosen: dict[str, list[str]] = {}
+    for name, values in (pair for text in texts or () for pair in pairs(text, "--only", "sex=F").items()):
+        chosen.setdefault(name, []).extend(dict.fromkeys([values, *values.split(",")]))
+    return chosen or None
+
+
 def load(path: Path, study: str) -> Any:
     """The value of --fit."""
     fit = fairjax.load(path)
@@ -47,13 +65,18 @@ def load(path: Path, study: str) -> Any:
     return fit
 
 
-def check_save(path: Path | None, inputs: Sequence[Path]) -> None:
-    """Refuse, before any work is done, to save over results or into a missing folder."""
+def check_output(path: Path | None, inputs: Sequence[Path]) -> None:
+    """Refuse, before any work is done, to write over an input or into a missing folder."""
     if path is None:
         return
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
     if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
         raise InputError(f"{path} is an input, so it will not be overwritten. Choose another name.")
-    if path.suffix.lower() in (".csv", ".tsv", ".txt", ".gz"):
+
+
+def check_save(path: Path | None, inputs: Sequence[Path]) -> None:
+    """`check_output` for --save, which also refuses a name that results may have."""
+    check_output(path, inputs)
+    if path is not None and path.suffix.lower() in (".csv", ".tsv", ".txt", ".gz"):
         raise InputError(f"--save writes a netCDF file, and {path} is named like results. Use a name such as fit.nc.")

@@ -75,7 +75,9 @@ class Evaluator:
         `noise` is standard normal [point, column], or a generator to draw it. With none, the effects are their means.
         """
         (count, size), (batches, batch, width) = positions.shape, self._shape
-        step = batch * min(-(-count // (batch * (2 if self._on_cpu else 1))), batches)
+        # On a CPU, an even number of equal calls, so that no core waits at the end.
+        calls = -(-count // (batch * batches))
+        step = batch * -(-count // (batch * (calls + calls % 2 * self._on_cpu)))
         parts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
         drawn, outputs = isinstance(noise, np.random.Generator), np.empty((count, 1 + width))
         seeds = noise.integers(2**63, size=len(parts)) if drawn else ()

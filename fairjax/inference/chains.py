@@ -49,7 +49,7 @@ def advance(
 
         @jax.jit
         def log_density(z: Array) -> Array:
-            return change(jnp.matmul(whitening.scale, z, precision="highest"))
+            return change(whitening.step(z))
 
         def transition(carry: tuple[Point, Array], inputs: tuple[Array, ...]) -> tuple[tuple[Point, Array], Trace]:
             (points, step_size), (keys, length, gain) = carry, inputs

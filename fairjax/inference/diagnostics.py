@@ -61,7 +61,7 @@ def diagnose(draws: NDArray[Any], divergences: int = 0) -> Diagnostics:
         folded = _normal_scores(np.abs(split - middle[:, None, None]))
         low, high = np.quantile(np.sort(draws.reshape(len(draws), -1)), [0.05, 0.95], axis=1)[..., None, None]
         values = (
-            np.maximum(_rhat(scores), _rhat(folded)),
+            np.maximum(plain_rhat(scores), plain_rhat(folded)),
             _ess(scores),
             np.minimum(_ess(split <= low), _ess(split <= high)),
         )
@@ -94,7 +94,8 @@ def _score_table(size: int) -> Floats:
     return np.concatenate([lower, -lower[-2::-1]])
 
 
-def _rhat(draws: Floats) -> Floats:
+def plain_rhat(draws: Floats) -> Floats:
+    """R-hat of draws [..., chain, draw], as they are."""
     length = draws.shape[-1]
     return np.sqrt(draws.mean(-1).var(-1, ddof=1) / draws.var(-1, ddof=1).mean(-1) + (length - 1) / length)
 

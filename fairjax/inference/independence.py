@@ -24,7 +24,7 @@ from fairjax.inference.sampling import chain_lengths
 _PILOTS, _GOOD_ENOUGH = (512, 2048, 4096), 0.95
 _WIDENING, _PILOT_DEFENCE = 1.5, 0.3
 _POINTS_A_PARAMETER, _MAX_FITTED = 24, 16_384
-_WARMUP, _DOUBLINGS, _BATCH = 8, 3, 4096
+_WARMUP, _DOUBLINGS, _BATCH = 8, 3, 10_240
 # A proposal with more than this share of all the weight shows a region that the others miss.
 MAX_WEIGHT = 0.01
 
@@ -64,7 +64,9 @@ def sample_independently(
                     bar.update("Sampling", done, total)
                     positions = proposal.draw(random, min(_BATCH, total - done))
                     batches.append((positions, proposal.log_density(positions), *evaluate(positions)))
-                positions, log_proposal, log_density, values = map(np.concatenate, zip(*batches, strict=True))
+                positions, log_proposal, log_density, values = (
+                    np.concatenate(part) if len(part) > 1 else part[0] for part in zip(*batches, strict=True)
+                )
                 states = _metropolis((log_density - log_proposal).reshape(-1, options.chains), random).T
                 chains = Chains(values[states[:, _WARMUP:]], states[:, _WARMUP:] != states[:, _WARMUP - 1 : -1])
                 weights = normalised(log_density - log_proposal)

@@ -31,6 +31,10 @@ class Whitening(NamedTuple):
     origin: Any
     scale: Any
 
+    def step(self, z: Array) -> Array:
+        """From one data set's whitened point to its step from the origin."""
+        return jnp.matmul(self.scale, z, precision="highest")
+
     def positions(self, z: NDArray[Any]) -> Floats:
         """From whitened points [data set, ..., parameter] to the model's coordinates."""
         flat = z.reshape(len(z), -1, z.shape[-1]).astype(float)
@@ -54,7 +58,7 @@ def newton(probe: Callable[[Floats, Floats], Any], starts: Floats, tolerance: fl
     climbing = np.ones(starts.shape[:2], bool)
     for count in range(_MAX_STEPS):
         origin, gain, gradient, hessian = probe(origin, steps)
-        scale = _inverse_root(-hessian.astype(float))
+        scale = inverse_root(-hessian.astype(float))
         whitened = np.matvec(scale.mT, np.nan_to_num(gradient))
         distance = np.linalg.norm(whitened, axis=-1)
         climbing &= (distance > tolerance) & ((gain > 0) | (count == 0))
@@ -123,7 +127,7 @@ def climb(density: Density, origin: Array, steps: Array, data: Any) -> tuple[Arr
     return jax.vmap(jax.vmap(one, in_axes=(0, 0, None)))(origin, steps, data)
 
 
-def _inverse_root(curvature: Floats) -> Floats:
+def inverse_root(curvature: Floats) -> Floats:
     """S with S S' = inverse(curvature), taking the curvature as positive in every direction."""
     curvature = np.where(np.isfinite(curvature).all((-2, -1), keepdims=True), curvature, np.eye(curvature.shape[-1]))
     units = np.sqrt(np.maximum(np.abs(np.linalg.diagonal(curvature)), 1e-12))

@@ -35,12 +35,13 @@ def run_chunks(
     density: Density,
     kernel: Kernel,
     precision: str,
-    problem: tuple[Whitening, Any],
+    problem: tuple[Any, Any],
     state: State,
     schedules: Sequence[Schedule],
     report: Callable[[int, int], None],
-) -> tuple[State, list[Trace]]:
-    """Advance every chain through the schedules, calling `report(done, total)` along the way.
+    keep: Callable[[Trace], Any] = lambda trace: trace,
+) -> tuple[State, list[Any]]:
+    """Advance every chain through the schedules, calling `report(done, total)`, and give `keep` of each chunk's trace.
 
     XLA runs a loop of small steps on one CPU core, so there a few data sets get a thread each.
     An accelerator takes them all in one call. Each data set has its own seed, so the draws are the same.
@@ -69,5 +70,6 @@ def run_chunks(
             queue.append([pool.submit(work, *job, schedule) for job in zip(problems, queue[-1], strict=True)])
         report(done, len(schedules))
         state, trace = jax.tree.map(lambda *leaves: np.concatenate(leaves), *(job.result() for job in queue[done + 1]))
-        traces.append(trace)
+        traces.append(keep(trace))
+        queue[done] = []  # so that its traces are freed
     return state, traces

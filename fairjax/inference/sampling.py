@@ -17,12 +17,12 @@ from fairjax.inference.options import MAX_TOTAL_DRAWS, Options
 from fairjax.inference.progress import ProgressBar
 from fairjax.inference.runner import in_threads, run_chunks
 
-_CHUNK = 64
+CHUNK = 64
 # The first look at the diagnostics comes after this many draws in all, and at least this many in each chain.
 _FIRST_TOTAL, _FIRST_LENGTH = 8_192, 256
 
 
-class _Stage(NamedTuple):
+class Stage(NamedTuple):
     """A way to sample, and how often it may double its draws before the next, more careful, one takes over.
 
     Warm-up moves `step_size` until moves are accepted at the rate `acceptance`. `length` is that of HMC's trajectory:
@@ -39,14 +39,14 @@ class _Stage(NamedTuple):
 
 _STAGES = {
     "blackjax": (
-        _Stage(blackjax_hmc, warmup=64, step_size=1.0, acceptance=0.98, doublings=1, length=0.55 * math.pi),
-        _Stage(blackjax_hmc, warmup=192, step_size=0.25, acceptance=0.99, doublings=2, length=0.75 * math.pi),
-        _Stage(blackjax_nuts, warmup=512, step_size=0.1, acceptance=0.995, doublings=4),
+        Stage(blackjax_hmc, warmup=64, step_size=1.0, acceptance=0.98, doublings=1, length=0.55 * math.pi),
+        Stage(blackjax_hmc, warmup=192, step_size=0.25, acceptance=0.99, doublings=2, length=0.75 * math.pi),
+        Stage(blackjax_nuts, warmup=512, step_size=0.1, acceptance=0.995, doublings=4),
     ),
     "numpyro": (
-        _Stage(numpyro_nuts, warmup=64, step_size=0.5, acceptance=0.85, doublings=1),
-        _Stage(numpyro_nuts, warmup=192, step_size=0.25, acceptance=0.97, doublings=2),
-        _Stage(numpyro_nuts, warmup=512, step_size=0.1, acceptance=0.995, doublings=4),
+        Stage(numpyro_nuts, warmup=64, step_size=0.5, acceptance=0.85, doublings=1),
+        Stage(numpyro_nuts, warmup=192, step_size=0.25, acceptance=0.97, doublings=2),
+        Stage(numpyro_nuts, warmup=512, step_size=0.1, acceptance=0.995, doublings=4),
     ),
 }
 
@@ -87,12 +87,10 @@ def sample(
     whitening, position = starting_points(modes, options.chains, random)
     with ProgressBar(options.progress) as bar:
 
-        def extend(stage: _Stage, state: State, count: int, adapt: bool) -> tuple[State, list[Trace]]:
-            steps = np.arange(_CHUNK * math.ceil(count / _CHUNK)).reshape(-1, _CHUNK)
-            lengths, gains = stage.length * random.uniform(0.85, 1.2, steps.shape), adapt * 3 / (1 + steps / 8) ** 0.7
-            schedules = [Schedule(*chunk, stage.acceptance) for chunk in zip(lengths, gains, strict=True)]
+        def extend(stage: Stage, state: State, count: int, adapt: bool) -> tuple[State, list[Trace]]:
+            plan = schedules(stage, count, adapt, random)
             report = functools.partial(bar.update, "Warming up" if adapt else "Sampling")
-            return run_chunks(density, stage.kernel, options.precision, (whitening, data), state, schedules, report)
+            return run_chunks(density, stage.kernel, options.precision, (whitening, data), state, plan, report)
 
         for stage in _STAGES[options.backend]:
             seeds = random.integers(2**32, size=(len(position), 2), dtype=np.uint32)
@@ -100,7 +98,7 @@ def sample(
             state, _ = extend(stage, state, stage.warmup, adapt=True)
             traces: list[Trace] = []
             for length in (lengths := chain_lengths(options, stage.doublings)):
-                state, more = extend(stage, state, length - _CHUNK * len(traces), adapt=False)
+                state, more = extend(stage, state, length - CHUNK * len(traces), adapt=False)
                 traces += more
                 trace = Trace(
                     *(np.concatenate(part, 1)[:, :length].swapaxes(1, 2) for part in zip(*traces, strict=True))
@@ -118,6 +116,13 @@ def sample(
     return samples
 
 
+def schedules(stage: Stage, count: int, adapt: bool, random: np.random.Generator) -> list[Schedule]:
+    """Chunks that make at least `count` transitions, with jittered lengths and, if `adapt`, a falling gain."""
+    steps = np.arange(CHUNK * math.ceil(count / CHUNK)).reshape(-1, CHUNK)
+    lengths, gains = stage.length * random.uniform(0.85, 1.2, steps.shape), adapt * 3 / (1 + steps / 8) ** 0.7
+    return [Schedule(*chunk, stage.acceptance) for chunk in zip(lengths, gains, strict=True)]
+
+
 def _collect(values: Sequence[Floats], trace: Trace, kernel: Kernel) -> Samples:
     draws = np.stack(values, axis=1)
     rhat, bulk, tail, _ = zip(*in_threads(diagnose, list(draws)), strict=True)
@@ -129,7 +134,7 @@ def chain_lengths(options: Options, doublings: int) -> list[int]:
     """The chain lengths at which to look at the diagnostics."""
     if options.draws is not None:
         return [options.draws]
-    first = _CHUNK * math.ceil(max(_FIRST_TOTAL / options.chains, _FIRST_LENGTH) / _CHUNK)
+    first = CHUNK * math.ceil(max(_FIRST_TOTAL / options.chains, _FIRST_LENGTH) / CHUNK)
     return [first << k for k in range(doublings + 1) if (first << k) * options.chains <= MAX_TOTAL_DRAWS]
 
 

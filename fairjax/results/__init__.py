@@ -1,7 +1,7 @@
 """Result files to tidy frames, and the choice of rows fit to analyse."""
 
 from fairjax.results.checks import require_distances
-from fairjax.results.reading import read_results, with_distances
+from fairjax.results.reading import read_legs, read_results, with_distances
 from fairjax.results.screening import screen
 from fairjax.results.tidy import leg_names
 from fairjax.results.units import KM_PER_MILE, format_duration, parse_distance, parse_duration
@@ -13,6 +13,7 @@ __all__ = [
     "leg_names",
     "parse_distance",
     "parse_duration",
+    "read_legs",
     "read_results",
     "require_distances",
     "screen",

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairjax.errors import InputError
-from fairjax.results.tidy import leg_names
+from fairjax.results.tidy import leg_names, sport
 from fairjax.results.units import format_duration
 
 # Average speeds in km/h: slower than any finisher, and faster than any record over a triathlon's distances.
@@ -16,9 +16,9 @@ _SLACK_S = 60
 
 def impossible_speed(frame: pd.DataFrame, leg: str) -> NDArray[np.bool_]:
     """The rows whose time for this leg nobody could take over its distance."""
-    if leg not in POSSIBLE_KMH or f"{leg}_km" not in frame:
+    if sport(leg) not in POSSIBLE_KMH or f"{leg}_km" not in frame:
         return np.zeros(len(frame), bool)
-    slowest, fastest = POSSIBLE_KMH[leg]
+    slowest, fastest = POSSIBLE_KMH[sport(leg)]
     speed = 3600 * frame[f"{leg}_km"].to_numpy() / frame[f"{leg}_s"].to_numpy()
     return (speed < slowest) | (speed > fastest)
 

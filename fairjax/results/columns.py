@@ -1,7 +1,7 @@
 """What each header means."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from fairjax.errors import InputError
@@ -22,29 +22,31 @@ class Column(NamedTuple):
     unit: float | None = None
 
 
-def candidates(headers: Sequence[object]) -> dict[str, list[Column]]:
-    """For each tidy name, the columns whose headers can mean it."""
+def candidates(headers: Sequence[object], legs: Collection[str] = ()) -> dict[str, list[Column]]:
+    """For each tidy name, the columns whose headers can mean it. `legs` are those that the user has named."""
+    named = {f"{vocabulary.plain(leg).replace(' ', '')}s": f"{leg}_s" for leg in legs if leg not in _PARTS}
     found: dict[str, list[Column]] = {}
     for position, header in enumerate(map(str, headers)):
         if len(header) <= _MAX_HEADER and (meaning := _meaning(header)):
-            found.setdefault(meaning[0], []).append(Column(position, header.strip(), meaning[1]))
+            name = named.get(meaning[0].replace("_", ""), meaning[0])
+            found.setdefault(name, []).append(Column(position, header.strip(), meaning[1]))
     if total := next((found[name] for word in vocabulary.TOTALS if (name := f"total:{word}") in found), None):
         found["total_s"] = total
 
     def known(name: str) -> bool:
-        """A leg outside the vocabulary needs both a time and a distance with units."""
+        """A leg outside the vocabulary must be named, or have both a time and a distance with units."""
         part, _, unit = name.rpartition("_")
-        if part in _PARTS.values() or name in ("total_s", *vocabulary.LABELS.values()):
+        if part in (*_PARTS.values(), *legs) or name in ("total_s", *vocabulary.LABELS.values()):
             return part not in vocabulary.TRANSITIONS.values() or unit == "s"
         return part != "total" and f"{part}_km" in found and any(column.unit for column in found.get(f"{part}_s", []))
 
     return {name: columns for name, columns in found.items() if known(name)}
 
 
-def identify(headers: Sequence[object], source: str) -> dict[str, Column]:
+def identify(headers: Sequence[object], source: str, legs: Collection[str] = ()) -> dict[str, Column]:
     """The one column for each tidy name. A header that is the tidy name itself wins over its synonyms."""
     chosen = {}
-    for name, columns in candidates(headers).items():
+    for name, columns in candidates(headers, legs).items():
         first, *others = [column for column in columns if column.header == name] or columns
         if others and (name == "status" or name not in vocabulary.LABELS.values()):
             raise InputError(

@@ -1,7 +1,7 @@
 """Triathlon results, from a file or a frame, to the tidy frame."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +20,7 @@ from fairjax.results.units import parse_distance
 _log = logging.getLogger("fairjax")
 _NO_LEGS = (
     "found no header naming two or more legs. Head the time columns Swim, Bike and Run, "
-    "or LEG_s beside LEG_km for other legs."
-)
-_HEADER = Header(
-    score=lambda row: float(len(leg_names(candidates(row))) > 1),
-    missing=_NO_LEGS,
-    numeric=lambda row: {column.position for columns in candidates(row).values() for column in columns if column.unit},
+    "and name any other leg in --distances, or give LEG_s beside LEG_km."
 )
 
 
@@ -36,10 +31,26 @@ def read_results(source: PathLike | pd.DataFrame, distances: Mapping[str, str] |
     and `total_s`. Other columns pass through. `distances`, such as `{"swim": "1.5km"}`, supplies those that the
     source lacks. Which column was taken for what is logged to the `fairjax` logger.
     """
+    frame = read_legs(source, list(distances or ()))
+    return with_distances(frame, distances) if distances else frame
+
+
+def read_legs(source: PathLike | pd.DataFrame, named: Collection[str] = ()) -> pd.DataFrame:
+    """`read_results` short of adding distances. A leg in `named` that the vocabulary lacks gets empty ones."""
+    named = [leg for leg in named if vocabulary.plain(leg) not in vocabulary.LEGS]
+
+    def legs_among(columns: Collection[str]) -> list[str]:
+        return leg_names([*columns, *(f"{leg}_km" for leg in named)])
+
+    header = Header(
+        score=lambda row: float(len(legs_among(candidates(row, named))) > 1),
+        missing=_NO_LEGS,
+        numeric=lambda row: {each.position for found in candidates(row, named).values() for each in found if each.unit},
+    )
     name = FRAME if isinstance(source, pd.DataFrame) else str(source)
-    table = source if isinstance(source, pd.DataFrame) else read_table(Path(source).expanduser(), _HEADER)
-    columns = identify(table.columns, name)
-    legs = leg_names(columns)
+    table = source if isinstance(source, pd.DataFrame) else read_table(Path(source).expanduser(), header)
+    columns = identify(table.columns, name, named)
+    legs = legs_among(columns)
     if len(legs) < 2:
         raise InputError(f"{name}: {_NO_LEGS}")
     if name != FRAME:
@@ -47,14 +58,15 @@ def read_results(source: PathLike | pd.DataFrame, distances: Mapping[str, str] |
     if table.empty:
         raise InputError(f"{name} has a header but no results.")
 
-    frame = _tidy(table, columns, name)
+    frame = _tidy(table, columns, legs, name)
+    frame = frame.assign(**{f"{leg}_km": np.nan for leg in legs if leg in named and f"{leg}_km" not in frame})
     frame.attrs["source"] = name
     check_leg_times(frame, name, labelled=all(columns[f"{leg}_s"].unit for leg in legs))
     if name != FRAME:
         renamed = [f"{column.header!r} as {tidy}" for tidy, column in columns.items() if column.header != tidy]
         _log.info("%s: %s rows%s.", name, f"{len(frame):,}", f"; read {', '.join(renamed)}" if renamed else "")
         check_speeds(frame, name)
-    return with_distances(frame, distances) if distances else arranged(frame)
+    return arranged(frame)
 
 
 def with_distances(frame: pd.DataFrame, distances: Mapping[str, str]) -> pd.DataFrame:
@@ -71,7 +83,7 @@ def with_distances(frame: pd.DataFrame, distances: Mapping[str, str]) -> pd.Data
     return arranged(frame)
 
 
-def _tidy(table: pd.DataFrame, columns: dict[str, Column], source: str) -> pd.DataFrame:
+def _tidy(table: pd.DataFrame, columns: dict[str, Column], legs: list[str], source: str) -> pd.DataFrame:
     names = {column.position: name for name, column in columns.items()}
     tidy: dict[str, Any] = {}
     for position, header in enumerate(table.columns):
@@ -87,14 +99,13 @@ def _tidy(table: pd.DataFrame, columns: dict[str, Column], source: str) -> pd.Da
             tidy[name] = cells.kilometres(values, columns[name], source)
         else:
             tidy[name] = cells.sexes(values) if name == "sex" else values.array
-    tidy["status"] = _status(table, columns, tidy, source)
+    tidy["status"] = _status(table, columns, [tidy[f"{leg}_s"] for leg in legs], tidy.get("total_s", np.nan), source)
     return pd.DataFrame(tidy, copy=False)
 
 
-def _status(table: pd.DataFrame, columns: dict[str, Column], tidy: dict[str, Any], source: str) -> Any:
+def _status(table: pd.DataFrame, columns: dict[str, Column], legs: list[Any], totals: Any, source: str) -> Any:
     """The status column's word; else one standing in for a time or a place; else what the times show."""
-    timed = np.array([~np.isnan(tidy[f"{leg}_s"]) for leg in leg_names(columns)])
-    total = ~np.isnan(tidy.get("total_s", np.nan))
+    timed, total = ~np.isnan(legs), ~np.isnan(totals)
     dns, dnf, finished = map(cells.STATUS_NAMES.index, ("dns", "dnf", "finished"))
     status = np.select([total if total.any() else timed[-1], timed.any(axis=0)], [finished, dnf], dns)
 

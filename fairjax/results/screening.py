@@ -19,10 +19,15 @@ def screen(frame: pd.DataFrame, *, plausibility: bool = True) -> tuple[NDArray[n
     A row goes whole, so that every leg is measured on the same athletes, and counts under its first reason.
     Without `plausibility`, any positive time is believed.
     """
+    return count(reasons(frame, plausibility))
+
+
+def reasons(frame: pd.DataFrame, plausibility: bool) -> dict[str, NDArray[np.bool_]]:
+    """The rows that each reason applies to."""
     legs = leg_names(frame)
     require_distances(frame)
     times = [frame[f"{leg}_s"].to_numpy() for leg in legs]
-    reasons = {
+    found = {
         "did not finish": ~frame["status"].isin(["finished"]).to_numpy(),
         "missing a leg's time": np.any([np.isnan(time) for time in times], axis=0),
         "missing a leg's distance": np.any([np.isnan(frame[f"{leg}_km"].to_numpy()) for leg in legs], axis=0),
@@ -30,17 +35,23 @@ def screen(frame: pd.DataFrame, *, plausibility: bool = True) -> tuple[NDArray[n
     }
     if plausibility:
         check_speeds(frame, "The results")
-        reasons |= {f"an impossible {leg} speed": impossible_speed(frame, leg) for leg in legs}
-        reasons["legs adding up to more than the total"] = over_total(frame)
+        found |= {f"an impossible {leg} speed": impossible_speed(frame, leg) for leg in legs}
+        found["legs adding up to more than the total"] = over_total(frame)
+    return found
 
-    keep, counts = np.ones(len(frame), bool), {}
+
+def count(reasons: dict[str, NDArray[np.bool_]]) -> tuple[NDArray[np.bool_], dict[str, int]]:
+    """The rows that no reason applies to, and the number set aside under each first reason."""
+    keep, counts = np.ones(len(next(iter(reasons.values()))), bool), {}
     for reason, applies in reasons.items():
-        if count := int(np.count_nonzero(keep & applies)):
-            counts[reason] = count
+        if rows := int(np.count_nonzero(keep & applies)):
+            counts[reason] = rows
             keep &= ~applies
+    listed = "; ".join(f"{reason}: {rows:,}" for reason, rows in counts.items())
     if counts:
-        listed = "; ".join(f"{reason}: {count:,}" for reason, count in counts.items())
-        _log.warning("Set aside %s of %s rows (%s).", f"{sum(counts.values()):,}", f"{len(frame):,}", listed)
+        _log.warning("Set aside %s of %s rows (%s).", f"{sum(counts.values()):,}", f"{len(keep):,}", listed)
     if not keep.any():
-        raise InputError("No row is usable: none is a finisher with a possible time and a distance for every leg.")
+        raise InputError(
+            f"No row is usable ({listed}). Check the distances; --no-screen (screen=False) believes any time."
+        )
     return keep, counts

@@ -11,11 +11,17 @@ _NOT_LEGS = ("t1_s", "t2_s", "total_s")
 
 
 def leg_names(columns: Iterable[str]) -> list[str]:
-    """The legs among a tidy frame's columns: swim, bike and run in that order, then others as they come."""
+    """The legs among a tidy frame's columns: swim, bike and run in that order or, if there are others, as they come."""
     names = list(map(str, columns))
     timed = [name.removesuffix("_s") for name in names if name.endswith("_s") and name not in _NOT_LEGS]
     others = [leg for leg in timed if leg not in _TRIATHLON and f"{leg}_km" in names]
-    return [leg for leg in _TRIATHLON if leg in timed] + others
+    return [leg for leg in (timed if others else _TRIATHLON) if leg in timed and leg in (*_TRIATHLON, *others)]
+
+
+def sport(leg: str) -> str:
+    """What a leg is a leg of: `run` for `run2` and `run_1`."""
+    bare = leg.rstrip("0123456789_ ")
+    return vocabulary.LEGS.get(vocabulary.plain(bare), bare)
 
 
 def arranged(frame: pd.DataFrame) -> pd.DataFrame:

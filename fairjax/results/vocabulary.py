@@ -32,6 +32,9 @@ LABELS = _meanings(
     sex="sex, gender, geschlecht, sexe, sexo",
     status="status, finish status, finisher status, statut, estado",
 )
+# Columns that may mark an elite athlete, and the words that do.
+DIVISIONS = {"field", "division", "div", "category", "cat", "age group", "class", "wave"}
+ELITE = {"elite", "elites", "pro", "pros", "professional", "mpro", "fpro", "wpro", "melite", "felite", "profi"}
 # Columns in which a word such as DNF may stand for a rank.
 PLACES = {"place", "pos", "position", "rank", "overall", "overall rank", "platz", "rang", "pl"}
 

@@ -16,24 +16,35 @@ from fairjax.errors import InputError, require_choice
 from fairjax.inference import programs
 from fairjax.inference.intervals import interval
 from fairjax.inference.runner import in_threads
-from fairjax.results import KM_PER_MILE, parse_distance, parse_duration
-from fairjax.triathlon.core import Leg, Params, Solution, match_leg, match_level, match_total, mean_time, sd_time
+from fairjax.results import parse_distance, parse_duration
+from fairjax.triathlon.core import Solution, match_leg, match_level, match_total
+from fairjax.triathlon.core.solver import Curve
 
-CRITERIA = ("sd",)
+CRITERIA = ("sd", "share", "mean")
 # Draws go through the solver in blocks of one size, so that one compiled program serves every fit.
 _BLOCK = 1024
 
 
 class Target(NamedTuple):
-    """What sets a fair course's size. `kind` is anchor, sd or total; `value` is in miles or minutes."""
+    """What sets a fair course's size. `kind` is anchor, sd or total; `value` is in km or minutes."""
 
     kind: str
     value: float
     leg: int = 0
 
 
+class Legs(NamedTuple):
+    """A model's draws, with leaves [draw, leg]; its curves in minutes; and the km in its unit of distance."""
+
+    draws: Any
+    measure: Curve
+    sd: Curve
+    mean: Curve
+    km: float
+
+
 class Courses(NamedTuple):
-    """For each leg and draw: the fair distance in miles (0 or inf where none), and the SD and mean there in minutes."""
+    """For each leg and draw: the fair distance in km (0 or inf where none), and the SD and mean there in minutes."""
 
     distance: Any
     exists: Any
@@ -55,28 +66,44 @@ def parse_target(
         raise InputError(f"The anchor is one leg and its distance, such as run=10km; got {anchor!r}.")
     ((leg, distance),) = anchor.items()
     require_choice("The anchor's leg", leg, legs)
-    return Target("anchor", parse_distance(distance) / KM_PER_MILE, legs.index(leg))
+    return Target("anchor", parse_distance(distance), legs.index(leg))
 
 
-def solve(legs: Leg, target: Target, precision: str) -> Courses:
-    """Fair courses [leg, draw], for parameters [draw, leg] and knots [leg, 2]."""
-    count = len(legs.params.tau1)
+def solve(legs: Legs, target: Target, precision: str) -> Courses:
+    """Fair courses [leg, draw]."""
+    count = len(jax.tree.leaves(legs.draws)[0])
     blocks = [
-        legs._replace(params=jax.tree.map(functools.partial(np.take, indices=rows, axis=0, mode="clip"), legs.params))
+        jax.tree.map(functools.partial(np.take, indices=rows, axis=0, mode="clip"), legs.draws)
         for rows in np.arange(-(-count // _BLOCK) * _BLOCK).reshape(-1, _BLOCK)
     ]
-    goal = np.int32(target.leg), target.value
-    program = programs.compiled(_solve_block, (_MATCHERS[target.kind],), precision, blocks[0], *goal)
+    anchored = target.kind == "anchor"
+    goal, statics = (
+        (np.int32(target.leg), target.value / (legs.km if anchored else 1)),
+        (_MATCHERS[target.kind], *legs[1:4]),
+    )
+    program = programs.compiled(_solve_block, statics, precision, blocks[0], *goal)
     solved = in_threads(lambda block: program(block, *goal), blocks)
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count].T, *solved)
+    courses = jax.tree.map(lambda *parts: np.concatenate(parts)[:count].T, *solved)
+    km = courses.distance.astype(float) * legs.km
+    if anchored:  # exactly as given, whatever the precision
+        km[target.leg] = target.value
+    return courses._replace(distance=km)
 
 
-def summarise(courses: Courses, legs: Sequence[str], seen_mi: Floats, level: float, sampled: bool) -> pd.DataFrame:
-    """The table of `TriathlonFit.fair_distances`. `seen_mi` is the data's shortest and longest distance [leg, 2]."""
-    miles = interval(courses.distance, level)
-    table = {
-        name: np.where((value > 0) & (value < np.inf), value * KM_PER_MILE, np.nan) for name, value in miles.items()
-    }
+def evaluate(curve: Curve, draws: Any, leg: int, distances: Floats, precision: str) -> Floats:
+    """One leg's curve [distance, draw], for draws spread evenly through the posterior."""
+    rows = np.linspace(0, len(jax.tree.leaves(draws)[0]) - 1, _BLOCK).astype(int)
+    return programs.run(_along, (curve,), precision, jax.tree.map(lambda leaf: leaf[rows, leg], draws), distances)
+
+
+def _along(curve: Curve, draws: Any, distances: Array) -> Array:
+    return jax.vmap(jax.vmap(curve, (0, None)), (None, 0))(draws, distances)
+
+
+def summarise(courses: Courses, legs: Sequence[str], seen: Floats, level: float, sampled: bool) -> pd.DataFrame:
+    """The table of `TriathlonFit.fair_distances`. `seen` is the data's shortest and longest distance [leg, 2]."""
+    limits = interval(courses.distance, level)
+    table = {name: np.where((value > 0) & (value < np.inf), value, np.nan) for name, value in limits.items()}
     table = {name: value.round(9) for name, value in table.items()}
     if not sampled:
         table["lower"] = table["upper"] = np.full(len(legs), np.nan)
@@ -85,7 +112,7 @@ def summarise(courses: Courses, legs: Sequence[str], seen_mi: Floats, level: flo
         median = interval(np.where(courses.exists, minutes, courses.distance), level)["median"]
         table[name] = np.where(np.isnan(table["median"]), np.nan, 60 * median)
 
-    shortest, longest = seen_mi.T * KM_PER_MILE
+    shortest, longest = seen.T
     table["outside_data"] = (table["median"] < 0.999 * shortest) | (table["median"] > 1.001 * longest)
     frame = pd.DataFrame(table, index=pd.Index(legs, name="leg"))
     frame["note"] = list(map(_note, legs, courses.distance, frame["outside_data"], shortest, longest))
@@ -106,26 +133,27 @@ def _note(leg: str, distances: Floats, outside: bool, shortest: float, longest: 
     return " ".join(notes)
 
 
-def _by_anchor(legs: Leg, index: Array, value: Array) -> Solution:
-    return match_leg(sd_time, legs, index, value)
+def _by_anchor(measure: Curve, mean: Curve, legs: Any, index: Array, value: Array) -> Solution:
+    return match_leg(measure, legs, index, value)
 
 
-def _by_sd(legs: Leg, index: Array, value: Array) -> Solution:
-    return match_level(sd_time, legs, value)
+def _by_sd(measure: Curve, mean: Curve, legs: Any, index: Array, value: Array) -> Solution:
+    return match_level(measure, legs, value)
 
 
-def _by_total(legs: Leg, index: Array, value: Array) -> Solution:
-    return match_total(sd_time, mean_time, legs, value)
+def _by_total(measure: Curve, mean: Curve, legs: Any, index: Array, value: Array) -> Solution:
+    return match_total(measure, mean, legs, value)
 
 
 _MATCHERS = {"anchor": _by_anchor, "sd": _by_sd, "total": _by_total}
 
 
-def _solve_block(matcher: Any, block: Leg, index: Array, value: Array) -> Courses:
-    def one(params: Params) -> Courses:
-        legs = Leg(params, block.knots)
-        distance, exists = matcher(legs, index, value)
+def _solve_block(
+    matcher: Any, measure: Curve, sd: Curve, mean: Curve, block: Any, index: Array, value: Array
+) -> Courses:
+    def one(legs: Any) -> Courses:
+        distance, exists = matcher(measure, mean, legs, index, value)
         at = jnp.where(exists, distance, 1)
-        return Courses(distance, exists, jax.vmap(sd_time)(legs, at), jax.vmap(mean_time)(legs, at))
+        return Courses(distance, exists, jax.vmap(sd)(legs, at), jax.vmap(mean)(legs, at))
 
-    return jax.vmap(one)(block.params)
+    return jax.vmap(one)(block)

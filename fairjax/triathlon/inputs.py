@@ -6,12 +6,10 @@ from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
-from fairjax.results import KM_PER_MILE
-from fairjax.triathlon.compression import Rule, Tally
+from fairjax.triathlon.compression import Rule
 from fairjax.triathlon.core import THESIS_PRIORS, Data, Params, Priors
 
 PriorSettings = Mapping[str, Priors | Mapping[str, tuple[float, float]]]
@@ -45,15 +43,23 @@ def _check_moments(leg: str, name: str, moments: Any) -> None:
         raise InputError(f"The prior of {leg}.{name} needs {need} and a positive SD; got {moments!r}.")
 
 
-def require_curve(leg: str, results: Tally) -> None:
-    """Refuse a leg whose distances cannot identify a growth curve."""
-    distances = pd.unique(results.distance)
-    apart = [distances[0]]
-    for distance in distances:
+def _apart(km: Floats) -> list[float]:
+    apart = [km[0]]
+    for distance in km:
         if distance > _APART * apart[-1]:
             apart.append(distance)
-    if len(apart) < _MIN_DISTANCES:
-        seen = " and ".join(f"{distance * KM_PER_MILE:g} km" for distance in apart)
+    return apart
+
+
+def has_curve(km: Floats) -> bool:
+    """Whether a leg's sorted distances can identify a growth curve."""
+    return len(_apart(km)) >= _MIN_DISTANCES
+
+
+def require_curve(leg: str, km: Floats) -> None:
+    """Refuse a leg whose sorted distances cannot identify a growth curve."""
+    if not has_curve(km):
+        seen = " and ".join(f"{distance:g} km" for distance in _apart(km))
         raise InputError(
             f"Too few distances to identify a curve: the {leg} is seen only at about {seen}, and needs "
             f"{_MIN_DISTANCES} that differ by {_APART - 1:.0%} or more. Add races of other lengths."

@@ -15,8 +15,9 @@ from fairjax.inference import programs
 from fairjax.inference.intervals import interval
 from fairjax.report import style
 from fairjax.results import KM_PER_MILE
-from fairjax.triathlon.core import Leg, lognormal, mean_time, sd_time
+from fairjax.triathlon.core import Leg, lognormal, mean_time
 from fairjax.triathlon.core.thesis import location
+from fairjax.triathlon.fair import Legs, evaluate
 
 if TYPE_CHECKING:
     from fairjax.triathlon.result import TriathlonFit
@@ -52,17 +53,20 @@ def curves(fit: "TriathlonFit") -> Figure:
     return figure
 
 
-def fair(fit: "TriathlonFit", table: pd.DataFrame) -> Figure:
+def fair(fit: "TriathlonFit", table: pd.DataFrame, legs: Legs) -> Figure:
     """Each leg's SD against distance, dashed outside the data, and where it meets the common SD."""
     level = table.attrs["level"]
     title = f"Fair distances, with {level:.0%} intervals" if fit.sampled else "Fair distances"
     figure, axes = style.grid(1, 1, fit, f"{title} (dashed: outside the data)", size=(8.5, 5))
     ax = axes[0, 0]
     for index, (leg, row) in enumerate(table.iterrows()):
-        shortest, longest = np.multiply(fit.spec["legs"][leg]["range_mi"], KM_PER_MILE)
+        shortest, longest = fit.range_km[index]
         ends = np.array([shortest, longest, *row[["median", "lower", "upper"]]], float)
         km = np.geomspace(np.nanmin(ends) / 1.5, np.nanmax(ends) * 2, _GRID)
-        sd, colour = interval(_evaluate(fit, index, km / KM_PER_MILE)["sd"], level), style.colour(index)
+        sd, colour = (
+            interval(evaluate(legs.sd, legs.draws, index, km / legs.km, fit.precision), level),
+            style.colour(index),
+        )
         ax.fill_between(km, sd["lower"], sd["upper"], color=colour, alpha=0.2, linewidth=0)
         ax.plot(km, sd["median"], "--", color=colour, linewidth=1)
         answer = "no fair distance" if np.isnan(row["median"]) else f"{row['median']:.3g} km"
@@ -71,7 +75,7 @@ def fair(fit: "TriathlonFit", table: pd.DataFrame) -> Figure:
         inside = np.where((shortest <= km) & (km <= longest), sd["median"], np.nan)
         ax.plot(km, inside, color=colour, linewidth=2, label=f"{leg}: {answer}")
         ax.plot(row["median"], row["sd_s"] / 60, "o", color=colour, markeredgecolor="black", zorder=3)
-    if table["sd_s"].notna().any():
+    if table["sd_s"].notna().any() and table.attrs["criterion"] == "sd":
         common = table["sd_s"].median() / 60
         ax.axhline(common, color=style.GREY, linewidth=1, zorder=1, label=f"common SD: {common:.3g} min")
     ax.set(xlabel="distance (km)", ylabel="SD of times (min)")
@@ -133,6 +137,6 @@ def _curves_at(leg: Leg, miles: Array) -> dict[str, Array]:
     def at(distance: Array) -> dict[str, Array]:
         shape = location(leg, distance), leg.params.sigma2, leg.params.alpha
         fast, slow = (lognormal.from_normal(float(z), *shape) for z in norm.interval(0.9))
-        return {"mean": mean_time(leg, distance), "sd": sd_time(leg, distance), "fast": fast, "slow": slow}
+        return {"mean": mean_time(leg, distance), "fast": fast, "slow": slow}
 
     return jax.vmap(at)(miles)

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fairjax.errors import require_choice
+from fairjax.arrays import Floats
+from fairjax.errors import InputError, require_choice
 from fairjax.inference import Fit
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
+from fairjax.results import KM_PER_MILE
 from fairjax.triathlon import fair, published
 from fairjax.triathlon.compression import Tally
-from fairjax.triathlon.core import Leg, Params
+from fairjax.triathlon.core import Leg, Params, mean_time, sd_time
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,6 +38,8 @@ class TriathlonFit(Fit):
     def observed(self, leg: str) -> Tally:
         """The distances in miles and times in minutes that this leg was fitted to."""
         self.require_sampled()
+        if "observed_data" not in self.groups:
+            raise InputError("Only a fit of the thesis model keeps its times. Use races(), or fit with model='thesis'.")
         return Tally(*(self.groups["observed_data"][f"{leg}_{name}"].values for name in ("miles", "minutes", "count")))
 
     def fair_distances(
@@ -49,6 +53,7 @@ class TriathlonFit(Fit):
     ) -> pd.DataFrame:
         """The distances, in km, at which every leg's time has the same SD.
 
+        With `criterion="share"` each has the same share of the variance of the total, and with `"mean"` the same mean.
         Give one of `anchor`, a leg's distance (`{"run": "10km"}`); `sd`, the SD to reach (`"8min"`); and `total`,
         the mean time of the legs together, without transitions (`"2h30m"`).
 
@@ -63,13 +68,24 @@ class TriathlonFit(Fit):
         require_choice("criterion", criterion, fair.CRITERIA)
         check_level(level)
         target = fair.parse_target(self.legs, anchor, sd, total)
+        if sd is not None and criterion != "sd":
+            raise InputError(f"Under the criterion {criterion} the SDs differ, so give an anchor or a total instead.")
         self.require_converged()
-        courses = fair.solve(self.curves, target, self.precision)
-        if target.kind == "anchor":  # exactly as given, whatever the precision
-            anchored = np.arange(len(self.legs))[:, None] == target.leg
-            courses = courses._replace(distance=np.where(anchored, target.value, courses.distance.astype(float)))
-        seen = np.array([self.spec["legs"][leg]["range_mi"] for leg in self.legs])
-        return fair.summarise(courses, self.legs, seen, level, self.sampled)
+        courses = fair.solve(self._legs(criterion), target, self.precision)
+        table = fair.summarise(courses, self.legs, self.range_km, level, self.sampled)
+        table.attrs["criterion"] = criterion
+        return table
+
+    @property
+    def range_km(self) -> Floats:
+        """The shortest and the longest distance [leg, 2] that the curves rest on."""
+        return KM_PER_MILE * np.array([self.spec["legs"][leg]["range_mi"] for leg in self.legs])
+
+    def _legs(self, criterion: str) -> fair.Legs:
+        """The thesis's legs are independent, so their shares are equal where their SDs are."""
+        params, knots = self.curves
+        draws = Leg(params, np.broadcast_to(knots, (*params.tau1.shape, 2)))
+        return fair.Legs(draws, mean_time if criterion == "mean" else sd_time, sd_time, mean_time, KM_PER_MILE)
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """A row for each parameter: mean, sd, lower, upper, ess and rhat. The thesis printed only 95% limits."""
@@ -102,12 +118,14 @@ class TriathlonFit(Fit):
         *,
         sd: str | timedelta | None = None,
         total: str | timedelta | None = None,
+        criterion: str = "sd",
         level: float = DEFAULT_LEVEL,
     ) -> "Figure":
         """Each leg's SD against its distance, with the fair point. The arguments are those of `fair_distances`."""
         from fairjax.triathlon import plots
 
-        return plots.fair(self, self.fair_distances(anchor, sd=sd, total=total, level=level))
+        table = self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level)
+        return plots.fair(self, table, self._legs("sd"))
 
     def plot_residuals(self, leg: str) -> "Figure":
         """Histograms and normal plots of one leg's standardised residuals, overall and by distance."""

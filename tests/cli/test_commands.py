@@ -16,7 +16,9 @@ OLYMPIC = "swim=1.5km,bike=40km,run=10km"
 
 def test_the_example_runs_as_a_process_and_says_that_it_is_simulated():
     done = subprocess.run(
-        [sys.executable, "-m", "fairjax", "fair", "--anchor", "run=10km"], capture_output=True, text=True
+        [sys.executable, "-m", "fairjax", "fair", "--anchor", "run=10km", "--model", "thesis"],
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0
     assert "not real results" in done.stdout
@@ -57,9 +59,9 @@ def test_a_saved_fit_gives_the_same_answer_and_its_plots(run):
 
 
 def test_files_without_distances_take_them_in_order(run, results):
-    command = "fair --anchor run=20km --json results.csv"
+    command = "fair --model thesis --anchor run=20km --json results.csv"
     results[results["run_km"] > 40].to_csv("long.csv", index=False)
-    split = "fair --anchor run=20km --json long.csv"
+    split = "fair --model thesis --anchor run=20km --json long.csv"
     for race in (0, 1):
         times = results[results["run_km"] == helpers.COURSES_KM["run"][race]].filter(like="_s")
         times = times.assign(total_s=times.sum(axis=1)).rename(columns=lambda name: name[:-2].title())
@@ -69,10 +71,10 @@ def test_files_without_distances_take_them_in_order(run, results):
 
 
 def test_an_unconverged_fit_exits_3_with_no_answer(run):
-    status, output, errors = run("fair results.csv --anchor run=10km --draws 8")
+    status, output, errors = run("fair results.csv --anchor run=10km --model thesis --draws 8")
     assert (status, output) == (3, "")
     assert "did not converge" in errors
-    status, output, _ = run("fair results.csv --anchor run=10km --draws 8 --json")
+    status, output, _ = run("fair results.csv --anchor run=10km --model thesis --draws 8 --json")
     answer = json.loads(output)
     assert (status, answer["converged"], answer["distances_km"]["swim"]["median"]) == (3, False, None)
 
@@ -90,10 +92,10 @@ def test_an_unconverged_fit_exits_3_with_no_answer(run):
         ("fair results.csv --sd 8min --save results.csv", "is an input"),
         ("fair plain.csv --sd 8min --save results.csv", "named like results"),
         ("fair results.csv --sd 8min --save nowhere/fit.nc", "no folder nowhere"),
-        ("fair results.csv --sd 8min --plots plain.csv", "Cannot make the folder"),
+        ("fair --sd 8min --plots plain.csv", "Cannot make the folder"),
         ("fair results.csv ./results.csv --sd 8min", "named twice"),
         ("fair results.csv plain.csv --sd 8min", "plain.csv gives no distance"),
-        (f"fair plain.csv --sd 8min --distances {OLYMPIC}", "Too few distances"),
+        (f"fair plain.csv --sd 8min --distances {OLYMPIC} --model thesis", "Too few distances"),
         (f"fair plain.csv --sd 8min --distances {OLYMPIC} --distances {OLYMPIC}", "given 2 times"),
         (f"fair --sd 8min --distances {OLYMPIC}", "none was given"),
         ("fair --fit results.csv --sd 8min", "not a fit"),

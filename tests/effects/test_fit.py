@@ -112,8 +112,8 @@ def test_a_newcomer_has_the_average_effect_plus_both_slopes(shoe_fit):
 def test_the_log_model_finds_a_proportional_effect():
     frame = shoes.trial(5, rows=600, athletes=100, effect=0, athlete_slope=0, course_slope=0, resid=30)
     frame["time_s"] *= np.where(frame["shoe"], 0.96, 1) * np.where(frame["course"] < "c002", 0.25, 1)
-    average = fj.effects.fit(frame, **COLUMNS, model="log").effect(0.999).loc[AVERAGE]
-    assert -4.6 < average["lower_percent"] < -4 < average["upper_percent"] < -3.4
+    average = fj.effects.fit(frame, **COLUMNS, model="log").effect().loc[AVERAGE]
+    assert -4.5 < average["lower_percent"] < -4 < average["upper_percent"] < -3.5
 
 
 @pytest.mark.parametrize(("spread", "verdict"), [(300, "The effect varies."), (0, "less than the prior")])

@@ -36,7 +36,8 @@ def test_a_warm_process_compiles_nothing_and_changes_no_setting():
     code = """
 import json, sys, jax, fairjax as fj
 before = dict(jax.config.values)
-table = fj.triathlon.fit(fj.triathlon.example_results()).fair_distances(anchor={"run": "10km"})
+table = fj.triathlon.fit(fj.triathlon.example_results(), model="thesis").fair_distances(anchor={"run": "10km"})
+fj.triathlon.reference().fair_distances(anchor={"run": "10km"})
 assert before.items() <= dict(jax.config.values).items()
 print(json.dumps([table["median"].tolist(), sorted({"blackjax", "scipy", "xarray", "matplotlib"} & set(sys.modules))]))
 """
@@ -54,9 +55,9 @@ def test_the_cache_works_beside_that_of_jax(tmp_path, monkeypatch):
 
 
 def test_data_of_a_similar_size_reuses_the_programs(results, fitted):
-    fj.triathlon.fit(results)
+    fj.triathlon.fit(results, model="thesis")
     misses = programs._program.cache_info().misses
-    fj.triathlon.fit(results.iloc[50:900], seed=5, draws=300)
+    fj.triathlon.fit(results.iloc[50:900], model="thesis", seed=5, draws=300)
     assert programs._program.cache_info().misses == misses
 
 

@@ -1,3 +1,4 @@
+import functools
 import json
 from datetime import timedelta
 from pathlib import Path
@@ -13,6 +14,8 @@ from fairjax.triathlon import core, published
 
 FILES = Path(__file__).parent / "files"
 TRUTH = np.ravel(list(published.MEANS.values()))
+
+fit_thesis = functools.partial(fj.triathlon.fit, model="thesis")
 
 
 @pytest.mark.parametrize(
@@ -49,9 +52,7 @@ def test_published_summary_has_limits_only_at_the_printed_level():
 @pytest.mark.parametrize("precision", ["float64", "float32"])
 @pytest.mark.parametrize("backend", ["blackjax", "numpyro"])
 def test_posterior_matches_nutpie(real_data, backend, precision):
-    fit = fj.triathlon.fit(
-        fj.read_results(real_data / "sample.csv.gz"), screen=False, backend=backend, precision=precision
-    )
+    fit = fit_thesis(fj.read_results(real_data / "sample.csv.gz"), screen=False, backend=backend, precision=precision)
     legs = json.loads((FILES / "triathlon_sample.json").read_text())
     reference = pd.DataFrame({f"{leg}.{name}": row for leg, rows in legs.items() for name, row in rows.items()}).T
     summary = fit.summary()
@@ -65,7 +66,7 @@ def test_posterior_matches_nutpie(real_data, backend, precision):
 
 
 def test_uncleaned_real_results_fit_with_every_row_accounted_for(real_data):
-    fit = fj.triathlon.fit(fj.read_results(real_data / "results.csv.gz"))
+    fit = fit_thesis(fj.read_results(real_data / "results.csv.gz"))
     rows = fit.spec["rows"]
     assert fit.converged
     assert rows["used"] + sum(rows["set_aside"].values()) == rows["read"] == 265_016
@@ -74,7 +75,7 @@ def test_uncleaned_real_results_fit_with_every_row_accounted_for(real_data):
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
 def test_truth_is_recovered_from_a_million_rows(precision):
-    fit = fj.triathlon.fit(helpers.simulate_results(250_000, seed=2), screen=False, precision=precision)
+    fit = fit_thesis(helpers.simulate_results(250_000, seed=2), screen=False, precision=precision)
     summary = fit.summary()
     assert fit.converged
     assert (np.abs(summary["mean"] - TRUTH) < 3.5 * summary["sd"]).all()
@@ -91,7 +92,7 @@ def test_truth_drawn_from_the_priors_has_uniform_posterior_ranks():
         }
         results = helpers.simulate_results(15, random.integers(2**31), truth)
         if (results > 0).all(axis=None):
-            fit = fj.triathlon.fit(results, screen=False, seed=len(ranks))
+            fit = fit_thesis(results, screen=False, seed=len(ranks))
             ranks.append(
                 [np.mean(d < t) for d, t in zip(fit.draws.values(), np.ravel(list(truth.values())), strict=True)]
             )
@@ -129,27 +130,27 @@ def test_the_three_targets_agree(fitted):
 
 def test_draws_follow_the_seed_and_not_the_order_of_rows_or_columns(results, fitted):
     shuffled = results.sample(frac=1, random_state=0).iloc[:, ::-1]
-    np.testing.assert_array_equal(fj.triathlon.fit(shuffled, screen=False).curves.params, fitted.curves.params)
-    assert not np.array_equal(fj.triathlon.fit(results, screen=False, seed=1).curves.params, fitted.curves.params)
+    np.testing.assert_array_equal(fit_thesis(shuffled, screen=False).curves.params, fitted.curves.params)
+    assert not np.array_equal(fit_thesis(results, screen=False, seed=1).curves.params, fitted.curves.params)
 
 
 def test_a_prior_set_by_mean_and_sd_is_used(results):
-    fit = fj.triathlon.fit(results, priors={"swim": {"alpha": (12, 0.01)}})
+    fit = fit_thesis(results, priors={"swim": {"alpha": (12, 0.01)}})
     np.testing.assert_allclose(fit.summary().loc["swim.alpha", ["mean", "sd"]], [12, 0.01], rtol=0.05)
 
 
 def test_other_legs_fit_with_their_own_priors(results, fitted):
     renamed = results.drop(columns=["swim_s", "swim_km"]).rename(columns=lambda name: name.replace("bike", "skate"))
     with pytest.raises(fj.InputError, match="Give a `Priors` for 'skate'"):
-        fj.triathlon.fit(renamed)
-    fit = fj.triathlon.fit(renamed, priors={"skate": core.THESIS_PRIORS["bike"]})
+        fit_thesis(renamed)
+    fit = fit_thesis(renamed, priors={"skate": core.THESIS_PRIORS["bike"]})
     found, expected = (f.fair_distances(anchor={"run": "20km"})["median"] for f in (fit, fitted))
     assert found["skate"] == pytest.approx(expected["bike"], rel=0.005)
 
 
 def test_an_unconverged_fit_says_so_and_gives_no_answer(results):
     with pytest.warns(fj.ConvergenceWarning, match=r"effective draws.*Ask for more draws"):
-        fit = fj.triathlon.fit(results, draws=10)
+        fit = fit_thesis(results, draws=10)
     assert not fit.converged
     assert fit.posterior.sizes == {"chain": 16, "draw": 10, "leg": 3}
     assert "did not converge" in repr(fit)
@@ -160,7 +161,7 @@ def test_an_unconverged_fit_says_so_and_gives_no_answer(results):
 def test_too_few_distances_are_an_error(results):
     nearly_two = results.assign(run_km=results["run_km"].replace({21.1: 10.05, 84.4: 42.195}))
     with pytest.raises(fj.InputError, match=r"Too few distances.*run is seen only at about 10 km and 42.195 km"):
-        fj.triathlon.fit(nearly_two, screen=False)
+        fit_thesis(nearly_two, screen=False)
 
 
 @pytest.mark.parametrize(
@@ -180,7 +181,7 @@ def test_too_few_distances_are_an_error(results):
 )
 def test_bad_options_are_named(results, options, message):
     with pytest.raises(fj.InputError, match=message):
-        fj.triathlon.fit(results, **options)
+        fj.triathlon.fit(results, **{"model": "thesis"} | options)
 
 
 @pytest.mark.parametrize(
@@ -205,6 +206,6 @@ def test_the_example_follows_the_thesis_and_says_that_it_is_simulated():
     example = fj.triathlon.example_results()
     design = pd.read_csv(Path(__file__).parents[2] / "data" / "thesis_table_3_1.csv")
     assert example.groupby("race", sort=False).size().tolist() == design["athletes"].tolist()
-    fit = fj.triathlon.fit(example, screen=False)
+    fit = fit_thesis(example, screen=False)
     assert "simulated" in fit.describe()
     assert (np.abs(fit.summary()["mean"] - TRUTH) < 3.5 * fit.summary()["sd"]).all()

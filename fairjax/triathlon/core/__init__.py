@@ -1,9 +1,11 @@
-"""The triathlon model as pure JAX functions, in the thesis's units: minutes and miles.
+"""The triathlon model as pure JAX functions. The thesis's is in minutes and miles.
+
+The hierarchical one, in `race`, `scaling` and `hierarchy`, is in minutes and km.
 
 Everything here works under `jit`, `vmap` and `grad`, in the precision of its arguments.
 """
 
-from fairjax.triathlon.core import lognormal
+from fairjax.triathlon.core import hierarchy, lognormal, race, scaling
 from fairjax.triathlon.core.growth import growth_curve
 from fairjax.triathlon.core.priors import THESIS_PRIORS, Gamma, Normal, Priors
 from fairjax.triathlon.core.solver import Solution, distance_for, match_leg, match_level, match_total
@@ -31,6 +33,7 @@ __all__ = [
     "Solution",
     "distance_for",
     "growth_curve",
+    "hierarchy",
     "log_density",
     "log_likelihood",
     "log_prior",
@@ -39,7 +42,9 @@ __all__ = [
     "match_level",
     "match_total",
     "mean_time",
+    "race",
     "sample_prior",
+    "scaling",
     "sd_time",
     "simulate",
 ]

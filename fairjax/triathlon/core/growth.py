@@ -28,17 +28,17 @@ def growth_curve(distance: ArrayLike, tau1: ArrayLike, tau2: ArrayLike, beta: Ar
 def progress(distance: ArrayLike, beta: ArrayLike, knots: Array) -> Array:
     """h: 0 at the first knot and 1 at the second."""
     reach, span = jnp.subtract(distance, knots[0]), jnp.subtract(knots[1], knots[0])
-    return reach * _decay(reach * beta) / (span * _decay(span * beta))
+    return reach * decay(reach * beta) / (span * decay(span * beta))
 
 
 def progress_growth(distance: Array, beta: Array, step: Array, knots: Array) -> Array:
     """h(beta + step) / h(beta) - 1 for a vector of distances, accurate however small the step."""
     reach = jnp.append(distance, knots[1]) - knots[0]
-    growth = _decay_change(beta * reach, step * reach) / _decay(beta * reach)
+    growth = _decay_change(beta * reach, step * reach) / decay(beta * reach)
     return (growth[:-1] - growth[-1]) / (1 + growth[-1])
 
 
-def _decay(z: Array) -> Array:
+def decay(z: Array) -> Array:
     """E(z). Each branch sees only arguments it can take, which keeps gradients finite."""
     small = jnp.abs(z) < _SMALL
     near, far = jnp.where(small, z, 0), jnp.where(small, 1, z)
@@ -50,19 +50,19 @@ def _decay_change(z: Array, step: Array) -> Array:
     """E(z + step) - E(z), without subtracting nearly equal numbers."""
     end = z + step
     ends_small, starts_small = jnp.abs(end) < _SMALL, jnp.abs(z) < 2 * _SMALL
-    closed = step * (jnp.exp(-z) * _decay(step) - _decay(z)) / jnp.where(ends_small, 1, end)
+    closed = step * (jnp.exp(-z) * decay(step) - decay(z)) / jnp.where(ends_small, 1, end)
     # Horner's partial sums at z are the coefficients of (E(end) - E(z)) / (end - z) as a polynomial in end.
     # From a z outside the series' range the step is large, and the same sums at 0 give E(end) - 1.
     near = jnp.where(ends_small, end, 0)
     slope = _horner(near, _horner(jnp.where(starts_small, z, 0))[:-1])[-1]
-    return jnp.where(ends_small, jnp.where(starts_small, step * slope, near * slope + 1 - _decay(z)), closed)
+    return jnp.where(ends_small, jnp.where(starts_small, step * slope, near * slope + 1 - decay(z)), closed)
 
 
 @_decay_change.defjvp
 def _decay_change_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
     """Slopes lose no digits, so they come straight from E, which is cheaper than differentiating the above."""
     (z, step), (z_dot, step_dot) = primals, tangents
-    at_start, at_end = (jax.jvp(_decay, (x,), (jnp.ones_like(x),))[1] for x in (z, z + step))
+    at_start, at_end = (jax.jvp(decay, (x,), (jnp.ones_like(x),))[1] for x in (z, z + step))
     return _decay_change(z, step), at_end * (z_dot + step_dot) - at_start * z_dot
 
 

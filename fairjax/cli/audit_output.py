@@ -1,0 +1,88 @@
+"""What `fairjax audit` prints."""
+
+import json
+import math
+from typing import Any
+
+from fairjax.cli import fair_output, output
+from fairjax.results import format_duration
+from fairjax.triathlon import Audit
+from fairjax.triathlon.races.audit import MEASURES
+
+_LIMITS = ("median", "lower", "upper")
+
+
+def as_json(audit: Audit, level: float) -> str:
+    """The audit for programs."""
+
+    def leg(row: dict[str, Any]) -> dict[str, Any]:
+        intervals = {name: {key: row.pop(f"{name}_{key}") for key in _LIMITS} for name in MEASURES}
+        places = {
+            key: audit.finishers and value * audit.finishers / 100 for key, value in intervals["places_percent"].items()
+        }
+        return intervals | {"places": places} | row
+
+    document = fair_output.about(audit.fit, level) | {
+        "finishers": audit.finishers,
+        "legs": {name: leg(row) for name, row in output.rows(audit.legs).items()},
+        "transitions": None if audit.transitions is None else output.rows(audit.transitions),
+        "distances_km": None if audit.fair is None else output.rows(audit.fair),
+        "standings": audit.movement,
+        "notes": audit.notes,
+    }
+    return json.dumps(document, indent=2, allow_nan=False)
+
+
+def as_text(audit: Audit, level: float) -> str:
+    """The audit for people."""
+    shares, limits, field = audit.legs["share_median"], f"{100 * level:g}% interval", audit.finishers or 100
+    lines = [["leg", "km", "mean time", "SD", limits, "share", limits, f"1 SD, places in {field:,}"]]
+    for leg, row in audit.legs.iterrows():
+        sd, share = ([row[f"{name}_{key}"] for key in _LIMITS] for name in ("sd_s", "share"))
+        cells = [
+            format_duration(sd[0]),
+            " to ".join(map(format_duration, sd[1:])),
+            f"{share[0]:.0%}",
+            "{:.0%} to {:.0%}".format(*share[1:]),
+        ]
+        places = f"{row['places_percent_median'] * field / 100:,.0f}"
+        lines.append([leg, f"{row['km']:g}", format_duration(row["mean_s_median"]), *cells, places])
+    text = [
+        f"The {shares.idxmax()} decides most, with {shares.max():.0%} of the variance of the total, and the "
+        f"{shares.idxmin()} least, with {shares.min():.0%}.",
+        "",
+        *output.aligned(lines),
+        "",
+    ]
+    if audit.finishers:
+        text.append(
+            f"The plain SDs of the times used are {', '.join(map(format_duration, audit.legs['observed_sd_s']))}."
+        )
+    if audit.transitions is not None and len(audit.transitions):
+        times = (
+            f"{name} takes {' with an SD of '.join(map(format_duration, row))}"
+            for name, row in audit.transitions.iterrows()
+        )
+        text.append(f"Beside the legs, {'; '.join(times)}.")
+    if audit.finishers:
+        text += ["", "Against other age-group races on this course", "", *_comparison(audit), ""]
+    if audit.fair is not None:
+        text += ["The fair version", "", *fair_output.distances(audit.fair, sampled=True)]
+    if moves := audit.movement:
+        text.append(
+            f"There the median athlete would move by {moves['median_places']:,.0f} in the standings, and none by over "
+            f"{moves['most_places']:,}. Of the top ten {moves['top_ten_kept']} would stay in it, and the winner would "
+            f"{'be the same' if moves['same_winner'] else 'change'}."
+        )
+    return "\n".join([*text, *audit.notes, audit.fit.describe(), audit.fit.verdict()])
+
+
+def _comparison(audit: Audit) -> list[str]:
+    def percent(value: float) -> str:
+        return "-" if math.isnan(value) else f"{value:.0f}%"
+
+    lines = [["leg", "typical SD", "races with a smaller one", "typical share", "races with a smaller one"]]
+    for leg, row in audit.legs.iterrows():
+        shares = percent(100 * row["typical_share"]), percent(row["share_percentile"])
+        lines.append([leg, format_duration(row["typical_sd_s"]), percent(row["sd_s_percentile"]), *shares])
+    return output.aligned(lines)

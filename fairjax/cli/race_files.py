@@ -1,0 +1,44 @@
+"""The files of triathlon results that a command names."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from fairjax.cli import options
+from fairjax.errors import InputError
+from fairjax.results import leg_names, read_legs, require_distances, with_distances
+
+
+def read_files(files: list[Path], distances: list[str]) -> pd.DataFrame:
+    """The files as one frame. Each --distances goes to the next file that lacks them, or a single one to all."""
+    if len({file.resolve() for file in files}) < len(files):
+        raise InputError("A file is named twice, which would count its athletes twice.")
+    courses = list(map(options.distances, distances))
+    frames = [read_legs(file, [leg for course in courses for leg in course]) for file in files]
+    lacking = [
+        i
+        for i, frame in enumerate(frames)
+        if any(frame.filter([f"{leg}_km"]).count().sum() == 0 for leg in leg_names(frame))
+    ]
+    takers = lacking or list(range(len(frames)))
+    if len(distances) not in (0, 1, len(takers)):
+        raise InputError(
+            f"--distances is given {len(distances)} times, but {len(lacking)} of the files lack distances."
+        )
+    for index, course in zip(takers, courses * len(takers), strict=False):
+        frames[index] = with_distances(frames[index], course)
+
+    legs = leg_names(frames[0])
+    for file, frame in zip(files, frames, strict=True):
+        require_distances(frame)
+        if set(leg_names(frame)) != set(legs):
+            raise InputError(
+                f"{file} has the legs {', '.join(leg_names(frame))}, but {files[0]} has {', '.join(legs)}."
+            )
+    if len(files) > 1:  # no two files share a race
+        names = [file.stem for file in files]
+        for frame, name in zip(frames, names if len(set(names)) == len(names) else map(str, files), strict=True):
+            frame["race"] = name + (" " + frame["race"].astype("str").fillna("") if "race" in frame else "")
+    results = pd.concat(frames, ignore_index=True)
+    results.attrs["source"] = ", ".join(file.name for file in files) if len(files) < 4 else f"{len(files)} files"
+    return results

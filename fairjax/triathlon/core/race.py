@@ -1,0 +1,133 @@
+"""The times of one race: a three-parameter lognormal in each leg, tied together by each athlete's ability.
+
+For a leg with mean m, SD s and signed shape w, where w = 0 is the normal:
+
+    time = m + s (exp(w z - w^2 / 2) - 1) / c        c = sign(w) sqrt(exp(w^2) - 1)
+    z = loading * ability + sqrt(1 - loading^2) * luck,  both standard normal
+"""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from fairjax.triathlon.core.growth import decay
+
+
+class Race(NamedTuple):
+    """For each leg: the logs of its mean and SD in minutes, its shape, and the inverse tanh of its loading."""
+
+    log_mean: Any
+    log_sd: Any
+    shape: Any
+    link: Any
+
+
+class Nodes(NamedTuple):
+    """A race's times, compressed.
+
+    Each leg's are standardised by `centre` and `spread`, and replaced by `time` [leg, node] with weights `root**2`.
+    For each pair of legs, the sum of f(first) g(second) over the athletes is (root f)' `overlap` (root g). The support
+    must hold the standardised times from `low` to `high`.
+    """
+
+    count: Any
+    centre: Any
+    spread: Any
+    low: Any
+    high: Any
+    time: Any
+    root: Any
+    overlap: Any
+
+
+def pairs(legs: int) -> list[tuple[int, int]]:
+    """The pairs of legs, in the order of `Nodes.overlap`."""
+    return list(itertools.combinations(range(legs), 2))
+
+
+def from_position(position: Array, nodes: Nodes) -> tuple[Race, Array]:
+    """The race at the samplers' coordinates [4, leg], and the log Jacobian.
+
+    With t the standardised time, log(1 + b t) / b is Normal(mu, sigma^2). The coordinates are the logit of b within
+    the bounds that the support sets, mu, log sigma and the link. Unlike (m, s, w), every point of them is valid.
+    """
+    logit, mu, log_sigma, link = jnp.unstack(position)
+    b = _bend(logit, nodes)
+    shape, shift = b * jnp.exp(log_sigma), mu + b * jnp.exp(2 * log_sigma) / 2
+    log_mean = jnp.log(jnp.maximum(nodes.centre + nodes.spread * shift * decay(-b * shift), nodes.centre / 100))
+    log_sd = jnp.log(nodes.spread) + b * shift + log_sigma + jnp.log(decay(-(shape**2))) / 2
+    jacobian = log_sigma - log_mean + jax.nn.log_sigmoid(logit) + jax.nn.log_sigmoid(-logit)
+    return Race(log_mean, log_sd, shape, link), jnp.sum(
+        jacobian + jnp.log(nodes.spread * (1 / nodes.high - 1 / nodes.low))
+    )
+
+
+def log_likelihood(position: Array, nodes: Nodes) -> Array:
+    """The log-density of all the race's times in minutes, at the samplers' coordinates [4, leg]."""
+    logit, mu, log_sigma, link = jnp.unstack(position)
+    b = _bend(logit, nodes)
+    y = jnp.log1p(b[:, None] * nodes.time) * (1 / b)[:, None]
+    z = nodes.root * (y - mu[:, None]) * jnp.exp(-log_sigma)[:, None]
+    jacobian = -b * jnp.sum(nodes.root**2 * y, axis=1) - nodes.count * (log_sigma + jnp.log(nodes.spread))
+
+    # With one factor, the inverse of the correlation matrix is diag(cosh^2) - g g' / total.
+    own, g = jnp.cosh(link) ** 2, jnp.sinh(link) * jnp.cosh(link)
+    total = 1 + jnp.sum(own - 1)
+    legs = jnp.unstack(z * g[:, None])
+    products = sum(
+        jnp.sum(legs[first] * jnp.matmul(overlap, legs[second], precision="highest"))
+        for (first, second), overlap in zip(pairs(len(b)), nodes.overlap, strict=True)
+    )
+    squares = jnp.sum((own - g**2 / total) * jnp.sum(z**2, axis=1)) - 2 * products / total
+    log_determinant = jnp.log(total) - jnp.sum(jnp.log(own)) + len(b) * math.log(2 * math.pi)
+    return jnp.sum(jacobian) - (squares + nodes.count * log_determinant) / 2
+
+
+def time_at(race: Race, z: Array) -> Array:
+    """The time in minutes at a normal score, for each leg."""
+    shift = z - race.shape / 2
+    return jnp.exp(race.log_mean) + jnp.exp(race.log_sd) * shift * decay(-race.shape * shift) / jnp.sqrt(
+        decay(-(race.shape**2))
+    )
+
+
+def simulate_athlete(key: Array, race: Race) -> Array:
+    """One athlete's time in each leg, in minutes."""
+    noise = jax.random.normal(key, (len(race.link) + 1,), race.link.dtype)
+    return time_at(race, jnp.tanh(race.link) * noise[0] + noise[1:] / jnp.cosh(race.link))
+
+
+def correlation(shape: Array, link: Array) -> Array:
+    """The correlations of the legs' times."""
+    loading, scale = jnp.tanh(link), jnp.sqrt(decay(-(shape**2)))
+    normal = jnp.fill_diagonal(jnp.outer(loading, loading), 1, inplace=False)
+    return normal * decay(-jnp.outer(shape, shape) * normal) / jnp.outer(scale, scale)
+
+
+def shares(sd: Array, correlations: Array) -> Array:
+    """Each leg's covariance with the total, over the total's variance."""
+    covariance = sd * jnp.sum(correlations * sd[None], axis=1)
+    return covariance / jnp.sum(covariance)
+
+
+def equal_share_sds(correlations: Array) -> Array:
+    """SDs, up to a common factor, at which all legs have the same share: each solves sd * (correlations @ sd) = 1."""
+
+    def improve(_: Array, sd: Array) -> Array:
+        others = jnp.sum(correlations * sd[None], axis=1) - sd
+        return jnp.sqrt(sd * (jnp.sqrt(others**2 + 4) - others) / 2)
+
+    return lax.fori_loop(0, 100, improve, jnp.ones_like(correlations[0]))
+
+
+def _bend(logit: Array, nodes: Nodes) -> Array:
+    """b, kept a rounding error away from zero, where it divides."""
+    b, least = (
+        -jax.nn.sigmoid(-logit) / nodes.high - jax.nn.sigmoid(logit) / nodes.low,
+        jnp.finfo(logit.dtype).eps ** 0.5,
+    )
+    return b + lax.stop_gradient(jnp.where(jnp.abs(b) < least, least - b, 0))
