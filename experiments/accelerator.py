@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import pandas as pd
-from simulation import SHOE_TRUTH, simulated_marathons, simulated_results
+from simulation import SHOE_TRUTH, simulated_marathons, simulated_races, simulated_results
 
 import fairjax as fj
 from fairjax.triathlon import published
@@ -46,9 +46,15 @@ def cases(on_cpu: bool) -> Iterator[Case]:
     for scale in (1, 38.31):
         results = simulated_results(seed=1, scale=scale)
         results = results[(results.filter(like="_s") > 0).all(axis=1)]
-        fit, truth = functools.partial(fj.triathlon.fit, results, screen=False), np.ravel([*published.MEANS.values()])
+        fit, truth = (
+            functools.partial(fj.triathlon.fit, results, model="thesis", screen=False),
+            np.ravel([*published.MEANS.values()]),
+        )
         settings = [("blackjax", 16), ("numpyro", 16), ("blackjax", many)]
         yield Case(f"thesis, {len(results):,}", fit, truth, fair_distances, settings)
+    races, truth = simulated_races(seed=1, events=12 if on_cpu else 120)
+    fit = functools.partial(fj.triathlon.fit, races, reference=False)
+    yield Case(f"hierarchical, {len(races):,}", fit, truth, fair_distances, [("blackjax", 16 if on_cpu else 64)])
     columns = {"time": "time_s", "treatment": "shoe", "athlete": "athlete", "course": "course", "race": "year"}
     small = simulated_marathons(1, rows=900, athletes=300, courses=8, years=2)
     large = simulated_marathons(1, rows=100_000, athletes=30_000, courses=10 if on_cpu else 40, years=5)
@@ -86,7 +92,7 @@ def main() -> int:
             _, first = timed_fit(case, seed=0, **options)
             fit, again = timed_fit(case, seed=1, **options)
             summary, from_cpu = fit.summary(), np.inf
-            from_truth = (np.abs(summary["mean"] - case.truth) / summary["sd"]).max()
+            from_truth = (np.abs(summary["mean"] - case.truth) / summary["sd"]).max()  # over those that have one
             if fit.converged:
                 found, error = estimates(case, fit)
                 from_cpu = np.max(np.abs(found - expected) / np.hypot(error, expected_error))

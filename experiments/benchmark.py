@@ -56,7 +56,7 @@ def make_input(name: str, folder: Path) -> Path:
 def measure(name: str, plan: Plan, folder: Path) -> None:
     path = make_input(name, folder)
     results = fj.read_results(path)
-    summary = fj.triathlon.fit(results, screen=False).summary()
+    summary = fj.triathlon.fit(results, model="thesis", screen=False).summary()
     setup = {
         leg: {"priors": priors[:5], "knots": priors.knots, "start": summary["mean"].filter(like=leg).tolist()}
         for leg, priors in THESIS_PRIORS.items()
@@ -67,9 +67,10 @@ def measure(name: str, plan: Plan, folder: Path) -> None:
         runs = []
         for seed in range(10):
             start = time.perf_counter()
-            fit = fj.triathlon.fit(results, screen=False, seed=seed, backend=backend)
+            fit = fj.triathlon.fit(results, model="thesis", screen=False, seed=seed, backend=backend)
             runs.append((time.perf_counter() - start, fit.diagnostics.ess.min()))
         command = ["-m", "fairjax", "fair", path, "--anchor", "run=10km", "--no-screen", "--backend", backend]
+        command += ["--model", "thesis"]
         report(len(results), f"fairjax, {backend}", runs[1:], command, folder, plan.repeats)
 
     for peer, depth in plan.depths.items():

@@ -93,7 +93,7 @@ def measure(name: str, plan: Plan, folder: Path) -> None:
         sampled = json.loads(launch([*command, plan.draws, plan.repeats], folder / "cache")[2][-1])
         if abs(sampled["means"]["beta"] - effect["mean"]) > 0.25 * effect["sd"]:
             print(f"{peer} and fairjax disagree on the effect.", file=sys.stderr)
-        # On the large input a peer needs most of an hour to reach 1,000 ESS.
+        # On the large input a peer would need hours to reach 1,000 ESS.
         enough = round(1200 * plan.draws / np.median([ess for _, ess in sampled["runs"]]))
         whole = None if name == "large" else [*command, enough, 0]
         report(len(results), f"{plan.model}: {peer}", sampled["runs"], whole, folder, plan.repeats)

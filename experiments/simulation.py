@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+import fairjax as fj
 from fairjax.results import KM_PER_MILE
 from fairjax.triathlon import core, published
 
@@ -60,3 +61,29 @@ def simulated_marathons(
         "course": [f"Course {number + 1:02}" for number in course],
     }
     return pd.DataFrame(names | {"year": 2015 + year, "shoe": shoe, "time_s": seconds})
+
+
+def simulated_races(seed: int, events: int, athletes: int = 500) -> tuple[pd.DataFrame, pd.Series]:
+    """Races of four lengths drawn from the reference fit's posterior means, and those that hold for any pivot."""
+    reference, courses = (
+        fj.triathlon.reference(),
+        np.array([[0.75, 20, 5], [1.5, 40, 10], [1.9, 90, 21.1], [3.8, 180, 42.2]]),
+    )
+    population = jax.tree.map(lambda draws: draws.mean(axis=0), reference.population)
+
+    @jax.jit
+    def minutes(key: jax.Array, km: jax.Array) -> jax.Array:
+        keys = jax.random.split(key, 1 + athletes)
+        typical = (core.scaling.log_size(curve, km) for curve in core.hierarchy.curves(population, reference.axes))
+        return jax.vmap(core.race.simulate_athlete, (0, None))(
+            keys[1:], core.hierarchy.draw_race(keys[0], population, *typical)
+        )
+
+    frames = []
+    for event, key in enumerate(jax.random.split(jax.random.key(seed), events)):
+        km = courses[event % len(courses)]
+        frame = pd.DataFrame(np.rint(60 * np.asarray(minutes(key, km))), columns=[f"{leg}_s" for leg in reference.legs])
+        frames.append(
+            frame.assign(race=f"event {event}", **{f"{leg}_km": d for leg, d in zip(reference.legs, km, strict=True)})
+        )
+    return pd.concat(frames, ignore_index=True), reference.summary()["mean"].filter(regex="exponent|shape$|link$")

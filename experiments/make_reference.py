@@ -1,0 +1,26 @@
+"""Rebuild the reference fits that ship in the package, from the real results in FAIRJAX_DATA.
+
+Only draws of the population are kept. `data/README.md` credits the sources.
+"""
+
+import json
+
+import numpy as np
+from real_races import real_results
+
+import fairjax as fj
+from fairjax.triathlon.core.scaling import CURVES
+from fairjax.triathlon.races.reference import path
+
+CHAINS, DRAWS, THINNING = 8, 2048, 8
+
+if __name__ == "__main__":
+    results = real_results()
+    for curve in CURVES:
+        fit = fj.triathlon.fit(results, curve=curve, reference=False, chains=CHAINS, draws=DRAWS)
+        fit.require_converged()
+        kept = {name: values[:, ::THINNING].astype("float32") for name, (_, values) in fit.groups["posterior"].items()}
+        kept["diverging"] = fit.groups["sample_stats"]["diverging"].values[:, ::THINNING]
+        spec = {name: value for name, value in fit.spec.items() if name != "races_set_aside"}
+        np.savez_compressed(path(curve), spec=json.dumps(spec), **kept)
+        print(curve, fit.verdict(), "Thinned:", fj.triathlon.reference(curve).verdict(), flush=True)
