@@ -15,6 +15,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from fairjax.arrays import Floats
+from fairjax.errors import InputError
 from fairjax.inference import programs
 from fairjax.inference.chains import State, Trace
 from fairjax.inference.diagnostics import MIN_ESS, Diagnostics, plain_rhat
@@ -33,6 +34,7 @@ _LENGTHS = np.array([0, 1.5, 1, 0.6, 0.3, 0.1, 0.03, 0.003])
 _FIRST_TOTAL, _FIRST_LENGTH = 4_096, 256
 # The blocks' draws are thinned to about this many numbers.
 _KEPT = 2**22
+_MAX_HELD = 2**27
 _STAGES = {
     "blackjax": (
         Stage(blackjax_hmc, warmup=64, step_size=0.2, acceptance=0.9, doublings=2, length=0.7 * math.pi),
@@ -125,6 +127,8 @@ def sample_blocks(
 ) -> BlockSamples:
     """Draws that pass `check`, or the last ones tried. On a CPU the chains run as two groups, side by side."""
     random, size = np.random.default_rng(options.seed), len(arrow.top)
+    if options.chains * max(CHUNK * len(arrow.origin), (options.draws or 0) * size) > _MAX_HELD:
+        raise InputError(f"With {len(arrow.origin):,} parameters, that many chains or draws would not fit in memory.")
     groups = 2 if options.chains % 2 == 0 and programs.default_device().platform == "cpu" else 1
     position = random.standard_normal((groups, options.chains // groups, len(arrow.origin)))
     first = CHUNK * math.ceil(max(_FIRST_TOTAL / options.chains, _FIRST_LENGTH) / CHUNK)

@@ -123,6 +123,7 @@ def test_one_race_borrows_its_growth_and_keeps_its_own_spread():
     ("options", "message"),
     [
         ({"reference": False}, "Too few distances"),
+        ({"chains": 16_000, "draws": 300}, "fit in memory"),
         ({"curve": "cubic"}, "must be one of"),
         ({"model": "thesis", "curve": "power"}, "no choice of curve"),
         ({"model": "hierarchical", "priors": {"swim": {}}}, "thesis model only"),
