@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from reproduce_vaporfly import COLUMNS
 from simulation import SHOE_TRUTH, simulated_marathons
 from timing import launch, print_heading, report
 
@@ -22,13 +23,6 @@ import fairjax as fj
 from fairjax.inference import diagnose
 
 PEERS = Path(__file__).with_name("effect_peers.py")
-COLUMNS = {
-    "time": "time_minutes",
-    "treatment": "vaporfly",
-    "athlete": "match_name",
-    "course": "marathon",
-    "race": "year",
-}
 
 
 class Plan(NamedTuple):

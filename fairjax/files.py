@@ -1,8 +1,8 @@
-"""Writing a file whole or not at all, and where the cache lies."""
+"""Writing a file whole or not at all, checking inputs, and where the cache lies."""
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,12 @@ PathLike = str | os.PathLike[str]
 def cache_folder() -> Path:
     """The folder in `FAIRJAX_CACHE`, or else the user's own."""
     return Path(os.environ.get("FAIRJAX_CACHE") or platformdirs.user_cache_dir("fairjax", appauthor=False)).expanduser()
+
+
+def require_distinct(paths: Sequence[PathLike]) -> None:
+    """Refuse a list of inputs that names one file twice."""
+    if len({Path(path).expanduser().resolve() for path in paths}) < len(paths):
+        raise InputError("A file is named twice, which would count its results twice.")
 
 
 @contextmanager

@@ -43,7 +43,7 @@ def audit(
     given: dict[str, Any] = {"seed": seed, "chains": chains, "draws": draws, "backend": backend, "precision": precision}
     found = fairjax.triathlon.audit(
         read_results(file, course) if file else None,
-        course,
+        None if file else course,
         population=options.load(saved, "triathlon") if saved else None,
         anchor=options.by_leg(anchor, "--anchor"),
         criterion=criterion,

@@ -6,13 +6,13 @@ import pandas as pd
 
 from fairjax.cli import options
 from fairjax.errors import InputError
+from fairjax.files import require_distinct
 from fairjax.results import leg_names, read_legs, require_distances, with_distances
 
 
 def read_files(files: list[Path], distances: list[str]) -> pd.DataFrame:
     """The files as one frame. Each --distances goes to the next file that lacks them, or a single one to all."""
-    if len({file.resolve() for file in files}) < len(files):
-        raise InputError("A file is named twice, which would count its athletes twice.")
+    require_distinct(files)
     courses = list(map(options.distances, distances))
     frames = [read_legs(file, [leg for course in courses for leg in course]) for file in files]
     lacking = [

@@ -14,6 +14,7 @@ from fairjax.errors import InputError
 from fairjax.inference import Diagnostics, Fit, Options, Variable, sample
 from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.differences import find_modes_by_differences
+from fairjax.inference.fit import DRAW
 from fairjax.inference.independence import Chains, sample_independently
 from fairjax.inference.programs import default_device
 from fairjax.inference.sampling import chain_lengths
@@ -47,7 +48,7 @@ def sample_posterior(design: Design, options: Options, independent: bool) -> Est
     def label(values: Floats, acceptance: Any, diverging: Any, kernel: str) -> Estimate:
         groups = record.label_draws(design, values, random)
         stats = {"acceptance_rate": np.asarray(acceptance, float), "diverging": diverging}
-        groups["sample_stats"] = {name: Variable(record.DRAW, values) for name, values in stats.items()}
+        groups["sample_stats"] = {name: Variable(DRAW, values) for name, values in stats.items()}
         settings = dataclasses.asdict(options) | {"backend": None if independent else options.backend}
         spec = {"sampling": settings | {"kernel": kernel, "device": default_device().device_kind}}
         return Estimate(groups, spec, Fit(groups, design.observed.labels, spec).diagnostics)

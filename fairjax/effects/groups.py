@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
-from fairjax.effects import answers, record
+from fairjax.effects import answers
 from fairjax.effects.result import EffectsFit
 from fairjax.errors import ConvergenceError, InputError
 from fairjax.files import PathLike
 from fairjax.inference import Fit, Variable
+from fairjax.inference.fit import DRAW
 from fairjax.inference.intervals import DEFAULT_LEVEL
 from fairjax.results import named
 
@@ -136,6 +137,6 @@ class GroupFits(Mapping[str, EffectsFit]):
 
 def _renamed(variables: Mapping[str, Variable], rename: Callable[..., str]) -> dict[str, Variable]:
     return {
-        name: Variable(tuple(dim if dim in record.DRAW else rename(dim) for dim in dims), values)
+        name: Variable(tuple(dim if dim in DRAW else rename(dim) for dim in dims), values)
         for name, (dims, values) in variables.items()
     }

@@ -10,9 +10,7 @@ from fairjax.effects.design import Design, factor
 from fairjax.effects.models import MODELS, SLOPES, Parts
 from fairjax.effects.observations import FACTORS, Observations
 from fairjax.inference import Variable
-from fairjax.inference.fit import Groups
-
-DRAW = ("chain", "draw")
+from fairjax.inference.fit import DRAW, Groups
 
 
 def label_draws(design: Design, values: Floats, random: np.random.Generator) -> dict[str, dict[str, Variable]]:

@@ -16,6 +16,7 @@ from fairjax.effects.models import SLOPES
 from fairjax.effects.observations import Columns
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import Fit, Options
+from fairjax.inference.fit import DRAW
 from fairjax.inference.intervals import DEFAULT_LEVEL
 from fairjax.inference.programs import one_blas_thread, versions
 from fairjax.results.named import Source
@@ -103,8 +104,7 @@ class EffectsFit(Fit):
         draws.over_athletes(lambda *_: None, out=own)
         terms = {"athlete": own[0].T, "athlete_slope": own[1].T, **draws.effects}
         variables = {
-            f"{term}_effect": ((*record.DRAW, factor(term)), terms[term].reshape(*shape, -1))
-            for term in self.design.terms
+            f"{term}_effect": ((*DRAW, factor(term)), terms[term].reshape(*shape, -1)) for term in self.design.terms
         }
         return xr.Dataset(variables, {factor(term): self.coords[factor(term)] for term in self.design.terms})
 

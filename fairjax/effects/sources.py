@@ -11,6 +11,7 @@ import pandas as pd
 from fairjax.effects import observations
 from fairjax.effects.observations import Columns
 from fairjax.errors import InputError
+from fairjax.files import require_distinct
 from fairjax.results import named
 
 MAX_GROUPS = 50
@@ -21,9 +22,7 @@ def read_groups(results: Any, columns: Columns, by: str | None) -> tuple[dict[st
     sources = list(results) if isinstance(results, list | tuple) else [results]
     if not sources or not all(isinstance(source, str | os.PathLike | pd.DataFrame) for source in sources):
         raise InputError("The results must be a DataFrame or a CSV file, or a list of them.")
-    paths = [Path(source).expanduser().resolve() for source in sources if not isinstance(source, pd.DataFrame)]
-    if len(set(paths)) < len(paths):
-        raise InputError("A file is named twice, which would count its results twice.")
+    require_distinct([source for source in sources if not isinstance(source, pd.DataFrame)])
 
     frames = [observations.tidy(source, columns, None if by == "file" else by)[1] for source in sources]
     files = [Path(s.attrs.get("source", "") if isinstance(s, pd.DataFrame) else s).name for s in sources]

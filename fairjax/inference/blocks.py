@@ -24,14 +24,14 @@ from fairjax.inference.mode import Density, inverse_root
 from fairjax.inference.options import Options
 from fairjax.inference.progress import ProgressBar
 from fairjax.inference.runner import run_chunks
-from fairjax.inference.sampling import CHUNK, Stage, schedules
+from fairjax.inference.sampling import CHUNK, Stage, chain_lengths, schedules
 
 # Of thousands of parameters some would pass 1.01 by chance, so the blocks have the older, wider limit.
 MAX_BLOCK_RHAT = 1.1
 
 _WIDTH, _MAX_STEPS, _TOLERANCE = 1e-3, 60, 0.5
 _LENGTHS = np.array([0, 1.5, 1, 0.6, 0.3, 0.1, 0.03, 0.003])
-_FIRST_TOTAL, _FIRST_LENGTH = 4_096, 256
+_FIRST_TOTAL = 4_096
 # The blocks' draws are thinned to about this many numbers.
 _KEPT = 2**22
 _MAX_HELD = 2**27
@@ -131,7 +131,6 @@ def sample_blocks(
         raise InputError(f"With {len(arrow.origin):,} parameters, that many chains or draws would not fit in memory.")
     groups = 2 if options.chains % 2 == 0 and programs.default_device().platform == "cpu" else 1
     position = random.standard_normal((groups, options.chains // groups, len(arrow.origin)))
-    first = CHUNK * math.ceil(max(_FIRST_TOTAL / options.chains, _FIRST_LENGTH) / CHUNK)
     with ProgressBar(options.progress) as bar:
 
         def extend(
@@ -157,7 +156,7 @@ def sample_blocks(
             arrow, position = _rewhiten(arrow, np.concatenate(pilot, axis=1)[:, CHUNK // 2 :], state.position)
             state, _ = extend(stage, state._replace(position=position), stage.warmup, True, lambda trace: None)
 
-            lengths = [options.draws] if options.draws else [first << k for k in range(stage.doublings + 1)]
+            lengths = chain_lengths(options, stage.doublings, _FIRST_TOTAL)
             thinning = min(2 ** (options.chains * lengths[0] * arrow.own[..., 0].size // _KEPT).bit_length(), CHUNK)
             parts: list[Any] = []
             for length in lengths:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairjax.arrays import Floats
+from fairjax.inference.runner import in_threads
 
 MAX_RHAT = 1.01
 MIN_ESS = 1_000
@@ -67,6 +68,12 @@ def diagnose(draws: NDArray[Any], divergences: int = 0) -> Diagnostics:
         )
     rhat, bulk, tail = np.where(np.isfinite(draws).all((1, 2)), values, np.nan)
     return Diagnostics(rhat, bulk, tail, divergences)
+
+
+def diagnose_parts(parts: Sequence[NDArray[Any]], divergences: int) -> Diagnostics:
+    """`diagnose` of several sets of parameters side by side, joined in order."""
+    rhat, bulk, tail, _ = zip(*in_threads(diagnose, parts), strict=True)
+    return Diagnostics(np.concatenate(rhat), np.concatenate(bulk), np.concatenate(tail), divergences)
 
 
 def normal_quantiles(levels: Floats) -> Floats:

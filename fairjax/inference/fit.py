@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from fairjax.errors import ConvergenceError, InputError
 from fairjax.files import PathLike
-from fairjax.inference.diagnostics import Diagnostics, diagnose
+from fairjax.inference.diagnostics import Diagnostics, diagnose_parts
 from fairjax.inference.intervals import DEFAULT_LEVEL, interval
-from fairjax.inference.runner import in_threads
 
 if TYPE_CHECKING:
     import xarray as xr
+
+# The first axes of every variable that has draws.
+DRAW = ("chain", "draw")
 
 
 class Variable(NamedTuple):
@@ -83,8 +85,7 @@ class Fit:
         self.require_sampled()
         diverging = self.groups["sample_stats"]["diverging"].values
         halves = np.array_split(np.stack(list(self.draws.values())), min(len(self.draws), 2))
-        rhat, bulk, tail, _ = zip(*in_threads(diagnose, halves), strict=True)
-        return Diagnostics(np.concatenate(rhat), np.concatenate(bulk), np.concatenate(tail), int(diverging.sum()))
+        return diagnose_parts(halves, int(diverging.sum()))
 
     @property
     def problems(self) -> list[str]:

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from fairjax.arrays import Floats
 from fairjax.inference.chains import Schedule, State, Trace
-from fairjax.inference.diagnostics import MIN_ESS, Diagnostics, diagnose
+from fairjax.inference.diagnostics import MIN_ESS, Diagnostics, diagnose_parts
 from fairjax.inference.kernels import Kernel, blackjax_hmc, blackjax_nuts, numpyro_nuts
 from fairjax.inference.mode import Density, Modes, Whitening, find_modes, starting_points
 from fairjax.inference.options import MAX_TOTAL_DRAWS, Options
 from fairjax.inference.progress import ProgressBar
-from fairjax.inference.runner import in_threads, run_chunks
+from fairjax.inference.runner import run_chunks
 
 CHUNK = 64
 # The first look at the diagnostics comes after this many draws in all, and at least this many in each chain.
@@ -125,16 +125,15 @@ def schedules(stage: Stage, count: int, adapt: bool, random: np.random.Generator
 
 def _collect(values: Sequence[Floats], trace: Trace, kernel: Kernel) -> Samples:
     draws = np.stack(values, axis=1)
-    rhat, bulk, tail, _ = zip(*in_threads(diagnose, list(draws)), strict=True)
-    diagnostics = Diagnostics(np.ravel(rhat), np.ravel(bulk), np.ravel(tail), int(trace.diverging.any(axis=0).sum()))
+    diagnostics = diagnose_parts(list(draws), int(trace.diverging.any(axis=0).sum()))
     return Samples(draws, trace.acceptance, trace.diverging, diagnostics, kernel.__name__)
 
 
-def chain_lengths(options: Options, doublings: int) -> list[int]:
+def chain_lengths(options: Options, doublings: int, first_total: int = _FIRST_TOTAL) -> list[int]:
     """The chain lengths at which to look at the diagnostics."""
     if options.draws is not None:
         return [options.draws]
-    first = CHUNK * math.ceil(max(_FIRST_TOTAL / options.chains, _FIRST_LENGTH) / CHUNK)
+    first = CHUNK * math.ceil(max(first_total / options.chains, _FIRST_LENGTH) / CHUNK)
     return [first << k for k in range(doublings + 1) if (first << k) * options.chains <= MAX_TOTAL_DRAWS]
 
 

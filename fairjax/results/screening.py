@@ -8,18 +8,21 @@ from numpy.typing import NDArray
 
 from fairjax.errors import InputError
 from fairjax.results.checks import check_speeds, impossible_speed, over_total, require_distances
+from fairjax.results.subsets import Subset, matches
 from fairjax.results.tidy import leg_names
 
 _log = logging.getLogger("fairjax")
 
 
-def screen(frame: pd.DataFrame, *, plausibility: bool = True) -> tuple[NDArray[np.bool_], dict[str, int]]:
+def screen(
+    frame: pd.DataFrame, *, plausibility: bool = True, subset: Subset | None = None
+) -> tuple[NDArray[np.bool_], dict[str, int]]:
     """A mask of the tidy frame's usable rows, and how many were set aside for each reason.
 
     A row goes whole, so that every leg is measured on the same athletes, and counts under its first reason.
     Without `plausibility`, any positive time is believed.
     """
-    return count(reasons(frame, plausibility))
+    return count(reasons(frame, plausibility) | {"outside the subset": ~matches(frame, subset or {})})
 
 
 def reasons(frame: pd.DataFrame, plausibility: bool) -> dict[str, NDArray[np.bool_]]:

@@ -14,7 +14,7 @@ from fairjax.arrays import Floats
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.inference import Options, Variable, sample
 from fairjax.inference.programs import default_device, versions
-from fairjax.results import screening, subsets
+from fairjax.results import subsets
 from fairjax.triathlon import inputs, published
 from fairjax.triathlon.compression import compress, tally
 from fairjax.triathlon.core import THESIS_PRIORS, Params, Priors
@@ -106,8 +106,7 @@ def _thesis(
 ) -> TriathlonFit:
     legs = reader.leg_names(frame)
     leg_priors = inputs.resolve_priors(legs, priors)
-    reasons = screening.reasons(frame, screen) | {"outside the subset": ~subsets.matches(frame, subset)}
-    keep, set_aside = screening.count(reasons)
+    keep, set_aside = reader.screen(frame, plausibility=screen, subset=subset)
     tallies = [
         tally(frame[f"{leg}_km"].to_numpy()[keep] / reader.KM_PER_MILE, frame[f"{leg}_s"].to_numpy()[keep] / 60)
         for leg in legs

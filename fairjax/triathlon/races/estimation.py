@@ -11,12 +11,12 @@ from jax import Array
 from fairjax.inference import Diagnostics, Fit, Options, Variable, programs
 from fairjax.inference.blocks import BlockSamples, find_arrow, sample_blocks
 from fairjax.inference.diagnostics import normal_quantiles
+from fairjax.inference.fit import DRAW
 from fairjax.triathlon.core import hierarchy, race, scaling
 from fairjax.triathlon.core.hierarchy import Problem
 from fairjax.triathlon.races.cleaning import Cleaned
 from fairjax.triathlon.races.problem import starting_blocks
 
-DRAW = ("chain", "draw")
 LEVELS = np.array([0.002, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.998])
 _SUMMARY_DRAWS = 512
 
