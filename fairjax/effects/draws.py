@@ -21,7 +21,7 @@ from fairjax.effects.design import Design
 from fairjax.effects.observations import Observations
 from fairjax.effects.sums import as_matrix
 from fairjax.inference import programs
-from fairjax.inference.runner import in_threads
+from fairjax.inference.threads import in_threads
 
 BLOCK, _CHUNK, _ROWS = 32, 2048, 64
 

@@ -12,7 +12,7 @@ from fairjax.arrays import Floats
 from fairjax.effects import core
 from fairjax.effects.design import Design
 from fairjax.inference import programs
-from fairjax.inference.runner import in_threads
+from fairjax.inference.threads import in_threads
 
 # The matrices of one call hold about this many numbers, in batches of at most this many matrices.
 _CALL_ENTRIES, _MAX_BATCH = 2**22, 32

@@ -11,7 +11,7 @@ from fairjax.effects import core
 from fairjax.effects.draws import Draws
 from fairjax.effects.evaluation import Evaluator
 from fairjax.inference import independence, programs
-from fairjax.inference.runner import in_threads
+from fairjax.inference.threads import in_threads
 
 # Leave-one-out takes the most draws, within these limits, that keep its table to this size.
 _LOO_DRAWS, _LOO_ENTRIES = (128, 1024), 2**24

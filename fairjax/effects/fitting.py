@@ -15,6 +15,7 @@ from fairjax.effects.result import EffectsFit
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.inference import Options
 from fairjax.results import named
+from fairjax.results.hints import NO_HINTS, Hints
 
 
 def fit(
@@ -39,11 +40,12 @@ def fit(
     backend: str | None = None,
     precision: str = Options.precision,
     progress: bool = Options.progress,
+    hints: Hints = NO_HINTS,
 ) -> Any:
     """Fit what a treatment, such as a shoe, does to a time.
 
     Args:
-        results: A DataFrame or a CSV file with a row for each result, or several to take together.
+        results: A DataFrame or a file with a row for each result, or several to take together.
         time, treatment, athlete, course: The columns that hold these. With no `course`, all rows share one.
         race: The column that tells one running of a course from another, such as the year.
         covariates: Columns to adjust for, of numbers or of labels.
@@ -61,6 +63,7 @@ def fit(
         backend: `blackjax` or `numpyro`. By default independence Metropolis, and BlackJAX if that fails its checks.
         precision: `float64` or `float32`.
         progress: Whether a long run shows a progress bar.
+        hints: A workbook's sheet, or a text file's encoding.
 
     Returns:
         An `EffectsFit`, or with `by` a `GroupFits`.
@@ -77,7 +80,7 @@ def fit(
         time, treatment, athlete, course, race, covariates, time_unit, None if treated is None else str(treated)
     )
     checks.require_distinct(columns)
-    parts, source = sources.read_groups(results, columns, by)
+    parts, source = sources.read_groups(results, columns, by, hints)
 
     def prepare(rows: pd.DataFrame, group: str) -> tuple[Design, dict[str, Any]]:
         prefix = group and f"{group}: "

@@ -41,6 +41,9 @@ class GroupFits(Mapping[str, EffectsFit]):
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self.values()))
 
+    def _repr_html_(self) -> str:
+        return "".join(fit._repr_html_() for fit in self.values())
+
     @property
     def converged(self) -> bool:
         """Whether every group's fit converged."""

@@ -9,12 +9,12 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.results import named
+from fairjax.results import format_duration, named, screening
+from fairjax.results.hints import NO_HINTS, Hints
+from fairjax.results.table import FRAME
 
 FACTORS = ("athlete", "course", "race")
 MAX_COVARIATES = 100
-# A time this many times its course's median, or that much less, is a slip of the unit or the finger.
-_IMPOSSIBLE_RATIO = 4
 _log = logging.getLogger("fairjax")
 
 
@@ -46,12 +46,14 @@ class Observations(NamedTuple):
         return np.bincount(codes), np.bincount(codes, self.treated).astype(np.intp)
 
 
-def tidy(source: named.Source, columns: Columns, by: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+def tidy(
+    source: named.Source, columns: Columns, by: str | None = None, hints: Hints = NO_HINTS
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table as read, and beside it the same rows under the roles' names, with the covariates numbered from 0."""
     # Rows to predict have no time, and need not name a race day.
     optional = [columns.race] if columns.time is None and columns.race else []
     names = [name for name in (*columns[:5], *columns.covariates, by) if name is not None and name not in optional]
-    table, places, called = named.read_named(source, names, optional)
+    table, places, called = named.read_named(source, names, optional, hints)
 
     def cells(name: str) -> tuple[pd.Series, Any, str]:
         return table.iloc[:, places[name].position], places[name], called
@@ -66,6 +68,15 @@ def tidy(source: named.Source, columns: Columns, by: str | None = None) -> tuple
         )
     parts |= {index: named.numbers_or_labels(*cells(name)) for index, name in enumerate(columns.covariates)}
     frame = pd.DataFrame(parts, index=table.index)
+    if called != FRAME:
+        roles = {role: name for role, name in columns._asdict().items() if role in ("time", "treatment", *FACTORS)}
+        read = ", ".join(f"{places[name].header!r} as {role}" for role, name in roles.items() if name in places)
+        usual = (
+            ""
+            if columns.time is None
+            else f" The median time is {format_duration(frame['seconds'].median())} (h:mm:ss)."
+        )
+        _log.info("%s: %s rows; read %s.%s", called, f"{len(frame):,}", read, usual)
     if columns.course is not None:
         frame["race"] = frame["course"] + (" / " + frame["race"] if columns.race else "")
     return table, frame
@@ -84,21 +95,8 @@ def usable(frame: pd.DataFrame, columns: Columns, screen: bool, prefix: str) -> 
     """The rows to fit, and how many were set aside under each first reason."""
     reasons = gaps(frame, columns)
     if screen:
-        ratio = (frame["seconds"] / frame["seconds"].groupby(frame["course"].array).transform("median")).to_numpy()
-        reasons["impossible time"] = (ratio > _IMPOSSIBLE_RATIO) | (ratio < 1 / _IMPOSSIBLE_RATIO)
-    keep, counts = np.ones(len(frame), bool), {}
-    for reason, rows in reasons.items():
-        if (rows := rows & keep).any():
-            counts[reason], keep = int(rows.sum()), keep & ~rows
-            listed = ", ".join(map(str, frame.index[rows][:5])) + (", ..." if counts[reason] > 5 else "")
-            _log.warning(
-                "%sSet aside %s of %s rows: %s (row %s).",
-                prefix,
-                f"{counts[reason]:,}",
-                f"{len(frame):,}",
-                reason,
-                listed,
-            )
+        reasons["impossible time"] = screening.slips(frame["seconds"], frame["course"])
+    keep, counts = screening.count(reasons, prefix, None, frame.index)
     return frame[keep] if counts else frame, counts
 
 

@@ -197,8 +197,8 @@ class EffectsFit(Fit):
         line = f"{super().describe().removesuffix('.')}{': ' if listed else ''}{listed}."
         return f"{self.spec['group']}: {line}" if self.spec.get("group") else line
 
-    def __repr__(self) -> str:
-        return self._show(".effect(), .compare_slopes(), .plot_forest(), .save()", *self.cautions)
+    def _next(self) -> tuple[str, ...]:
+        return ".effect(), .compare_slopes(), .plot_forest(), .save()", *self.cautions
 
     def plot_effect(self, level: float = DEFAULT_LEVEL) -> "Figure":
         """The posterior of the average effect, and of a newcomer's."""

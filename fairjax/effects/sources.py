@@ -12,19 +12,19 @@ from fairjax.effects import observations
 from fairjax.effects.observations import Columns
 from fairjax.errors import InputError
 from fairjax.files import require_distinct
-from fairjax.results import named
+from fairjax.results import Hints, named
 
 MAX_GROUPS = 50
 
 
-def read_groups(results: Any, columns: Columns, by: str | None) -> tuple[dict[str, pd.DataFrame], str]:
+def read_groups(results: Any, columns: Columns, by: str | None, hints: Hints) -> tuple[dict[str, pd.DataFrame], str]:
     """Each group's tidy rows, in order of first appearance, and what to call their source. With no `by`, one group."""
     sources = list(results) if isinstance(results, list | tuple) else [results]
     if not sources or not all(isinstance(source, str | os.PathLike | pd.DataFrame) for source in sources):
-        raise InputError("The results must be a DataFrame or a CSV file, or a list of them.")
+        raise InputError("The results must be a DataFrame or a file, or a list of them.")
     require_distinct([source for source in sources if not isinstance(source, pd.DataFrame)])
 
-    frames = [observations.tidy(source, columns, None if by == "file" else by)[1] for source in sources]
+    frames = [observations.tidy(source, columns, None if by == "file" else by, hints)[1] for source in sources]
     files = [Path(s.attrs.get("source", "") if isinstance(s, pd.DataFrame) else s).name for s in sources]
     names = _names(files, sources)
     if by == "file":

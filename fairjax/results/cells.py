@@ -1,9 +1,8 @@
-"""A column's cells to seconds, kilometres or tidy words. Each distinct cell is parsed once."""
+"""A column's cells to numbers or statuses. Each distinct cell is parsed once."""
 
-import datetime
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from numbers import Real
 from typing import Any
 
@@ -14,10 +13,10 @@ from numpy.typing import NDArray
 from fairjax.errors import InputError
 from fairjax.results import vocabulary
 from fairjax.results.columns import Column
-from fairjax.results.units import number, parse_distance, written_seconds
+from fairjax.results.units import number, parse_distance
 
 STATUS_NAMES = ("dns", "dnf", "finished", "dq")
-_STATUS_CODES = {word: STATUS_NAMES.index(name) for word, name in vocabulary.STATUSES.items()}
+STATUS_CODES = {word: STATUS_NAMES.index(name) for word, name in vocabulary.STATUSES.items()}
 
 THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 COMMA = "its comma may mark thousands or decimals. Write the number without it, or with a point."
@@ -26,38 +25,30 @@ _BARE = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d{1,2})?")
 _SPACE_IN_NUMBER = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
 
 
-def seconds(
-    cells: pd.Series, column: Column, source: str, remedy: str = "Put one in the header, as in swim_s or swim_min."
-) -> NDArray[np.float64]:
-    """Times in seconds. Zero, dashes and words such as DNF are missing. `remedy` says how to give a missing unit."""
-
-    def parse(cell: Any) -> float:
-        if isinstance(cell, datetime.timedelta):
-            return cell.total_seconds()
-        text = str(cell).strip()
-        if column.unit == 1 and THOUSANDS.fullmatch(text):
-            raise InputError(COMMA)
-        if (value := _bare(cell, column, remedy)) is not None:
-            return value
-        if (value := written_seconds(text)) is not None:
-            return value
-        if (word := vocabulary.plain(text)) in vocabulary.MISSING or word in vocabulary.STATUSES:
-            return math.nan
-        raise InputError("that is not a time. Write h:mm:ss or mm:ss, or leave it empty.")
-
-    return _measures(cells, column, source, parse)
+def bare(cell: Any) -> float | None:
+    """A number with no unit of its own; None if the cell is something else."""
+    if isinstance(cell, Real) and not isinstance(cell, bool):
+        return float(cell)
+    return number(text) if _BARE.fullmatch(text := _SPACE_IN_NUMBER.sub("", str(cell).strip())) else None
 
 
 def kilometres(cells: pd.Series, column: Column, source: str) -> NDArray[np.float64]:
     """Distances in kilometres. Zero is missing."""
 
     def parse(cell: Any) -> float:
-        if (value := _bare(cell, column, "Put one in the header, as in swim_km or swim_mi.")) is not None:
-            return value
-        return math.nan if vocabulary.plain(cell) in vocabulary.MISSING else parse_distance(cell)
+        if (value := bare(cell)) is None:
+            return math.nan if vocabulary.plain(cell) in vocabulary.MISSING else parse_distance(cell)
+        if column.unit is None and value != 0:
+            raise InputError("a bare number needs a unit. Put one in the header, as in swim_km or swim_mi.")
+        return value * (column.unit or 1)
 
-    values = _measures(cells, column, source, parse)
+    if column.unit and cells.dtype.kind in "iuf":
+        values = cells.to_numpy(float, na_value=np.nan) * column.unit
+    else:
+        values = each(cells, column, source, parse, np.float64("nan"))
+    refuse(values > 1e9, cells, column, source, "that is too large.")
     refuse(values < 0, cells, column, source, "a distance cannot be negative.")
+    values[values == 0] = np.nan
     return values
 
 
@@ -65,50 +56,22 @@ def statuses(cells: pd.Series, column: Column, source: str) -> NDArray[np.int8]:
     """A status column's words, as positions in STATUS_NAMES; -1 where blank."""
 
     def parse(cell: Any) -> int:
-        if (word := vocabulary.plain(cell)) in _STATUS_CODES or word in vocabulary.MISSING:
-            return _STATUS_CODES.get(word, -1)
-        raise InputError("that is not a known status. Use finished, DNF, DNS or DQ, or rename the column.")
+        if (word := vocabulary.plain(cell)) in STATUS_CODES or word in vocabulary.MISSING | vocabulary.APART:
+            return STATUS_CODES.get(word, -1)
+        raise InputError("that is not a known status. Use finished, DNF, DNS or DQ, or --column ignore=HEADER.")
 
     return each(cells, column, source, parse, np.int8(-1))
 
 
-def status_words(cells: pd.Series) -> NDArray[np.int8]:
-    """The status words that stand in a column of times or places, as positions in STATUS_NAMES; -1 elsewhere."""
-    codes, distinct = pd.factorize(cells)
-    words = [vocabulary.plain(cell) if str(cell).strip()[:1].isalpha() else "" for cell in distinct.tolist()]
-    return np.array([_STATUS_CODES.get(word, -1) for word in [*words, ""]], np.int8)[codes]
-
-
-def sexes(cells: pd.Series) -> Any:
-    """M, F or X; any other word stays as typed."""
-    codes, distinct = pd.factorize(cells)
-    words = [vocabulary.plain(cell) for cell in distinct]
-    # Beside H for hombre, M is mujer.
-    meanings = vocabulary.SEXES | ({"m": "F"} if "h" in words and "f" not in words else {})
-    return pd.array([*map(meanings.get, words, distinct), None], dtype="str").take(codes)
-
-
-def _bare(cell: Any, column: Column, remedy: str) -> float | None:
-    """A number with no unit of its own, in the header's unit; None if the cell is something else."""
-    if isinstance(cell, Real) and not isinstance(cell, bool):
-        value = float(cell)
-    elif _BARE.fullmatch(text := _SPACE_IN_NUMBER.sub("", str(cell).strip())):
-        value = number(text)
-    else:
-        return None
-    if column.unit is None and value != 0:
-        raise InputError(f"a bare number needs a unit. {remedy}")
-    return value * (column.unit or 1)
-
-
-def _measures(cells: pd.Series, column: Column, source: str, parse: Callable[[Any], float]) -> NDArray[np.float64]:
-    if column.unit and cells.dtype.kind in "iuf":
-        values = cells.to_numpy(float, na_value=np.nan) * column.unit
-    else:
-        values = each(cells, column, source, parse, np.float64("nan"))
-    refuse(np.abs(values) > 1e9, cells, column, source, "that is too large.")
-    values[values == 0] = np.nan
-    return values
+def place_words(table: pd.DataFrame, others: Collection[str] = ()) -> Iterator[NDArray[np.int8]]:
+    """The status words in each column of places, or with `others` as header, as positions in STATUS_NAMES, or -1."""
+    for position, header in enumerate(table.columns):
+        if (
+            vocabulary.plain(header) in (*vocabulary.PLACES, *others)
+            and (cells := table.iloc[:, position]).dtype.kind == "O"
+        ):
+            codes, distinct = pd.factorize(cells.where(cells.astype(str).str.contains("[A-Za-z]")))
+            yield np.array([*(STATUS_CODES.get(vocabulary.plain(cell), -1) for cell in distinct), -1], np.int8)[codes]
 
 
 def each(cells: pd.Series, column: Column, source: str, parse: Callable[[Any], Any], blank: np.generic) -> Any:

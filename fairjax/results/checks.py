@@ -11,7 +11,9 @@ from fairjax.results.units import format_duration
 # Average speeds in km/h: slower than any finisher, and faster than any record over a triathlon's distances.
 POSSIBLE_KMH = {"swim": (0.5, 7.0), "bike": (5.0, 60.0), "run": (2.0, 25.0)}
 # Rounding, and mats a few steps apart, can leave the legs a little over the total.
-_SLACK_S = 60
+SLACK_S = 60
+# Two fields whose typical times differ by this factor were not on one course.
+OTHER_RACE = 1.7
 
 
 def impossible_speed(frame: pd.DataFrame, leg: str) -> NDArray[np.bool_]:
@@ -27,7 +29,7 @@ def over_total(frame: pd.DataFrame) -> NDArray[np.bool_]:
     """The rows whose legs add up to more than their total."""
     if "total_s" not in frame:
         return np.zeros(len(frame), bool)
-    return sum(frame[f"{leg}_s"].to_numpy() for leg in leg_names(frame)) > frame["total_s"].to_numpy() + _SLACK_S
+    return sum(frame[f"{leg}_s"].to_numpy() for leg in leg_names(frame)) > frame["total_s"].to_numpy() + SLACK_S
 
 
 def check_speeds(frame: pd.DataFrame, source: str) -> None:
@@ -42,21 +44,15 @@ def check_speeds(frame: pd.DataFrame, source: str) -> None:
             )
 
 
-def check_leg_times(frame: pd.DataFrame, source: str, labelled: bool) -> None:
-    """Refuse times that are, or may be, running totals. `labelled` says that the headers are those of leg times."""
-    times = frame[[f"{leg}_s" for leg in leg_names(frame)]].to_numpy()
-    complete = ~np.isnan(times).any(axis=1)
-    totalled = complete & frame["total_s"].notna().to_numpy() if "total_s" in frame else np.zeros(0)
-    if 2 * over_total(frame).sum() > totalled.sum():
-        raise InputError(
-            f"{source}: in most rows the legs add up to more than the total, so they may be elapsed times or times "
-            "of day. Give each leg's own time, and write all times as h:mm:ss."
-        )
-    if not (totalled.any() or labelled) and complete.any() and np.mean(np.diff(times[complete]).min(axis=1) > 0) > 0.95:
-        raise InputError(
-            f"{source}: the times rise from leg to leg, so they may be elapsed times, and there is no total to check "
-            "them by. Give each leg's own time, under headers such as swim_s, or add a Total column."
-        )
+def check_one_course(frame: pd.DataFrame, leg: str, source: str) -> None:
+    """Refuse to give one distance to races whose times for a leg are far apart."""
+    if "race" in frame:
+        races = frame[f"{leg}_s"].groupby(frame["race"].array).agg(["median", "count"]).query("count >= 5")["median"]
+        if races.max() > OTHER_RACE * races.min():
+            raise InputError(
+                f"{source} holds races of different lengths, such as {races.idxmin()!r} and {races.idxmax()!r}. "
+                "Save each as its own file, or give their distances in columns such as swim_km."
+            )
 
 
 def require_distances(frame: pd.DataFrame) -> None:

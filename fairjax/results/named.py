@@ -4,67 +4,42 @@ import logging
 import math
 import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.files import PathLike
-from fairjax.results import cells, vocabulary
+from fairjax.results import cells, durations, vocabulary
 from fairjax.results.columns import Column
-from fairjax.results.table import FRAME, Header, read_table, without_other_rows
+from fairjax.results.header import Header
+from fairjax.results.hints import NO_HINTS, Hints, find, matching
+from fairjax.results.table import Source, read_table, without_other_rows
 from fairjax.results.units import SECONDS
-
-Source: TypeAlias = PathLike | pd.DataFrame
 
 
 def read_named(
-    source: Source, names: Sequence[str], optional: Sequence[str] = ()
+    source: Source, names: Sequence[str], optional: Sequence[str] = (), hints: Hints = NO_HINTS
 ) -> tuple[pd.DataFrame, dict[str, Column], str]:
     """A table that has these columns, where each stands, and what to call the table. Case and spacing may differ."""
-    if isinstance(source, pd.DataFrame):
-        return source, _find(list(source.columns), names, optional, FRAME), FRAME
     wanted = set(map(vocabulary.plain, names))
     header = Header(
-        score=lambda row: len(wanted.intersection(vocabulary.plain(cell[:200]) for cell in row)) / len(wanted),
+        score=lambda row: len(wanted.intersection(vocabulary.plain(cell[:200]) for cell in row)),
         missing=f"found no header with the columns {', '.join(map(repr, names))}.",
     )
-    table = read_table(Path(source).expanduser(), header)
-    columns = _find(list(table.columns), names, optional, str(source))
-    return without_other_rows(table, columns[names[0]], str(source)), columns, str(source)
-
-
-def _find(headers: list[Any], names: Sequence[str], optional: Sequence[str], source: str) -> dict[str, Column]:
-    found = {}
-    for name in (*names, *optional):
-        exact = [i for i, header in enumerate(headers) if str(header).strip() == name]
-        matches = exact or [i for i, header in enumerate(headers) if vocabulary.plain(header) == vocabulary.plain(name)]
-        if not matches and name in optional:
-            continue
-        if not matches:
-            listed = ", ".join(repr(str(header)[:40]) for header in headers[:30])
-            raise InputError(f"{source} has no column {name!r}. Its columns are {listed}.")
-        if len(matches) > 1:
-            raise InputError(f"{source} has {len(matches)} columns named {name!r}. Remove or rename all but one.")
-        found[name] = Column(matches[0], str(headers[matches[0]]).strip())
-    return found
+    table, called = read_table(source, header, hints)
+    headers = list(table.columns)
+    found = {name: find(headers, name, called) for name in (*names, *filter(partial(matching, headers), optional))}
+    columns = {name: Column(position, str(headers[position]).strip()) for name, position in found.items()}
+    return without_other_rows(table, found[names[0]], called), columns, called
 
 
 def times(values: pd.Series, column: Column, source: str, unit: str | None) -> Floats:
     """Seconds. Bare numbers are in `unit`, or else in the one that ends the header."""
-    stated = SECONDS.get(["", *vocabulary.plain(column.header).split()][-1])
-    if unit is not None and unit not in SECONDS:
-        raise InputError(f"The time unit must be s, min or h; got {unit!r}.")
-    if unit and stated and SECONDS[unit] != stated:
-        raise InputError(f"{source}: the header {column.header!r} names a unit, and it is not {unit}.")
-    column = column._replace(unit=SECONDS[unit] if unit else stated)
-    if column.unit == 3600 and values.dtype.kind == "O":
-        short = values.astype(str).str.count(":").eq(1).to_numpy()
-        cells.refuse(short, values, column, source, "that may be h:mm or mm:ss. Write h:mm:ss.")
-    seconds = cells.seconds(values, column, source, "Give it with --time-unit (time_unit=): s, min or h.")
+    column = column._replace(unit=SECONDS.get(["", *vocabulary.plain(column.header).split()][-1]))
+    seconds = durations.seconds(values, column, source, Hints(time_unit=unit).unit)
     cells.refuse(seconds < 0, values, column, source, "a time cannot be negative.")
     return seconds
 

@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 
 from fairjax.errors import InputError
 from fairjax.results.checks import check_speeds, impossible_speed, over_total, require_distances
-from fairjax.results.subsets import Subset, matches
+from fairjax.results.subsets import Subset, marked_apart, matches
+from fairjax.results.table import some_rows
 from fairjax.results.tidy import leg_names
 
+_REMEDY = "Check the distances; --no-screen (screen=False) believes any time."
+_SLIP = 4
 _log = logging.getLogger("fairjax")
 
 
@@ -22,10 +25,10 @@ def screen(
     A row goes whole, so that every leg is measured on the same athletes, and counts under its first reason.
     Without `plausibility`, any positive time is believed.
     """
-    return count(reasons(frame, plausibility) | {"outside the subset": ~matches(frame, subset or {})})
+    return count(reasons(frame, plausibility, subset) | {"outside the subset": ~matches(frame, subset or {})})
 
 
-def reasons(frame: pd.DataFrame, plausibility: bool) -> dict[str, NDArray[np.bool_]]:
+def reasons(frame: pd.DataFrame, plausibility: bool, subset: Subset | None = None) -> dict[str, NDArray[np.bool_]]:
     """The rows that each reason applies to."""
     legs = leg_names(frame)
     require_distances(frame)
@@ -38,23 +41,37 @@ def reasons(frame: pd.DataFrame, plausibility: bool) -> dict[str, NDArray[np.boo
     }
     if plausibility:
         check_speeds(frame, "The results")
+        if not (apart := marked_apart(frame))[matches(frame, subset or {})].all():
+            found["a relay team or wheelchair racer"] = apart
         found |= {f"an impossible {leg} speed": impossible_speed(frame, leg) for leg in legs}
         found["legs adding up to more than the total"] = over_total(frame)
     return found
 
 
-def count(reasons: dict[str, NDArray[np.bool_]]) -> tuple[NDArray[np.bool_], dict[str, int]]:
-    """The rows that no reason applies to, and the number set aside under each first reason."""
-    keep, counts = np.ones(len(next(iter(reasons.values()))), bool), {}
+def slips(seconds: pd.Series, groups: pd.Series) -> NDArray[np.bool_]:
+    """The times so far from their group's median that they are slips of the unit or the finger."""
+    ratio = (seconds / seconds.groupby(groups.array).transform("median")).to_numpy()
+    return (ratio > _SLIP) | (ratio < 1 / _SLIP)
+
+
+def count(
+    reasons: dict[str, NDArray[np.bool_]], prefix: str = "", remedy: str | None = _REMEDY, index: pd.Index | None = None
+) -> tuple[NDArray[np.bool_], dict[str, int]]:
+    """The rows that no reason applies to, and the number set aside under each first reason.
+
+    With the rows' `index`, the log names the first few of them. With a `remedy`, it is an error if none is left.
+    """
+    keep, counts, parts = np.ones(len(next(iter(reasons.values()))), bool), {}, []
     for reason, applies in reasons.items():
         if rows := int(np.count_nonzero(keep & applies)):
             counts[reason] = rows
+            parts.append(
+                f"{reason}: {rows:,}" + ("" if index is None else f", at row {some_rows(index, keep & applies)}")
+            )
             keep &= ~applies
-    listed = "; ".join(f"{reason}: {rows:,}" for reason, rows in counts.items())
+    listed = "; ".join(parts)
     if counts:
-        _log.warning("Set aside %s of %s rows (%s).", f"{sum(counts.values()):,}", f"{len(keep):,}", listed)
-    if not keep.any():
-        raise InputError(
-            f"No row is usable ({listed}). Check the distances; --no-screen (screen=False) believes any time."
-        )
+        _log.warning("%sSet aside %s of %s rows (%s).", prefix, f"{sum(counts.values()):,}", f"{len(keep):,}", listed)
+    if remedy and not keep.any():
+        raise InputError(f"{prefix}No row is usable ({listed}). {remedy}")
     return keep, counts

@@ -14,10 +14,21 @@ Subset = Mapping[str, str | Sequence[str]]
 
 def marked_elite(frame: pd.DataFrame) -> Any:
     """The rows whose field or division is an elite one."""
-    elite = np.zeros(len(frame), bool)
-    for column in (name for name in frame if vocabulary.plain(name) in vocabulary.DIVISIONS):
-        elite |= _where(frame[column], lambda text: not vocabulary.ELITE.isdisjoint(text.split()))
-    return elite
+    return _marked(frame, vocabulary.ELITE, vocabulary.DIVISIONS)
+
+
+def marked_apart(frame: pd.DataFrame) -> Any:
+    """The rows of relay teams and wheelchair racers."""
+    labels = {word for word, role in vocabulary.LABELS.items() if role in ("sex", "status")}
+    return _marked(frame, vocabulary.APART, vocabulary.DIVISIONS | labels)
+
+
+def _marked(frame: pd.DataFrame, words: set[str], headers: set[str]) -> Any:
+    marked = np.zeros(len(frame), bool)
+    for position, name in enumerate(frame.columns):
+        if vocabulary.plain(name) in headers and frame.dtypes.iloc[position].kind == "O":
+            marked |= _where(frame.iloc[:, position], lambda text: not words.isdisjoint(text.split()))
+    return marked
 
 
 def matches(frame: pd.DataFrame, subset: Subset) -> Any:

@@ -1,6 +1,7 @@
 """The tidy frame: a row for each athlete, LEG_s and LEG_km for each leg, and optionally t1_s, t2_s and total_s."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import pandas as pd
 
@@ -22,6 +23,17 @@ def sport(leg: str) -> str:
     """What a leg is a leg of: `run` for `run2` and `run_1`."""
     bare = leg.rstrip("0123456789_ ")
     return vocabulary.LEGS.get(vocabulary.plain(bare), bare)
+
+
+def passed_through(table: pd.DataFrame, used: Collection[int], taken: Collection[str]) -> dict[str, Any]:
+    """The columns at other positions, as typed. One whose header is blank, repeated or `taken` gets its number."""
+    others: dict[str, Any] = {}
+    for position, (header, values) in enumerate(table.items()):
+        label = str(header).strip()
+        if position not in used and (label or values.notna().any()):
+            clash = not label or label in others or label in taken
+            others[f"{label} ({position + 1})".strip() if clash else label] = values.array
+    return others
 
 
 def arranged(frame: pd.DataFrame) -> pd.DataFrame:

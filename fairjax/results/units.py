@@ -7,6 +7,8 @@ import re
 from fairjax.errors import InputError
 
 KM_PER_MILE = 1.609344
+MARATHON_KM = 42.195
+DAY = 86_400
 
 
 def _spellings(sizes: dict[str, float]) -> dict[str, float]:
@@ -26,6 +28,11 @@ SECONDS = _spellings({"s sec secs second seconds": 1.0, "min mins minute minutes
 _NUMBER = r"\d{1,9}(?:[.,]\d{1,20})?"
 _DISTANCE = re.compile(rf"({_NUMBER}|\.\d{{1,20}})\s*([a-z]+)")
 _CLOCK = re.compile(r"(?:(\d{1,3}) days?,? )?(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d{1,9})?)")
+_DOTTED = re.compile(r"(\d{1,3})\.([0-5]\d)\.([0-5]\d(?:[.,]\d{1,9})?)")
+_ISO = re.compile(rf"p(?=.*\d)(?:(\d{{1,3}})d)?t(?:({_NUMBER})h)?(?:({_NUMBER})m)?(?:({_NUMBER})s)?")
+_TIME_OF_DAY = re.compile(
+    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ t])?([012]?\d):([0-5]\d):([0-5]\d(?:[.,]\d{1,9})?) ?(?:([ap])\.?m\.?|z|\+00:00)?"
+)
 _WORDED = re.compile(
     rf"(?:({_NUMBER}) ?(?:hours?|hrs?|h) ?)?"
     rf"(?:({_NUMBER}) ?(?:minutes?|mins?|mn|m|['\u2019\u2032]|(?<=h\d\d)$) ?)?"
@@ -49,15 +56,23 @@ def parse_distance(text: str) -> float:
 
 
 def written_seconds(text: str) -> float | None:
-    """Seconds from `h:mm:ss`, `mm:ss`, `1h04'58` or `2h 30min`; None for anything else."""
+    """Seconds from `h:mm:ss`, `mm:ss`, `h.mm.ss`, `PT1H4M58S`, `1h04'58` or `2h 30min`; None for anything else."""
     text = " ".join(text.lower().split())
-    if match := _CLOCK.fullmatch(text):
-        sizes: tuple[int, ...] = (86_400, 3600, 60, 1)
-    elif text and (match := _WORDED.fullmatch(text)):
+    if match := _CLOCK.fullmatch(text) or _ISO.fullmatch(text):
+        sizes: tuple[int, ...] = (DAY, 3600, 60, 1)
+    elif text and (match := _DOTTED.fullmatch(text) or _WORDED.fullmatch(text)):
         sizes = (3600, 60, 1)
     else:
         return None
     return sum(number(part) * size for part, size in zip(match.groups(), sizes, strict=True) if part)
+
+
+def time_of_day(text: str) -> float | None:
+    """Seconds after midnight, from a time that has a date before it or am or pm after it; None for anything else."""
+    if not (match := _TIME_OF_DAY.fullmatch(" ".join(text.lower().split()))):
+        return None
+    hours = int(match[2]) % 12 + 12 * (match[5] == "p") if match[5] else int(match[2])
+    return 3600 * hours + 60 * int(match[3]) + number(match[4])
 
 
 def parse_duration(value: str | datetime.timedelta) -> float:

@@ -1,4 +1,7 @@
-"""The words that result files use, written as `plain` leaves them."""
+"""The words that result files use, written as `plain` leaves them.
+
+Each list runs through English, German, French, Spanish, Italian, Portuguese, Dutch and Polish.
+"""
 
 import re
 import unicodedata
@@ -6,60 +9,148 @@ import unicodedata
 
 def plain(text: object) -> str:
     """Lower case words, without accents or punctuation."""
-    letters = "".join(c for c in unicodedata.normalize("NFKD", str(text).casefold()) if not unicodedata.combining(c))
-    return " ".join(re.findall(r"[^\W_]+", letters))
+    letters = unicodedata.normalize("NFKD", str(text).casefold().replace("ł", "l"))
+    return " ".join(re.findall(r"[^\W_]+", "".join(c for c in letters if not unicodedata.combining(c))))
+
+
+def _words(listed: str) -> set[str]:
+    return {word.strip() for word in listed.split(",")}
 
 
 def _meanings(**words: str) -> dict[str, str]:
-    return {word.strip(): meaning for meaning, listed in words.items() for word in listed.split(",")}
+    return {word: meaning for meaning, listed in words.items() for word in sorted(_words(listed))}
 
 
 LEGS = _meanings(
-    swim="swim, swimming, schwimmen, natation, natacion, nuoto, natacao, zwemmen",
-    bike="bike, biking, cycle, cycling, rad, radfahren, velo, cyclisme, bici, ciclismo, fietsen",
-    run="run, running, lauf, laufen, course a pied, cap, carrera a pie, corsa, corrida, lopen",
+    swim="swim, swimming, schwimmen, natation, nat, natacion, nado, nuoto, natacao, zwemmen, zwem, plywanie",
+    bike="bike, biking, cycle, cycling, rad, radfahren, velo, cyclisme, bici, bicicleta, ciclismo, bicicletta, "
+    "fietsen, fiets, rower, kolarstwo, jazda na rowerze",
+    run="run, running, lauf, laufen, course a pied, cap, carrera a pie, corsa, podismo, corrida, lopen, hardlopen, "
+    "loop, bieg, bieganie",
 )
-TRANSITIONS = _meanings(
-    t1="t1, t 1, trans 1, trans1, transition 1, transition1, wechsel 1",
-    t2="t2, t 2, trans 2, trans2, transition 2, transition2, wechsel 2",
+# These mean the run only beside other legs and when nothing else does, since they are also words for the race.
+RUN_OR_RACE = _words("course, carrera")
+_CHANGES = _words(
+    "t, tr, trans, transition, w, wz, wechsel, wechselzone, transicion, cambio, transizione, transicao, wissel, "
+    "zmiana, strefa zmian"
 )
+TRANSITIONS = {f"{word}{space}{n}": f"t{n}" for word in _CHANGES for space in ("", " ") for n in (1, 2)}
 # Where a file has several totals, the first of these counts. The empty name is a header that says only "time".
-TOTALS = ("chip", "net", "netto", "total", "gesamt", "gesamtzeit", "endzeit", "finish", "", "gun", "brutto")
-LABELS = _meanings(
-    race="race",
-    bib="bib, bib no, bib number, startnummer, dossard, dorsal",
-    name="name, athlete, nom, nombre",
-    sex="sex, gender, geschlecht, sexe, sexo",
-    status="status, finish status, finisher status, statut, estado",
+TOTALS = (
+    *("chip", "net", "netto", "nett", "reel", "puce", "neto", "real", "reale", "liquido"),
+    *("total", "gesamt", "gesamtzeit", "endzeit", "totale", "totaal", "eindtijd", "laczny", "calkowity"),
+    *("finish", "final", "official", "result", "ziel", "zielzeit", "ergebnis", "arrivee", "officiel", "resultat"),
+    *("meta", "llegada", "oficial", "resultado", "arrivo", "finale", "ufficiale", "chegada", "uitslag", "wynik"),
+    *("", "overall", "gun", "gross", "clock", "brutto", "brut", "bruto", "lordo"),
 )
-# Columns that may mark an elite athlete, and the words that do.
-DIVISIONS = {"field", "division", "div", "category", "cat", "age group", "class", "wave"}
-ELITE = {"elite", "elites", "pro", "pros", "professional", "mpro", "fpro", "wpro", "melite", "felite", "profi"}
+# These may as well stand over a place or a word.
+VAGUE_TOTALS = _words("overall, result, final, official, chip, real, ergebnis, resultat, resultado, uitslag, gesamt")
+STARTS = _words(
+    "start, wave start, startzeit, depart, heure de depart, salida, hora de salida, partenza, partida, largada, "
+    "starttijd, godzina startu, startu"
+)
+ENDS = _words("finish, end, exit, ende, ziel, fin, sortie, meta, fine, fim, einde, koniec")
+HALVES = _words(
+    "half, halfway, half way, half marathon, hm, halb, halbmarathon, semi, semi marathon, mi course, media, "
+    "media maraton, medio maraton, mezza, mezza maratona, meia, meia maratona, halve, halve marathon, polmetek, "
+    "polmaraton"
+)
+LABELS = _meanings(
+    race="race, wettbewerb, rennen, epreuve, prueba, gara, prova, wedstrijd, zawody",
+    bib="bib, bib no, bib number, race no, race number, startnummer, startnr, start nr, stnr, dossard, dorsal, "
+    "pettorale, peito, numer startowy, nr startowy",
+    name="name, athlete, nom, nombre, nome, atleta, naam, imie i nazwisko, zawodnik",
+    sex="sex, gender, m f, f m, geschlecht, m w, sexe, h f, sexo, genero, sesso, geslacht, m v, plec, k m",
+    status="status, finish status, finisher status, statut, estado, stato, situacao",
+)
+AGES = _words("age, alter, edad, eta, idade, leeftijd, wiek")
+# Columns that may tell an athlete's sex, age and kind.
+DIVISIONS = _words(
+    "field, division, div, category, cat, age group, agegroup, age category, ag, class, wave, ak, altersklasse, "
+    "klasse, kategorie, categorie, categoria, escalao, faixa etaria, kategoria, kat, kategoria wiekowa"
+)
+ELITE = _words("elite, elites, pro, pros, professional, mpro, fpro, wpro, melite, felite, profi, elita")
+# Entries that are not one athlete on foot.
+APART = _words(
+    "relay, relays, staffel, staffeln, relais, relevo, relevos, staffetta, estafeta, estafetas, revezamento, "
+    "estafette, sztafeta, wheelchair, wheelchairs, handcycle, handbike, pushrim, rollstuhl, fauteuil, silla, "
+    "carrozzina, cadeirante, rolstoel, wozek, wozki"
+)
 # Columns in which a word such as DNF may stand for a rank.
-PLACES = {"place", "pos", "position", "rank", "overall", "overall rank", "platz", "rang", "pl"}
-
+PLACES = _words(
+    "place, pos, position, rank, overall, overall rank, pl, platz, rang, classement, clt, puesto, posicion, "
+    "posizione, posicao, lugar, plaats, positie, miejsce, msc"
+)
+# A header with one of these words heads something other than a time from the start.
+NOT_TIMES = PLACES | _words(
+    "rk, pace, speed, per, kmh, kph, mph, gap, behind, diff, proj, projected, predicted, est, estimated, pb, best, "
+    "points, gender, sex, division, div, cat, ruckstand, schnitt, geschwindigkeit, allure, vitesse, ecart, ritmo, "
+    "velocidad, passo, velocita, distacco, velocidade, snelheid, predkosc, strata"
+)
+# A last column under one of these headers may be left off every row.
+REMARKS = _words(
+    "note, notes, comment, comments, remark, remarks, penalty, status, bemerkung, remarque, observaciones, "
+    "observacoes, opmerking, uwagi"
+)
 # A row that starts with one of these sums up the others.
-SUMMARIES = ("total", "totals", "grand total", "sum", "average", "avg", "mean", "median", "summe", "moyenne")
+SUMMARIES = _words(
+    "total, totals, grand total, sum, average, avg, mean, median, summe, durchschnitt, moyenne, promedio, totale, "
+    "totaal, gemiddelde, suma, srednia"
+)
+TIME_WORDS = _words(
+    "time, split, leg, duration, elapsed, zeit, zwischenzeit, temps, tiempo, parcial, tempo, frazione, tijd, czas"
+)
+# Words that may stand beside a checkpoint's distance without changing its meaning.
+MAT_WORDS = TIME_WORDS | _words("at, mat, cp, checkpoint, segment, lap, passage, paso, passaggio, miedzyczas")
+DISTANCE_WORDS = _words("distance, dist, length, distanz, distancia, distanza, afstand, dystans")
 
-TIME_WORDS = {"time", "split", "leg", "duration", "zeit", "temps", "tiempo", "tempo", "tijd"}
-DISTANCE_WORDS = {"distance", "dist", "length"}
+# The columns of a club's table of times, each by the first word that it has.
+RUNNERS: tuple[str, ...] = (
+    "runner",
+    "runner name",
+    "name",
+    "full name",
+    "athlete",
+    "member",
+    "laufer",
+    "coureur",
+    "corredor",
+)
+RUNNERS += ("corridore", "loper", "biegacz", *(word for word, role in LABELS.items() if role == "name"))
+FORENAMES = _words("first name, firstname, forename, given name, vorname, prenom, voornaam, imie")
+SURNAMES = _words("last name, lastname, surname, family name, nachname, apellidos, cognome, achternaam, nazwisko")
+RACES = ("race", "race name", "event", *(word for word, role in LABELS.items() if role == "race"), "stage", "course")
+# A sheet's columns with one of these words in their header are not races.
+NOT_RACES = (
+    SUMMARIES | AGES | _words("best, pb, handicap, points, pts, bib, gap, pace, rank, pos, place, races, runs, dob")
+)
+DATES = _words("date, year, season, datum, jahr, annee, fecha, ano, data, anno, jaar, rok")
 
 STATUSES = _meanings(
-    finished="finished, finisher, finish, fin, ok, complete, completed, classified",
-    dnf="dnf, did not finish, abandon, abd, ab, aufgegeben, retired, ret, otl, lap, lapped",
-    dns="dns, did not start, non partant, np, nicht gestartet, withdrawn",
-    dq="dq, dsq, disq, disqualified, disqualifie, disqualifiziert",
+    finished="finished, finisher, finish, fin, ok, complete, completed, classified, im ziel, arrive, classe, "
+    "finalizado, arrivato, classificato, concluiu, gefinisht, ukonczyl, ukonczyla",
+    dnf="dnf, did not finish, not finished, unfinished, retired, ret, otl, lap, lapped, stopped, aufgegeben, aufg, "
+    "abandon, abd, ab, hors delai, retirado, abandono, ritirato, rit, desistiu, desistente, uitgestapt, opgave, "
+    "nie ukonczyl, nie ukonczyla, nu",
+    dns="dns, did not start, not started, no show, no times, withdrawn, nicht gestartet, nicht angetreten, "
+    "non partant, np, no presentado, no salio, non partito, nao partiu, nao largou, niet gestart, nie wystartowal, "
+    "nie wystartowala",
+    dq="dq, dsq, disq, disqualified, disqualifiziert, disqualifie, descalificado, desc, squalificato, sq, squal, "
+    "desclassificado, desqualificado, gediskwalificeerd, diskwalificatie, dyskwalifikacja, zdyskwalifikowany",
 )
-MISSING = {"", "na", "n a", "nan", "nat", "null", "none"}
-UNKNOWN = MISSING | {"unknown", "unk", "unclear", "missing", "unbekannt", "inconnu", "desconocido"}
+MISSING = _words(", na, n a, nan, nat, null, none")
+UNKNOWN = MISSING | _words("unknown, unk, unclear, missing, unbekannt, inconnu, desconocido")
 # Matched as typed, since Na and Nan are names.
 NO_NAME = {"", "-", "--", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"}
 ANSWERS = _meanings(
-    yes="1, 1.0, 1.00, true, t, yes, y, wahr, ja, vrai, oui, verdadero, si, sí, sì, vero, verdadeiro, sim, waar",
-    no="0, 0.0, 0.00, false, f, no, n, falsch, nein, faux, non, falso, não, onwaar, nee",
+    yes="1, 1.0, 1.00, true, t, yes, y, wahr, ja, vrai, oui, verdadero, si, sí, sì, vero, verdadeiro, sim, waar, "
+    "tak, prawda",
+    no="0, 0.0, 0.00, false, f, no, n, falsch, nein, faux, non, falso, não, onwaar, nee, nie, fałsz",
 )
 SEXES = _meanings(
-    M="m, male, man, men, h, homme, hombre, mannlich",
-    F="f, female, woman, women, w, femme, mujer, weiblich",
-    X="x",
+    M="m, male, man, men, h, mannlich, manner, herren, homme, hommes, masculin, hombre, masculino, masc, uomo, "
+    "maschio, maschile, homem, mannen, heren, mezczyzna, mezczyzni",
+    F="f, female, woman, women, w, weiblich, frauen, damen, femme, femmes, feminin, mujer, femenino, fem, donna, "
+    "femmina, femminile, mulher, feminino, v, vrouw, vrouwen, dames, k, kobieta, kobiety",
+    X="x, nb, non binary, nonbinary, divers",
 )

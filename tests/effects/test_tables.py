@@ -48,7 +48,7 @@ def test_rows_set_aside_are_counted_and_change_nothing(trial, shoe_fit, caplog):
     fit = fj.effects.fit(frame, **COLUMNS)
     reasons = {"unknown treatment": 2, "no time": 1, "no athlete": 1, "no race": 1, "impossible time": 1}
     assert fit.spec["rows"] == {"read": 156, "used": 150, "set_aside": reasons, "screened": True}
-    assert "impossible time (row 155)" in caplog.text
+    assert "impossible time: 1, at row 155" in caplog.text
     pd.testing.assert_frame_equal(fit.effect(), shoe_fit.effect())
     assert fj.effects.fit(frame, **COLUMNS, screen=False).spec["rows"]["used"] == 151
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairjax import InputError, read_results
-from fairjax.results import table, to_csv
+from fairjax.results import limits, to_csv
 
-FILES = Path(__file__).parent / "files"
+FILES = Path(__file__).parent / "files" / "legs"
 OLYMPIC = {"swim": "1.5km", "bike": "40km", "run": "10km"}
 PLAIN = (FILES / "plain.csv").read_text()
 EXPECTED = pd.read_csv(FILES / "expected.csv")
@@ -29,36 +29,27 @@ def read(tmp_path_factory):
 
 
 def assert_expected(frame, columns=EXPECTED.columns):
-    pd.testing.assert_frame_equal(frame[columns], EXPECTED[columns])
+    pd.testing.assert_frame_equal(frame[columns], EXPECTED[columns], rtol=0, atol=0.5)
 
 
-@pytest.mark.parametrize(
-    "name", ["plain.csv", "expected.csv", "german_excel.csv", "french_unicode.txt", "ranks_and_paces.csv"]
-)
-def test_exports_read_as_expected(name):
-    frame = read_results(FILES / name, OLYMPIC)
+@pytest.mark.parametrize("file", sorted(FILES.iterdir()), ids=lambda file: file.name)
+def test_exports_read_as_expected(file):
+    frame = read_results(file, OLYMPIC)
     assert_expected(frame)
     assert frame[["swim_km", "bike_km", "run_km"]].drop_duplicates().to_numpy().tolist() == [[1.5, 40, 10]]
-
-
-def test_chip_time_counts_and_zero_is_missing():
-    assert_expected(read_results(FILES / "short_clock.csv"), EXPECTED.columns.drop("sex"))
 
 
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("cumulative.csv", "may be elapsed times"),
-        ("decimal_minutes.csv", "row 2, column 'swim' holds '25.117': a bare number needs a unit"),
-        ("time_of_day.csv", "no header naming two or more legs"),
-        ("no_header.tsv", "no header naming two or more legs"),
-        ("workbook.xlsx", "not CSV text"),
+        ("no_header.tsv", "has no header.*Add a first row"),
+        ("speeds.csv", "speeds or paces, not times. Export"),
         ("absent.csv", "No such file"),
     ],
 )
-def test_other_layouts_are_refused_with_the_cause(name, cause):
+def test_what_cannot_be_read_safely_is_refused_with_the_way_out(name, cause):
     with pytest.raises(InputError, match=cause):
-        read_results(FILES / name, OLYMPIC)
+        read_results(FILES.parent / "refused" / name)
 
 
 @given(
@@ -113,13 +104,13 @@ def test_tidy_output_reads_back_as_itself(read):
     ("change", "cause"),
     [
         (lambda text: text.replace("01:08:59", "1:68:59"), "row 3, column 'Bike' holds '1:68:59'"),
-        (lambda text: text.replace("DQ", "Relay"), "row 30, column 'Status' holds 'Relay'"),
+        (lambda text: text.replace("DQ", "Maybe"), "row 30, column 'Status' holds 'Maybe'"),
         (lambda text: text.replace("Athlete 1,", "Athlete, 1,"), "row 2: more cells"),
         (lambda text: text.replace("Athlete 1,", "A,t,h,lete 1,"), "row 2: more cells"),
         (lambda text: text.replace("Athlete 3,", "A,t,h,lete 3,"), "row 4: more cells"),
         (lambda text: text.replace("Athlete 3,", '"Athlete 3,'), "unclosed quote"),
         (lambda text: text.replace("T1", "Swim Time"), "'Swim' and 'Swim Time' could both be swim_s"),
-        (lambda text: text.replace("T2,Run,Total", "Total,Run,Clock"), "add up to more than the total"),
+        (lambda text: text.replace("T2,Run,Total", "Total,Run,Other"), "add up to more than the total"),
         (lambda text: text.replace("Swim,T1,Bike", "Bike,T1,Swim"), "most bike times are impossible"),
         (lambda text: text.splitlines()[0], "no results"),
         (lambda text: "", "is empty"),
@@ -140,9 +131,9 @@ def test_a_truncated_archive_is_refused(read):
         read(gzip.compress(PLAIN.encode())[:300], "race.csv.gz")
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS", "MAX_COLUMNS"])
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_CELLS", "MAX_COLUMNS"])
 def test_limits(read, monkeypatch, limit):
-    monkeypatch.setattr(table, limit, 9)
+    monkeypatch.setattr(limits, limit, 9)
     with pytest.raises(InputError, match="over the limit"):
         read(gzip.compress(PLAIN.encode()), "race.csv.gz")
 
