@@ -1,4 +1,4 @@
-"""Published data sets, from the folder in `FAIRJAX_DATA` or else downloaded once, and always checked by their hash."""
+"""Published data sets, from the folder in `FAIRJAX_DATA` or else downloaded once and checked by their hash."""
 
 import hashlib
 import os
@@ -10,6 +10,7 @@ import pooch
 
 from fairjax.errors import InputError, require_choice
 from fairjax.files import cache_folder
+from fairjax.results import read_results
 
 
 class Remote(NamedTuple):
@@ -27,6 +28,19 @@ FILES = {
     "vaporfly/women_sampled_shoe.csv": Remote(
         f"{_VAPORFLY}/women_sampled_shoe.csv", "8e644398f641dd0ca3fb3db3cffa291d0a94c6e27d2a4ebca7b218a3cc430e0a"
     ),
+}
+_BOSTON = "https://raw.githubusercontent.com/lilykoff/marathon_analysis/95401c66d973a3698bed8e051b927ea138dd7d42"
+BOSTON_YEARS = {
+    2011: "2f01e6041b3840c1c20ded418e61c93cace9393d608712ca8e93e91f262c48f7",
+    2013: "518faa838d95201e29bca23cd75afce3629a87993bf702b4159fbaf765eb9892",
+    2015: "41f4a634091fa1bd31613b0efaebbcf496885ed395f6920b0ab761425f59d8eb",
+    2017: "081a6144eefeead9decea45af2985612f40049a6773e5016512544052c7dfb2e",
+    2018: "bfd2df87c70992d916e2d6b822fffb32d4a8fc1f1d467fd8a8f073716e80aa03",
+    2019: "e0f839178bc2845674e50276e86f3083f271a6c7dd99df58e46876bfbbaea11e",
+}
+FILES |= {
+    f"boston/marathon_results_{year}.csv": Remote(f"{_BOSTON}/marathon_results_{year}.csv", sha256)
+    for year, sha256 in BOSTON_YEARS.items()
 }
 # The one shoe in the women's file that was corrected after the re-analysis: line 89.
 _CORRECTED_ROW = 87
@@ -61,5 +75,18 @@ def vaporfly(sex: str, *, corrected: bool = True) -> pd.DataFrame:
     frame = pd.read_csv(path, dtype={"vaporfly": "boolean"})
     if sex == "women" and not corrected:
         frame.loc[_CORRECTED_ROW, "vaporfly"] = False
+    frame.attrs["source"] = path.name
+    return frame
+
+
+def boston(year: int) -> pd.DataFrame:
+    """The Boston Marathon's finishers in one of `BOSTON_YEARS`: sex, age, and elapsed seconds at each mat.
+
+    A tidy copy at `splits/boston_YEAR.csv.gz` under `FAIRJAX_DATA` is used if it is there.
+    """
+    require_choice("year", str(year), list(map(str, BOSTON_YEARS)))
+    tidy = Path(os.environ.get("FAIRJAX_DATA", "")).expanduser() / "splits" / f"boston_{year}.csv.gz"
+    path = tidy if os.environ.get("FAIRJAX_DATA") and tidy.is_file() else fetch(f"boston/marathon_results_{year}.csv")
+    frame = read_results(path, distance="42.195km").filter(regex=r"^(sex|age|[\d.]+km)$")
     frame.attrs["source"] = path.name
     return frame

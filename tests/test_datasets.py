@@ -4,7 +4,9 @@ import functools
 import hashlib
 import http.server
 import threading
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import fairjax as fj
@@ -71,3 +73,11 @@ def test_a_local_folder_comes_first_and_is_checked(server, tmp_path, monkeypatch
     (tmp_path / NAME).write_bytes(b"edited")
     with pytest.raises(fj.InputError, match="SHA-256 differs"):
         datasets.fetch(NAME)
+
+
+def test_a_boston_year_is_fetched_and_tidied(server, tmp_path):
+    files = Path(__file__).parent / "results" / "files" / "splits"
+    (tmp_path / "served" / "boston.csv").write_bytes(content := (files / "organiser_export.csv").read_bytes())
+    address = f"http://127.0.0.1:{server.server_port}/boston.csv"
+    datasets.FILES["boston/marathon_results_2019.csv"] = datasets.Remote(address, hashlib.sha256(content).hexdigest())
+    pd.testing.assert_frame_equal(datasets.boston(2019), pd.read_csv(files / "expected.csv"), check_dtype=False)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairjax.arrays import Floats
-from fairjax.inference.runner import in_threads
+from fairjax.inference.threads import in_threads
 
 MAX_RHAT = 1.01
 MIN_ESS = 1_000

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairjax.display import Shown, View
 from fairjax.errors import ConvergenceError, InputError
 from fairjax.files import PathLike
 from fairjax.inference.diagnostics import Diagnostics, diagnose_parts
@@ -33,7 +34,7 @@ Groups = Mapping[str, Mapping[str, Variable]]
 
 
 @dataclass(repr=False, eq=False)
-class Fit:
+class Fit(Shown):
     """A posterior and its record.
 
     `groups` follows ArviZ's layout (`posterior`, `sample_stats`, `observed_data`), and `coords` labels its axes.
@@ -140,11 +141,14 @@ class Fit:
         }
         return pd.DataFrame(columns, index=pd.Index(list(self.draws), name="parameter"))
 
-    def _show(self, following: str, *notes: str) -> str:
-        """The fit for a terminal, ending with what to call next."""
-        formats = {"ess": "{:.0f}".format, "rhat": "{:.3f}".format}
-        table = self.summary().to_string(float_format="{:.4g}".format, na_rep="-", formatters=formats)
-        return "\n".join([self.describe(), self.verdict(), *notes, "", table, "", f"Next: {following}"])
+    def view(self) -> View:
+        """What a terminal or a notebook shows."""
+        following, *notes = self._next()
+        return View([self.describe(), self.verdict(), *notes], self.summary(), following)
+
+    def _next(self) -> tuple[str, ...]:
+        """What to call next, and then any cautions."""
+        return (".summary(), .save()",)
 
     def to_datatree(self) -> "xr.DataTree":
         """Everything in the fit, as ArviZ reads it."""

@@ -1,15 +1,13 @@
 """The host loop: drives the compiled chunks, on all cores, and gathers what they record."""
 
-import functools
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 import jax
 import numpy as np
 
-from fairjax.inference import programs
+from fairjax.inference import programs, threads
 from fairjax.inference.chains import Schedule, State, Trace, advance
 from fairjax.inference.kernels import Kernel
 from fairjax.inference.mode import Density, Whitening
@@ -18,17 +16,6 @@ Chunk = tuple[State, Trace]
 
 _MAX_THREADED_SETS = 16
 _LOOKAHEAD = 3
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fairjax")
-
-
-def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    """`function` of each item, side by side. It pays for work that leaves the interpreter, as XLA and NumPy do."""
-    return list(_pool(os.getpid()).map(function, items))
 
 
 def run_chunks(
@@ -62,12 +49,12 @@ def run_chunks(
 
     # Chunks queue in turn, each behind its data set's last, so that three data sets keep two cores busy.
     # The queue stays short, so that Ctrl-C has little to wait for.
-    problems, pool = [share(problem, part) for part in parts], _pool(os.getpid())
+    problems = [share(problem, part) for part in parts]
     queue: list[list[Any]] = [[share(state, part) for part in parts]]
     traces = []
     for done in range(len(schedules)):
         for schedule in schedules[len(queue) - 1 : done + _LOOKAHEAD]:
-            queue.append([pool.submit(work, *job, schedule) for job in zip(problems, queue[-1], strict=True)])
+            queue.append([threads.submit(work, *job, schedule) for job in zip(problems, queue[-1], strict=True)])
         report(done, len(schedules))
         state, trace = jax.tree.map(lambda *leaves: np.concatenate(leaves), *(job.result() for job in queue[done + 1]))
         traces.append(keep(trace))

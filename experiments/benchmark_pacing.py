@@ -1,0 +1,133 @@
+"""Projection and reading, beside SciPy's k-d tree and pandas. Needs the real splits under FAIRJAX_DATA."""
+
+import logging
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from timing import launch, whole_command
+
+import fairjax as fj
+from fairjax.results import format_duration
+
+HISTORY = 100_000
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The median, after one call that may compile."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def cut(frame: pd.DataFrame, count: int) -> pd.DataFrame:
+    """This many of the runners, each a little faster or slower, and seen up to a random mat from 10 to 40 km."""
+    random, mats = np.random.default_rng(count), frame.filter(regex="km$").columns
+    rows = frame.sample(count, replace=count > len(frame), random_state=0).reset_index(drop=True)
+    times = (rows[mats] * random.uniform(0.99, 1.01, (count, 1))).round()
+    rows[mats] = times.where(np.arange(len(mats)) <= random.integers(1, len(mats) - 1, (count, 1)))
+    return rows
+
+
+def scipy_knn(history: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
+    """The paper's knn on bare arrays: trees built beforehand, all cores, the best leaf size, and batched solves."""
+    elapsed = history.filter(regex="km$").to_numpy()
+    segments = np.diff(elapsed, axis=1, prepend=0)
+    trees = {mat: KDTree(segments[:, : mat + 1], leafsize=64, balanced_tree=False) for mat in range(1, 9)}
+
+    def project(frame: pd.DataFrame) -> np.ndarray:
+        today = frame.filter(regex="km$").to_numpy()
+        last, finish = np.sum(~np.isnan(today), axis=1) - 1, np.empty(len(today))
+        for mat in np.unique(last):
+            remaining = elapsed[:, -1] - elapsed[:, mat]
+            for rows in np.array_split(np.flatnonzero(last == mat), 1 + np.sum(last == mat) // 1000):
+                own = np.diff(today[rows, : mat + 1], axis=1, prepend=0)
+                near = trees[mat].query(own, 200, workers=-1)[1]
+                design = np.concatenate([np.ones((*near.shape, 1)), trees[mat].data[near] - own[:, None]], axis=2)
+                fitted = np.linalg.solve(design.mT @ design, design.mT @ remaining[near][..., None])
+                finish[rows] = today[rows, mat] + fitted[:, 0, 0]
+        return finish
+
+    return project
+
+
+def projection(folder: Path) -> None:
+    years = [fj.datasets.boston(year).dropna() for year in fj.datasets.BOSTON_YEARS]
+    years = [year[(year.filter(regex="km$").diff(axis=1).iloc[:, 1:] > 150).all(axis=1)] for year in years]
+    history, today = pd.concat(years[:-1]).tail(HISTORY), years[-1]
+    fits = {method: fj.pacing.fit(history, method) for method in ("default", "knn")}
+    print(f"Fitting the default to {len(history):,} finishers: {seconds(lambda: fj.pacing.fit(history), 1):.1f} s\n")
+    live = fits["default"].adapt(cut(today, 20_000))
+    projectors = {"default": fits["default"].project, "adapted": live.project, "knn": fits["knn"].project}
+    projectors["SciPy"] = scipy_knn(history)
+    print(
+        "| runners | default, a second | adapted | knn | knn on SciPy | the two leads |", "| --- " * 6 + "|", sep="\n"
+    )
+    for count in (1_000, 30_000, 300_000):
+        frame = cut(today, count)
+        rates = [count / seconds(lambda p=p, frame=frame: p(frame), 3) for p in projectors.values()]
+        leads = " and ".join(f"{rate / rates[-1]:.1f}" for rate in rates[:2])
+        print(f"| {count:,} | {' | '.join(f'{rate:,.0f}' for rate in rates)} | {leads} |", flush=True)
+
+    row = cut(today, 1)
+    one = row.filter(regex="km$").iloc[0].dropna().to_dict()
+    calls = {"project_one": lambda: live.project_one(one, sex="F", age=40), "project": lambda: live.project(row)}
+    calls["SciPy"] = lambda: projectors["SciPy"](row)
+    print("\nOne runner:", ", ".join(f"{name} {1000 * seconds(call, 200):.2f} ms" for name, call in calls.items()))
+
+    history.to_csv(folder / "history.csv", index=False)
+    print("\n| command | s, empty cache | s, warm | peak MB |", "| --- " * 4 + "|", sep="\n")
+    for count, more in ((1_000, []), (30_000, []), (30_000, ["--history", folder / "history.csv"]), (1_000_000, [])):
+        cut(today, count).to_csv(folder / "today.csv", index=False)
+        measures = whole_command(["-m", "fairjax", "project", folder / "today.csv", *more], folder, 1)
+        print(
+            "| project, {:,} runners{} | {:.2f} | {:.2f} | {:,.0f} |".format(count, ", history" * bool(more), *measures)
+        )
+    fife = Path(os.environ["FAIRJAX_DATA"]) / "handicap" / "fife_2023_2026.csv"
+    fj.handicap.example_times(10_000, 100, turnout=0.05).to_csv(folder / "club.csv", index=False)
+    for name, file in (("2,503 times", fife), ("50,000 times, a million pairs", folder / "club.csv")):
+        print(
+            "| handicap, {} | {:.2f} | {:.2f} | {:,.0f} |".format(
+                name, *whole_command(["-m", "fairjax", "handicap", file], folder, 1)
+            )
+        )
+
+
+READERS = {
+    "fairjax": "import fairjax.results as r; t = time.perf_counter(); r.read_results(sys.argv[1])",
+    "pandas": "import pandas as pd; t = time.perf_counter(); f = pd.read_csv(sys.argv[1]); "
+    "[pd.to_timedelta(f[c]) for c in f if c.endswith('km')]",
+}
+
+
+def reading(folder: Path) -> None:
+    print("\n| rows | fairjax s | peak MB | pandas s | peak MB |", "| --- " * 5 + "|", sep="\n")
+    for count, decimals in ((100_000, False), (1_000_000, False), (3_000_000, False), (1_000_000, True)):
+        frame = fj.pacing.example_splits(count)
+        clock = np.array([format_duration(second) for second in range(80_000)], object)
+        for mat in frame.filter(regex="km$"):
+            hundredths = np.random.default_rng(0).choice(np.array([f".{n:02}" for n in range(100)], object), count)
+            frame[mat] = clock[frame[mat].to_numpy(int)] + (hundredths if decimals else "")
+        frame.to_csv(folder / "clock.csv", index=False)
+        scripts = (f"import sys, time; {code}; print(time.perf_counter() - t)" for code in READERS.values())
+        runs = [launch(["-c", script, folder / "clock.csv"], folder) for script in scripts]
+        cells = " | ".join(f"{float(output[-1]):.2f} | {peak:,.0f}" for _, peak, output in runs)
+        print(f"| {count:,}{', with hundredths' * decimals} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as scratch:
+        for study in (projection, reading):
+            if study.__name__ in sys.argv or len(sys.argv) == 1:
+                study(Path(scratch))

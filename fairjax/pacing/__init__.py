@@ -1,0 +1,24 @@
+"""When a runner who has not finished will finish, or would have."""
+
+from typing import TYPE_CHECKING
+
+from fairjax.pacing.example import example_splits
+from fairjax.pacing.fitting import fit
+from fairjax.pacing.flags import review
+from fairjax.pacing.methods import METHODS
+from fairjax.pacing.result import PacingFit
+from fairjax.pacing.standards import count_qualifiers
+from fairjax.pacing.validation import validate
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+__all__ = ["METHODS", "PacingFit", "count_qualifiers", "example_splits", "fit", "plot_errors", "review", "validate"]
+
+
+def plot_errors(table: "pd.DataFrame") -> "Figure":
+    """From the table of `validate`: each method's mean absolute error and coverage, by checkpoint."""
+    from fairjax.pacing import plots
+
+    return plots.errors(table)

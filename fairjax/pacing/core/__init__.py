@@ -1,0 +1,1 @@
+"""The projection methods as pure JAX functions, batched over runners."""

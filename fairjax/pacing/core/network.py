@@ -1,0 +1,135 @@
+"""A small network from a runner's race so far to the distribution of their pace to come.
+
+It gives the quantiles of log(pace from here / pace so far), twice: to the finish, and to the next mat.
+Runners lie along the last axis of every array, which is what vectorises on a CPU.
+"""
+
+import itertools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from fairjax.pacing.core import quantiles
+
+WINDOWS, PLACES, WIDTH = 10, 12, 64
+FEATURES = 2 * WINDOWS + 10
+BATCH = 256
+_KNOTS = len(quantiles.SCORES)
+# A change of pace this large is ordinary. Larger ones are compressed, and those past the limit are all alike.
+_ORDINARY, _LIMIT = 0.03, 1.0
+
+
+class Inputs(NamedTuple):
+    """What is known of runners at a mat. Paces are in seconds a km, and lengths are shares of the race.
+
+    `windows` [window, runner] are the paces over stretches that run back from the mat, and lastly over the opening one.
+    `gaps` [3, runner] are the lengths of the last segment, of the mean one so far and of the next.
+    `sex` is 1 for a woman, -1 for a man, and otherwise 0. `age` is 0 where unknown.
+    """
+
+    pace: Any
+    windows: Any
+    place: Any
+    gaps: Any
+    sex: Any
+    age: Any
+
+
+class Scales(NamedTuple):
+    """Taken from the history: each feature's range, centre and SD; the places trained at; the outcome's spread."""
+
+    low: Any
+    high: Any
+    centre: Any
+    sd: Any
+    places: Any
+    spread: Any
+
+
+class Weights(NamedTuple):
+    """Two hidden layers, and a straight path from the features to the output. A last column holds the biases."""
+
+    first: Any
+    second: Any
+    output: Any
+    straight: Any
+
+
+def features(inputs: Inputs) -> Array:
+    """[feature, runner], before scaling. The first is the log pace so far."""
+    change = jnp.clip(jnp.log(inputs.windows / inputs.pace[None]), -_LIMIT, _LIMIT)
+    rows = list(change)
+    steps = [a - b for a, b in itertools.pairwise(rows[:-1])]
+    best, rough = jnp.min(change, axis=0), sum(map(jnp.abs, steps))
+    soft = jnp.stack([*rows, *steps, rows[1] - rows[3], best, rough]) / _ORDINARY
+    known = (inputs.age > 0).astype(change.dtype)
+    plain = [jnp.log(inputs.pace), inputs.sex, known * (inputs.age - 40), known, rows[1], inputs.place]
+    return jnp.concatenate([jnp.stack(plain), jnp.log(inputs.gaps), jnp.sign(soft) * jnp.log1p(jnp.abs(soft))])
+
+
+def encode(scales: Scales, raw: Array) -> Array:
+    """The network's input: features held to the history's range, and each place's share of the runner's."""
+    low, high, centre, sd = (part[:, None] for part in scales[:4])
+    places = scales.places[:, None]
+    passed = jnp.clip((raw[5][None] - places[:-1]) / (places[1:] - places[:-1]), 0, 1)
+    return jnp.concatenate([(jnp.clip(raw, low, high) - centre) / sd, 2 * passed - 1])
+
+
+def forward(weights: Weights, encoded: Array) -> tuple[Array, Array, Array]:
+    """The knots [knot, runner] to the finish and to the next mat, in units of `Scales.spread`; and the last layer."""
+    hidden = jax.nn.silu(_layer(weights.second, jax.nn.silu(_layer(weights.first, encoded))))
+    output = _layer(weights.output, hidden) + _layer(weights.straight, encoded)
+    # Each knot is the median plus the steps that lie between them.
+    knot, step = np.ogrid[:_KNOTS, :_KNOTS]
+    between = (step <= knot) * (step > quantiles.MIDDLE) * 1.0 - (step >= knot) * (step < quantiles.MIDDLE)
+    finish, following = (
+        head[quantiles.MIDDLE][None] + product(jnp.asarray(between, head.dtype), _positive(head))
+        for head in (output[:_KNOTS], output[_KNOTS:])
+    )
+    return finish, following, hidden
+
+
+def initial(random: np.random.Generator) -> Weights:
+    """Weights that give every runner the same distribution."""
+    inputs = FEATURES + PLACES - 1
+    first, second = (random.normal(0, size**-0.5, (WIDTH, size + 1)) for size in (inputs, WIDTH))
+    return Weights(first, second, np.zeros((2 * _KNOTS, WIDTH + 1)), np.zeros((2 * _KNOTS, inputs + 1)))
+
+
+def loss(weights: Weights, batch: Array) -> Array:
+    """From examples [encoded features and then the two outcomes, example]."""
+    finish, following, _ = forward(weights, batch[:-2])
+    return jnp.mean(quantiles.pinball(finish, batch[-2]) + quantiles.pinball(following, batch[-1]) / 4)
+
+
+def train(state: tuple[Weights, Any], batches: Array, rates: Array, decay: Array) -> tuple[Weights, Any]:
+    """An AdamW step on each of `batches` [step, example, row]. `state` holds the weights, and the moments as leaves."""
+    import optax
+
+    adam = optax.scale_by_adam(b2=0.99)
+    structure = jax.tree.structure(jax.eval_shape(adam.init, state[0]))
+
+    def step(carry: tuple[Weights, Any], given: tuple[Array, Array]) -> tuple[tuple[Weights, Any], None]:
+        weights, (batch, rate) = carry[0], given
+        change, moments = adam.update(jax.grad(loss)(weights, batch.T), jax.tree.unflatten(structure, carry[1]))
+        moved = jax.tree.map(lambda old, new: old - rate * (new + decay * old.at[:, -1].set(0)), weights, change)
+        return (moved, jax.tree.leaves(moments)), None
+
+    return lax.scan(step, state, (batches, rates))[0]
+
+
+def _positive(raw: Array) -> Array:
+    """Like softplus, and cheaper."""
+    return 0.003 + (raw + jnp.sqrt(raw**2 + 1)) / 4
+
+
+def product(left: Any, right: Any) -> Array:
+    """A matrix product that keeps all of float32's digits on an accelerator."""
+    return jnp.matmul(left, right, precision="highest")
+
+
+def _layer(weights: Array, below: Array) -> Array:
+    return product(weights[:, :-1], below) + weights[:, -1:]

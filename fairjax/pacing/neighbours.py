@@ -1,0 +1,72 @@
+"""The published methods that look up runners who ran alike: `knn` and `rescaled-knn`."""
+
+from typing import Any
+
+import numpy as np
+
+from fairjax.arrays import Floats
+from fairjax.inference import programs
+from fairjax.pacing.chunks import over_runners
+from fairjax.pacing.core import published
+
+NEIGHBOURS, RESCALED_NEIGHBOURS = 200, 100
+_BLOCK = 16_384
+
+
+def nearest_200(segments: Any, known: Any, queries: Any) -> Any:
+    """By brute force, which suits an accelerator."""
+    return published.nearest(min(NEIGHBOURS, len(segments)), segments, known, queries)
+
+
+class Neighbours:
+    """A history's segments [row, segment] up to one mat, ready to search."""
+
+    def __init__(self, segments: Floats, elapsed: Floats, finishes: Floats, precision: str) -> None:
+        # Segments rise and fall together, so a tree cuts far better along their principal axes. Distances are the same.
+        self._centre, self._precision = segments.mean(axis=0), precision
+        self._axes = np.linalg.eigh(np.atleast_2d(np.cov(segments.T)))[1]
+        points = (segments - self._centre) @ self._axes
+        order = np.argsort(points[:, -1])
+        points, self._size, self._tree = points[order], len(points), None
+        if programs.default_device().platform == "cpu":
+            from scipy.spatial import KDTree
+
+            self._tree = KDTree(points, leafsize=64, balanced_tree=False)
+        # Columns of zeros make a width that recurs.
+        wide = np.pad(points, ((0, 0), (0, -points.shape[1] % 3)))
+        parts = np.c_[wide, (finishes - elapsed)[order]], (finishes / elapsed)[order], np.ones(len(points))
+        self._history, self._ratios, self._known = (programs.placed(programs.padded(p, 4096), precision) for p in parts)
+
+    def knn(self, segments: Floats, chances: Floats) -> Floats:
+        """Quantiles [chance, runner] of the remaining time, by the local regression's prediction interval."""
+        from scipy.special import stdtrit
+
+        def block(points: Floats, found: Any) -> Floats:
+            mean, squares, leverage = over_runners(
+                published.local_regression, (self._history,), (points, found), self._precision, many=256, most=4096
+            )
+            freedom = max(len(found) - segments.shape[1] - 1, 1)
+            return mean + stdtrit(freedom, chances)[:, None] * np.sqrt(np.abs(squares * (1 + leverage)) / freedom)
+
+        return self._search(segments, NEIGHBOURS, block)
+
+    def rescaled(self, segments: Floats, chances: Floats) -> Floats:
+        """Quantiles [chance, runner] of the ratio of the finish time to the elapsed time."""
+
+        def block(_: Floats, found: Any) -> Floats:
+            return over_runners(published.rescaled, (self._ratios, chances), (found,), self._precision, most=4096)
+
+        return self._search(segments, RESCALED_NEIGHBOURS, block)
+
+    def _search(self, segments: Floats, count: int, block: Any) -> Floats:
+        points, count = (segments - self._centre) @ self._axes, min(count, self._size)
+        order, done = np.argsort(points[:, -1]), []  # runners who are alike meet the same part of the tree
+        for part in np.split(points[order], range(_BLOCK, len(points), _BLOCK)):
+            wide = np.pad(part, ((0, 0), (0, -part.shape[1] % 3))).T
+            if self._tree is None:
+                shared = np.asarray(self._history)[:, :-1], self._known
+                found = over_runners(nearest_200, shared, (wide,), self._precision, most=1024)[:count]
+            else:
+                found = self._tree.query(part, count, workers=-1)[1].astype(np.int32).T
+            done.append(block(wide, found))
+        return np.hstack(done)[:, np.argsort(order)]

@@ -1,0 +1,115 @@
+"""One runner's fan chart, a field's projections, and errors by checkpoint."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.figure import Figure
+
+from fairjax.errors import InputError
+from fairjax.pacing import projection
+from fairjax.pacing.intake import Intake
+from fairjax.pacing.methods import Ask, Network
+from fairjax.report import style
+from fairjax.results import format_duration
+
+if TYPE_CHECKING:
+    from fairjax.pacing.result import PacingFit
+
+_BANDS = {"90%": (1, 2, 0.18), "50%": (3, 4, 0.35)}
+_LEAST = 20
+
+
+def fan(fit: "PacingFit", intake: Intake, row: int) -> Figure:
+    """The race against an even pace, fanning out to the finish; and the projection as it stood at each mat."""
+    field, splits = intake.field, intake.splits
+    if not 0 <= row < len(field) or not len(mats := np.flatnonzero(field.seen[:-1, row])):
+        raise InputError(f"The fan chart needs one of the {len(field):,} runners who has a split before the finish.")
+    chances = projection.chances(0.9, (0.25, 0.75))
+    now = fit.answer(field, Ask(chances, np.full(len(field), np.nan), ~intake.apart))
+    # The earlier projections use the day's conditions as they are known now.
+    method = Network(fit.method.model, now.day) if isinstance(fit.method, Network) and not fit.method.day else None
+    past = field.take(np.full(len(mats), row)).showing(np.arange(len(field.km))[:, None] <= mats)
+    ask = Ask(chances, np.full(len(mats), np.nan), None)
+    times = projection.settle(past.seconds, method.project(past, ask) if method else fit.answer(past, ask), ask.target)[
+        0
+    ]
+    if not field.seen[-1, row]:
+        times[:, -1] = projection.settle(intake.raw, now, np.full(len(field), np.nan))[0][:, row]
+
+    figure, ((left, right),) = style.grid(1, 2, fit, splits.name(row))
+    km, elapsed = np.r_[0, field.km[mats]], np.r_[0, field.seconds[mats, row]]
+    pace, length, colour = elapsed[-1] / km[-1], field.km[-1], style.colour(0)
+    behind = (times[:, -1] - pace * length) / 60
+    left.plot(km, (elapsed - pace * km) / 60, "o-", color="black", markersize=4, label="so far")
+    left.plot([km[-1], length], [0, behind[0]], color=colour, label="projected")
+    right.plot(km[1:], times[0], "o-", color=colour, markersize=4, label="projected")
+    right.plot(km[1:], elapsed[1:] / km[1:] * length, ":", color=style.GREY, label="at constant pace")
+    for name, (lower, upper, alpha) in _BANDS.items() if np.isfinite(behind[1]) else ():
+        left.fill_between(
+            [km[-1], length], [0, behind[lower]], [0, behind[upper]], color=colour, alpha=alpha, lw=0, label=name
+        )
+        right.fill_between(km[1:], times[lower], times[upper], color=colour, alpha=alpha, lw=0)
+    if field.seen[-1, row]:
+        left.plot(
+            length,
+            (field.seconds[-1, row] - pace * length) / 60,
+            "*",
+            color=style.colour(1),
+            markersize=10,
+            label="finish",
+        )
+        right.axhline(field.seconds[-1, row], color=style.colour(1), linewidth=1, label="finish")
+    left.axhline(0, color=style.GREY, linewidth=0.5)
+    left.set(xlabel="km", ylabel="minutes behind an even pace")
+    right.set(xlabel="last mat, km")
+    style.clock(right.yaxis)
+    style.title(left, f"From {km[-1]:g} km: {format_duration(times[0, -1])}")
+    style.title(right, "The finish time, as projected at each mat")
+    style.legend(left)
+    style.legend(right, "best")
+    return figure
+
+
+def finishes(fit: "PacingFit", table: pd.DataFrame) -> Figure:
+    """The finish times, real and projected."""
+    figure, ((ax,),) = style.grid(1, 1, fit, "Finish times", size=(6, 3.4))
+    parts = [table["finish_s"][table["projected"] == projected].dropna() for projected in (False, True)]
+    low, high = table["finish_s"].quantile([0.0005, 0.9995]).fillna(0) + np.array([-30, 30])
+    bins = np.linspace(low, high, int(np.clip(len(table) ** 0.5, 10, 60)))
+    ax.hist(
+        [part.clip(low, high) for part in parts],
+        bins.tolist(),
+        stacked=True,
+        color=[style.GREY, style.colour(0)],
+        label=["finished", "projected"],
+    )
+    ax.set(xlabel="finish time", ylabel="runners")
+    ax.yaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    style.clock(ax.xaxis)
+    style.legend(ax, "upper right")
+    return figure
+
+
+def errors(table: pd.DataFrame) -> Figure:
+    """From the table of `validate`: each method's mean absolute error and coverage, by checkpoint."""
+    level, rows = table.attrs["level"], table[table["by"] == "checkpoint"]
+    caption = f"The {table.attrs['design']} design. Checkpoints with under {_LEAST} runners are left out."
+    figure, ((left, right),) = style.grid(1, 2, caption, "Errors by the last mat seen")
+    rows = rows[rows["runners"] >= min(_LEAST, rows["runners"].max())]
+    for index, (method, part) in enumerate(rows.groupby("method", sort=False)):
+        km = part["group"].str.removesuffix("km").astype(float)
+        look: dict[str, Any] = {
+            "color": style.colour(index),
+            "marker": "os"[index // 6],
+            "markersize": 4,
+            "label": method,
+        }
+        left.plot(km, part["mae_s"] / 60, linestyle="-:"[index // 6], **look)
+        right.plot(km, 100 * part["coverage"], linestyle="-:"[index // 6], **look)
+    right.axhline(100 * level, color=style.GREY, linewidth=0.8, linestyle="--")
+    left.set(xlabel="km", ylabel="mean absolute error, minutes", ylim=(0, None))
+    right.set(xlabel="km", ylabel=f"finishes inside the {level:.0%} interval, %")
+    style.legend(left, "upper right")
+    return figure

@@ -1,0 +1,225 @@
+"""A fitted way to project finish times, and the questions it answers."""
+
+import dataclasses
+import datetime
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fairjax.arrays import Floats
+from fairjax.display import Shown, View
+from fairjax.errors import InputError
+from fairjax.files import PathLike
+from fairjax.inference.intervals import DEFAULT_LEVEL
+from fairjax.pacing import intake as intakes
+from fairjax.pacing import projection, record
+from fairjax.pacing import standards as qualifying
+from fairjax.pacing.field import Field
+from fairjax.pacing.intake import Intake
+from fairjax.pacing.methods import DEFAULT, WITH_INTERVALS, Answer, Ask, Network, Published
+from fairjax.results import parse_distance, parse_duration, read_splits, vocabulary
+from fairjax.results.hints import NO_HINTS, Hints
+from fairjax.results.splits import Splits
+from fairjax.results.table import Source
+from fairjax.results.units import written_seconds
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Duration = str | datetime.timedelta
+_SAME_MAT_KM = 0.05
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class PacingFit(Shown):
+    """A `method` that is ready to project. `spec` is plain JSON data on how it was made; its `km` are the mats."""
+
+    method: Network | Published
+    spec: dict[str, Any]
+    # Nothing is sampled, so nothing can fail to converge.
+    converged = True
+
+    @property
+    def length(self) -> float | None:
+        """The km of the race that the fit is for; None for a rule that holds for any."""
+        return self.spec["km"][-1] if self.spec["km"] else None
+
+    def project(
+        self,
+        splits: Source | Splits,
+        *,
+        distance: str | None = None,
+        level: float = DEFAULT_LEVEL,
+        quantiles: Sequence[float] = (),
+        target: Duration | None = None,
+        standards: Source | None = None,
+        at: Duration | None = None,
+        hints: Hints = NO_HINTS,
+    ) -> pd.DataFrame:
+        """Every row as it came, with `finish_s`, `lower_s`, `upper_s`, whether it is `projected`, and a `note`.
+
+        Args:
+            splits: A file or a DataFrame, with a row for each runner and a column such as `5km` for each mat.
+            distance: The race's length, if it is not the history's and the file does not show it.
+            level: The probability inside the interval.
+            quantiles: Others to give, such as 0.25, which adds `q25_s`.
+            target: A time such as `4:00:00`, which adds `p_target`, the chance of finishing within it.
+            standards: A table of qualifying times by sex and age, or `boston-2014`. It adds `standard`, `standard_s`,
+                `margin_s` (the time to spare) and `p_qualify`.
+            at: The elapsed time at which the file ends. By default that is found from the file, if there is one.
+            hints: Overrides for the reading.
+        """
+        chances = self._chances(level, quantiles, target, at)
+        table = None if standards is None else qualifying.read_standards(standards)
+        intake = self.take(splits, distance, hints)
+        intakes.log_length(intake.splits, intake.field.km[-1])
+        count, targets = len(intake.field), {}
+        if target is not None:
+            targets["p_target"] = np.full(count, parse_duration(target))
+        if table is not None:
+            groups, targets["p_qualify"] = qualifying.assign(table, intake.splits)
+
+        added: dict[str, Any] = {}
+        for name, seconds in (targets or {"": np.full(count, np.nan)}).items():
+            answer = self.answer(
+                intake.field, Ask(chances, seconds, ~intake.apart, None if at is None else parse_duration(at))
+            )
+            times, chance = projection.settle(intake.raw, answer, seconds)
+            added = (
+                dict(zip(projection.names(quantiles), times, strict=True)) | added | ({name: chance} if name else {})
+            )
+        if table is not None:
+            added |= {
+                "standard": groups,
+                "standard_s": targets["p_qualify"],
+                "margin_s": (targets["p_qualify"] - times[0]).round(2),
+            }
+        projected = np.isnan(intake.raw[-1]) & ~np.isnan(times[0])
+        notes = projection.notes(intake, projected, self.spec["model"], self._unlike(intake.field))
+        projection.account(intake, projected, answer)
+        return projection.beside(intake, added | {"projected": projected, "note": notes})
+
+    def project_one(
+        self,
+        splits: Mapping[str, Duration | float | None],
+        *,
+        sex: str | None = None,
+        age: float | None = None,
+        distance: str | None = None,
+        level: float = DEFAULT_LEVEL,
+        quantiles: Sequence[float] = (),
+        target: Duration | None = None,
+        at: Duration | None = None,
+    ) -> dict[str, float]:
+        """`project` for one runner, as in a tracker: `{"5km": "25:10", "10km": 3020}`, with numbers in seconds."""
+        chances = self._chances(level, quantiles, target, at)
+        given = {parse_distance(mat): _seconds(mat, time) for mat, time in splits.items()}
+        length = self.length if distance is None else parse_distance(distance)
+        if length is None or not given or max(given) > length + _SAME_MAT_KM:
+            raise InputError("Give one or more splits, and the race's length (distance=) if there is no history.")
+        # The history's mats tell where the runner would be seen next.
+        later = [km for km in self.spec["km"][:-1] if max(given) + _SAME_MAT_KM < km < length - _SAME_MAT_KM]
+        km = np.array([*sorted(given), *later, *([length] if max(given) < length - _SAME_MAT_KM else [])])
+        raw = np.array([[given.get(place, np.nan)] for place in km])
+        seconds = intakes.believable(km, raw, np.zeros(1, bool))
+        if np.isnan(seconds).all():
+            raise InputError(f"None of the splits is a possible time: {dict(splits)!r}.")
+        code = {"F": 1.0, "M": -1.0}.get(vocabulary.SEXES.get(vocabulary.plain(sex), ""), 0.0)
+        field = Field(km, seconds, np.array([code]), np.nan_to_num(np.array([age or 0], float)))
+        wanted = np.array([np.nan if target is None else parse_duration(target)])
+        answer = self.answer(field, Ask(chances, wanted, None, None if at is None else parse_duration(at)))
+        times, chance = projection.settle(raw, answer, wanted)
+        found = dict(zip(projection.names(quantiles), times[:, 0].tolist(), strict=True))
+        return found | ({} if target is None else {"p_target": float(chance[0])})
+
+    def adapt(self, splits: Source | Splits, *, distance: str | None = None, hints: Hints = NO_HINTS) -> Self:
+        """This fit with the day's conditions as these runners show them, to project others at the same mats."""
+        if not isinstance(self.method, Network):
+            raise InputError(f"Only the default learns the day's conditions, and this is {self.spec['model']}.")
+        fresh = dataclasses.replace(self, method=Network(self.method.model))
+        intake = self.take(splits, distance, hints)
+        day = fresh.answer(
+            intake.field, Ask(projection.chances(DEFAULT_LEVEL, ()), np.full(len(intake.field), np.nan), ~intake.apart)
+        ).day
+        spec = self.spec | {"km": intake.field.km.tolist(), "day": intake.splits.source}
+        return type(self)(Network(self.method.model, day), spec)
+
+    def take(self, splits: Source | Splits, distance: str | None = None, hints: Hints = NO_HINTS) -> Intake:
+        """Today's runners, as this fit reads them."""
+        splits = splits if isinstance(splits, Splits) else read_splits(splits, distance, hints, self.length)
+        length = intakes.race_length(splits, self.length)
+        return intakes.take(splits, length)
+
+    def _chances(self, level: float, quantiles: Sequence[float], target: object, at: object) -> Floats:
+        if (name := self.spec["model"]) != DEFAULT and (target is not None or at is not None):
+            raise InputError(f"--target and --at need the default method, and this is {name}.")
+        if len(quantiles) and name not in WITH_INTERVALS:
+            raise InputError(f"{name} gives no quantiles. These do: {', '.join(WITH_INTERVALS)}.")
+        return projection.chances(level, quantiles)
+
+    def answer(self, field: Field, ask: Ask) -> Answer:
+        """`project` on arrays."""
+        if self.length and self.spec["rows"]:
+            intakes.require_like(self.length, field.km[-1])
+        if isinstance(self.method, Network) and self.method.day:  # whose corrections are for its own mats
+            km = np.array(self.spec["km"])
+            places = np.abs(km[:, None] - field.km).argmin(axis=0)
+            if (apart := np.abs(km[places] - field.km) > _SAME_MAT_KM).any():
+                raise InputError(f"The day that this fit has learnt had no mat at {field.km[apart][0]:g} km.")
+            seconds = np.full((len(km), len(field)), np.nan)
+            seconds[places] = field.seconds
+            field = Field(km, seconds, field.sex, field.age)
+        return self.method.project(field, ask)
+
+    def _unlike(self, field: Field) -> Any:
+        """The runners whose pace is outside the history's range."""
+        pace = np.fmax.reduce(field.seconds) / field.km[field.last]
+        least, most = self.spec["paces_s"] or (0, np.inf)
+        return (pace < 0.9 * least) | (pace > 1.1 * most)
+
+    def describe(self) -> str:
+        """One line on the method and its history."""
+        line = f"The {self.spec['model']} method"
+        if rows := self.spec["rows"]:
+            line += f", from {rows['used']:,} finishers over {self.length:g} km"
+            line += self.spec["source"] and f" in {self.spec['source']}"
+        return line + (", with the day's conditions fixed." if "day" in self.spec else ".")
+
+    def verdict(self) -> str:
+        """One line on what the intervals mean."""
+        if self.spec["model"] not in WITH_INTERVALS:
+            return "It gives no intervals."
+        return "Its times and intervals are for a runner who goes on to finish."
+
+    def view(self) -> View:
+        """What a terminal or a notebook shows."""
+        return View(
+            [self.describe(), self.verdict()], None, ".project(splits), .project_one(), .plot_runner(), .save()"
+        )
+
+    def plot_runner(
+        self, splits: Source | Splits, row: int, *, distance: str | None = None, hints: Hints = NO_HINTS
+    ) -> "Figure":
+        """A fan chart for the runner at this position in the table, counted from 0."""
+        from fairjax.pacing import plots
+
+        return plots.fan(self, self.take(splits, distance, hints), row)
+
+    def save(self, path: PathLike) -> None:
+        """Write one netCDF file, whole or not at all, for `fairjax.load`. A published method's holds its history."""
+        from fairjax.inference import storage
+
+        storage.write(storage.to_datatree(record.to_groups(self.method), {}, self.spec), path)
+
+
+def _seconds(mat: str, time: Any) -> float:
+    if isinstance(time, datetime.timedelta):
+        return time.total_seconds()
+    if time is None or isinstance(time, Real):
+        return float(time or np.nan)
+    if (seconds := written_seconds(str(time))) is None:
+        raise InputError(f"The split at {mat} is {time!r}. Give seconds as a number, or text such as 25:10 or 1:02:03.")
+    return seconds or np.nan
