@@ -1,4 +1,4 @@
-"""Fair triathlon distances and shoe effects from race results, with Bayesian uncertainty, on JAX.
+"""Fair triathlons, shoe effects, projected finishes and handicaps from race results, with uncertainty, on JAX.
 
 Importing this package starts nothing and changes no setting: its parts load when first used.
 """
@@ -9,24 +9,27 @@ from typing import TYPE_CHECKING, Any
 from fairjax.errors import ConvergenceError, ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from fairjax import datasets, effects, inference, triathlon
+    from fairjax import datasets, effects, handicap, inference, pacing, triathlon
     from fairjax.loading import load
-    from fairjax.results import read_results
+    from fairjax.results import Hints, read_results
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",
+    "Hints",
     "InputError",
     "datasets",
     "effects",
+    "handicap",
     "inference",
     "load",
+    "pacing",
     "read_results",
     "triathlon",
 ]
 
-_FUNCTIONS = {"load": "fairjax.loading", "read_results": "fairjax.results"}
+_FUNCTIONS = {"load": "fairjax.loading", "read_results": "fairjax.results", "Hints": "fairjax.results"}
 
 
 def __getattr__(name: str) -> Any:

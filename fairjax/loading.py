@@ -18,4 +18,10 @@ def load(path: PathLike) -> Any:
         if "fits" in spec:
             return fairjax.effects.GroupFits.restore(Fit(groups, coords, spec))
         return fairjax.effects.EffectsFit(groups, coords, spec)
+    if spec.get("study") == "pacing":
+        from fairjax.pacing import record
+
+        return fairjax.pacing.PacingFit(record.from_groups(groups, spec), spec)
+    if spec.get("study") == "handicap":
+        return fairjax.handicap.HandicapFit(groups, coords, spec)
     raise InputError(f"{path} holds a fit of {spec.get('study')!r}, which this fairjax lacks. Upgrade fairjax.")

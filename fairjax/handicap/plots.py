@@ -1,0 +1,48 @@
+"""A club's races by difficulty, and its times against the model's."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fairjax.arrays import Floats
+from fairjax.report import style
+
+if TYPE_CHECKING:
+    from fairjax.handicap.result import HandicapFit
+
+_MOST = 50
+
+
+def races(fit: "HandicapFit", level: float) -> Figure:
+    """The difficulty of each race, or of those with the most runners. Each group has its colour."""
+    table = fit.races(level)
+    heading = f"Difficulty, with {level:.0%} intervals" + (f": the {_MOST} largest races" if len(table) > _MOST else "")
+    table = table.nlargest(_MOST, "runners").sort_values(
+        ["group", "difficulty"], ascending=[False, True], ignore_index=True
+    )
+    figure, ((ax,),) = style.grid(1, 1, fit, heading, size=(6, 1 + 0.2 * len(table)))
+    colours = [style.colour(group - 1) for group in table["group"]]
+    ax.hlines(table.index, table["lower"], table["upper"], colours)
+    ax.scatter(table["difficulty"], table.index, 14, colours)
+    ax.axvline(1, color=style.GREY, linewidth=0.6)
+    ax.set_yticks(table.index, [name[:32] for name in table["race"]], parse_math=False, fontsize="small")
+    ax.set(xlabel="time, over that of the typical race", ylim=(-0.7, len(table) - 0.3))
+    return figure
+
+
+def checks(fit: "HandicapFit", seconds: Floats, residuals: Floats) -> Figure:
+    """How far each time lies from the model's."""
+    figure, ((ax,),) = style.grid(1, 1, fit, "Each time against the model's", size=(6, 3.4))
+    ax.plot(
+        seconds / np.exp(residuals),
+        100 * np.expm1(residuals),
+        ".",
+        color=style.colour(0),
+        markersize=4,
+        alpha=min(1, 0.1 + 200 / len(seconds)),
+    )
+    ax.axhline(0, color="black", linewidth=0.6)
+    ax.set(xlabel="the model's time", ylabel="slower than that, %")
+    style.clock(ax.xaxis)
+    return figure

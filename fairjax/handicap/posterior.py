@@ -1,0 +1,72 @@
+"""The default: the mixed model of `fairjax.effects`, with runners and races and no treatment, on pseudo-times."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fairjax.arrays import Floats
+from fairjax.effects.design import Design
+from fairjax.effects.draws import Draws
+from fairjax.effects.estimation import sample_posterior
+from fairjax.effects.models import MODELS
+from fairjax.effects.observations import Observations
+from fairjax.handicap.additive import FREEDOM, INFLATION, Moments, Results
+from fairjax.inference import Fit, Options, Variable
+from fairjax.inference.fit import DRAW
+from fairjax.inference.programs import one_blas_thread
+
+_NOISE = 100_000
+
+
+def design(results: Results, pseudo: Floats, coords: Mapping[str, list[str]]) -> Design:
+    """Runners are the model's athletes."""
+    codes, labels = (
+        {"athlete": results.runner, "race": results.race},
+        {"athlete": coords["runner"], "race": coords["race"], "covariate": []},
+    )
+    observed = Observations(pseudo, np.zeros(len(pseudo), np.intp), codes, np.empty((len(pseudo), 0)), labels)
+    return Design(MODELS["log"], observed, ("athlete", "race"))
+
+
+def sample(model: Design, options: Options, independent: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The groups of a fit, and what to add to its specification."""
+    with one_blas_thread():
+        groups, spec, _ = sample_posterior(model, options, independent)
+    drawn = {name: variable.values for name, variable in groups["posterior"].items()}
+    scalars = {"intercept": drawn["intercept"], "sd_runner": drawn["sd_athlete"], "sd_race": drawn["sd_race"]}
+    scalars["scale_day"] = drawn["sd_resid"] / INFLATION**0.5
+    posterior = {name: Variable(DRAW, values) for name, values in scalars.items()}
+    return {
+        "posterior": posterior,
+        "effects": {"race_effect": groups["effects"]["race_effect"]},
+        "sample_stats": groups["sample_stats"],
+    }, spec
+
+
+def moments(fit: Fit, model: Design) -> Moments:
+    """Of the draws. The runners' effects are drawn now, a block at a time."""
+    drawn = {name: values.ravel() for name, values in fit.draws.items()}
+    races, level = (
+        fit.groups["effects"]["race_effect"].values.reshape(len(drawn["intercept"]), -1),
+        drawn["intercept"][:, None],
+    )
+    sds = {"athlete": drawn["sd_runner"], "race": drawn["sd_race"], "resid": drawn["scale_day"] * INFLATION**0.5}
+    effects = {"fixed": np.c_[level - model.response.mean(), 0 * level], "race": races}
+    mean = (races + level).mean(axis=0)
+    apart = (races + level - mean) / len(races) ** 0.5
+
+    def summarise(_: slice, own: Floats) -> Floats:
+        return np.c_[own[0].mean(axis=1), own[0].var(axis=1), own[0] @ apart / len(races) ** 0.5]
+
+    with one_blas_thread():
+        runners = np.vstack(Draws(model, sds, effects, fit.seed or 0, fit.precision).over_athletes(summarise))
+    return Moments(runners[:, 0], mean, runners[:, 1], runners[:, 2:], apart.T @ apart)
+
+
+def half_widths(fit: Fit, variance: Floats, level: float) -> Floats:
+    """Of the intervals of log times to come, whose means have this variance: a day's luck is added to that doubt."""
+    random, scales = np.random.default_rng(fit.seed), fit.draws["scale_day"].ravel()
+    luck, doubt = np.resize(scales, _NOISE) * random.standard_t(FREEDOM, _NOISE), random.standard_normal(_NOISE)
+    sds = np.linspace(np.nanmin(variance) ** 0.5, np.nanmax(variance) ** 0.5, 12)
+    return np.interp(np.sqrt(variance), sds, [np.quantile(np.abs(luck + sd * doubt), level) for sd in sds])
