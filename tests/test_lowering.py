@@ -10,6 +10,7 @@ from shoes import COLUMNS
 
 import fairjax as fj
 from fairjax.inference import kernels, programs
+from fairjax.pacing import neighbours
 from fairjax.triathlon import core
 
 
@@ -31,6 +32,8 @@ def calls(results, trial):
         fj.triathlon.audit(one, criterion="share").fit.design(total="3h", laps={"run": "2km"})
         shoes = fj.effects.fit(trial, **COLUMNS, backend="blackjax")
         shoes.effect_by("athlete"), shoes.leave_one_out()
+        for method in ("default", "knn", "rescaled-knn", "linear"):
+            fj.pacing.fit(fj.pacing.example_splits(250), method).project(fj.pacing.example_splits(9, stopped="3h"))
 
     ((advance, (density, _)), like), *_ = (item for item in seen.items() if item[0][0].__name__ == "advance")
     seen |= {(advance, (density, kernel)): like for kernel in (kernels.blackjax_nuts, kernels.numpyro_nuts)}
@@ -38,6 +41,7 @@ def calls(results, trial):
     params = jax.tree.map(lambda leaf: leaf[0], params)
     seen[jax.grad(core.log_density), ()] = params, data
     seen[core.simulate, ()] = jax.random.PRNGKey(0), core.Leg(params, data.priors.knots), data.distance
+    seen[neighbours.nearest_200, ()] = np.ones((400, 6)), np.ones(400), np.ones((6, 16))
     design = shoes.design
     effects = fj.effects.core.Params(np.ones(6), np.zeros(design.columns), np.zeros((50, 2)))
     seen[jax.grad(fj.effects.core.log_density), ()] = effects, design.data, design.priors
@@ -47,11 +51,13 @@ def calls(results, trial):
 
 @pytest.mark.parametrize(("platform", "precision"), [("tpu", "float32"), ("cuda", "float64")])
 def test_programs_lower(calls, platform, precision):
-    assert len(calls) == 26
+    assert len(calls) == 35
     for (function, statics), like in calls.items():
-        arguments = jax.tree.map(lambda x: np.asarray(x, precision if np.asarray(x).dtype.kind == "f" else None), like)
-        with jax.enable_x64(precision == "float64"):
+        # The projections' network always works in float32.
+        kind = "float32" if function.__module__.endswith(("network", "forecast")) else precision
+        arguments = jax.tree.map(functools.partial(programs._cast, kind), like)
+        with jax.enable_x64(kind == "float64"):
             export = jax.export.export(jax.jit(functools.partial(function, *statics)), platforms=[platform])
             exported = export(*arguments)
         assert exported.platforms == (platform,)
-        assert ("f64" in exported.mlir_module()) == (precision == "float64")
+        assert ("f64" in exported.mlir_module()) == (kind == "float64")

@@ -11,12 +11,19 @@ import fairjax
 from fairjax.cli.audit import audit
 from fairjax.cli.effect import effect
 from fairjax.cli.fair import fair
+from fairjax.cli.handicap import handicap
+from fairjax.cli.project import project
 from fairjax.cli.read import read
+from fairjax.cli.reporting import Run
+from fairjax.cli.validate import validate
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(fair)
 app.command()(audit)
 app.command()(effect)
+app.command()(project)
+app.command()(validate)
+app.command()(handicap)
 app.command()(read)
 
 
@@ -30,14 +37,18 @@ def _print_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Fair triathlon distances and shoe effects from race results, with Bayesian uncertainty."""
+    """Fair triathlons, shoe effects, projected finishes and handicaps from race results, with honest uncertainty."""
 
 
 def run(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with 0, with 2 for bad input, or with 3 for a fit that did not converge."""
-    log, handler = logging.getLogger("fairjax"), logging.StreamHandler()
+    log, handlers = (
+        logging.getLogger("fairjax"),
+        [logging.StreamHandler(), Run(sys.argv[1:] if arguments is None else arguments)],
+    )
     level = log.level
-    log.addHandler(handler)
+    for handler in handlers:
+        log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="fairjax")
@@ -45,7 +56,8 @@ def run(arguments: list[str] | None = None) -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, fairjax.InputError) else 3)
     finally:
-        log.removeHandler(handler)
+        for handler in handlers:
+            log.removeHandler(handler)
         log.setLevel(level)
 
 

@@ -1,6 +1,5 @@
 """`fairjax audit`."""
 
-import logging
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,9 +7,8 @@ import typer
 from typer import Option
 
 import fairjax
-from fairjax.cli import options
+from fairjax.cli import options, reporting
 from fairjax.errors import InputError
-from fairjax.files import replacing
 
 
 def audit(
@@ -24,25 +22,32 @@ def audit(
     no_screen: options.NoScreen = False,
     standings: Annotated[Path | None, Option(metavar="FILE.csv", help="Write each place on the fair course.")] = None,
     saved: Annotated[Path | None, Option("--fit", metavar="FILE.nc", help="Use this fit as the reference.")] = None,
+    column: options.Columns = None,
+    time_unit: options.TimeUnit = None,
+    layout: options.Layout = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     level: options.Level = 0.9,
     seed: options.Seed = None,
     chains: options.Chains = None,
     draws: options.Draws = None,
     backend: options.Backend = None,
     precision: options.Precision = None,
+    report: options.Report = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show which leg decides a race, and what a fair version of it would be."""
-    from fairjax.cli import audit_output
-    from fairjax.results import read_results, to_csv
+    from fairjax.cli import audit_output, fair_output, output
+    from fairjax.results import read_results
 
-    options.check_output(standings, list(filter(None, [file, saved])))
+    options.check_outputs([file, saved], report=report, others=[standings])
+    hints = options.hints(column, time_unit, layout, sheet, encoding)
     if standings and not file:
         raise InputError("--standings needs a file of results.")
     course = None if distances is None else options.distances(distances)
     given: dict[str, Any] = {"seed": seed, "chains": chains, "draws": draws, "backend": backend, "precision": precision}
     found = fairjax.triathlon.audit(
-        read_results(file, course) if file else None,
+        read_results(file, course, hints=hints) if file else None,
         None if file else course,
         population=options.load(saved, "triathlon") if saved else None,
         anchor=options.by_leg(anchor, "--anchor"),
@@ -50,12 +55,13 @@ def audit(
         subset=options.subset(only),
         screen=not no_screen,
         level=level,
-        **{name: value for name, value in given.items() if value is not None},
+        **options.given(given),
     )
     print(audit_output.as_json(found, level) if as_json else audit_output.as_text(found, level))
+    if report:
+        miles = fair_output.in_miles(anchor or distances or "")
+        reporting.write(audit_output.page(found, level, miles), report, [file, saved])
     if standings:
         if found.standings is None:
             raise InputError(f"There is no fair version of this race, so {standings} was not written.")
-        with replacing(standings) as scratch:
-            scratch.write_text(to_csv(found.standings), encoding="utf-8")
-        logging.getLogger("fairjax").info("Wrote the standings to %s.", standings)
+        output.write_csv(found.standings, standings, "the standings")

@@ -2,12 +2,16 @@
 
 import json
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fairjax.cli import fair_output, output
-from fairjax.results import format_duration
+from fairjax.cli.output import Heading, Table
+from fairjax.results import KM_PER_MILE, format_duration
 from fairjax.triathlon import Audit
 from fairjax.triathlon.races.audit import MEASURES
+
+if TYPE_CHECKING:
+    from fairjax.report.page import Page
 
 _LIMITS = ("median", "lower", "upper")
 
@@ -35,8 +39,26 @@ def as_json(audit: Audit, level: float) -> str:
 
 def as_text(audit: Audit, level: float) -> str:
     """The audit for people."""
+    return "\n".join([*_answer(audit, level), *audit.notes, audit.fit.describe(), audit.fit.verdict()])
+
+
+def page(audit: Audit, level: float, miles: bool) -> "Page":
+    """The report."""
+    from fairjax.report.page import Page
+
+    lead, *details = _answer(audit, level, miles)
+    fair = [] if audit.fair is None else [f"A fair version has {fair_output.in_words(audit.fair['median'], miles)}."]
+    meaning = "The SD is how far a typical time lies from the average. The wider that spread, the more a leg decides."
+    checks = [audit.fit.describe(), audit.fit.verdict(), *output.parameters(audit.fit, level)]
+    figures = {"Each leg's spread, and its share of the differences in total time.": audit.plot()}
+    return Page("Which leg decides this race", [lead, *fair, *audit.notes], [meaning, *details], figures, checks)
+
+
+def _answer(audit: Audit, level: float, miles: bool = False) -> list[str]:
     shares, limits, field = audit.legs["share_median"], f"{100 * level:g}% interval", audit.finishers or 100
-    lines = [["leg", "km", "mean time", "SD", limits, "share", limits, f"1 SD, places in {field:,}"]]
+    lines = [
+        ["leg", "miles" if miles else "km", "mean time", "SD", limits, "share", limits, f"1 SD, places in {field:,}"]
+    ]
     for leg, row in audit.legs.iterrows():
         sd, share = ([row[f"{name}_{key}"] for key in _LIMITS] for name in ("sd_s", "share"))
         cells = [
@@ -46,12 +68,20 @@ def as_text(audit: Audit, level: float) -> str:
             "{:.0%} to {:.0%}".format(*share[1:]),
         ]
         places = f"{row['places_percent_median'] * field / 100:,.0f}"
-        lines.append([leg, f"{row['km']:g}", format_duration(row["mean_s_median"]), *cells, places])
+        lines.append(
+            [
+                leg,
+                f"{row['km'] / KM_PER_MILE:.4g}" if miles else f"{row['km']:g}",
+                format_duration(row["mean_s_median"]),
+                *cells,
+                places,
+            ]
+        )
     text = [
         f"The {shares.idxmax()} decides most, with {shares.max():.0%} of the variance of the total, and the "
         f"{shares.idxmin()} least, with {shares.min():.0%}.",
         "",
-        *output.aligned(lines),
+        Table(lines),
         "",
     ]
     if audit.finishers:
@@ -65,19 +95,19 @@ def as_text(audit: Audit, level: float) -> str:
         )
         text.append(f"Beside the legs, {'; '.join(times)}.")
     if audit.finishers:
-        text += ["", "Against other age-group races on this course", "", *_comparison(audit), ""]
+        text += ["", Heading("Against other age-group races on this course"), "", _comparison(audit), ""]
     if audit.fair is not None:
-        text += ["The fair version", "", *fair_output.distances(audit.fair, sampled=True)]
+        text += [Heading("The fair version"), "", *fair_output.distances(audit.fair, True, miles)]
     if moves := audit.movement:
         text.append(
             f"There the median athlete would move by {moves['median_places']:,.0f} in the standings, and none by over "
             f"{moves['most_places']:,}. Of the top ten {moves['top_ten_kept']} would stay in it, and the winner would "
             f"{'be the same' if moves['same_winner'] else 'change'}."
         )
-    return "\n".join([*text, *audit.notes, audit.fit.describe(), audit.fit.verdict()])
+    return text
 
 
-def _comparison(audit: Audit) -> list[str]:
+def _comparison(audit: Audit) -> Table:
     def percent(value: float) -> str:
         return "-" if math.isnan(value) else f"{value:.0f}%"
 
@@ -85,4 +115,4 @@ def _comparison(audit: Audit) -> list[str]:
     for leg, row in audit.legs.iterrows():
         shares = percent(100 * row["typical_share"]), percent(row["share_percentile"])
         lines.append([leg, format_duration(row["typical_sd_s"]), percent(row["sd_s_percentile"]), *shares])
-    return output.aligned(lines)
+    return Table(lines)

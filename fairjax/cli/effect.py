@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 import fairjax
-from fairjax.cli import options
+from fairjax.cli import options, reporting
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 
 _MODELS = "default, log, m1 to m5, cornell, cornell_log or cornell_first_version."
@@ -19,10 +19,10 @@ _MODELS = "default, log, m1 to m5, cornell, cornell_log or cornell_first_version
 def effect(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE", help="CSV files, a row for each result. With none, a simulated example."),
+        typer.Argument(metavar="FILE", help="Files with a row for each result. With none, a simulated example."),
     ] = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help="The times.")] = None,
-    time_unit: Annotated[str | None, Option(metavar="s|min|h", help="The unit of times that are bare numbers.")] = None,
+    time_unit: options.TimeUnit = None,
     treatment: Annotated[str | None, Option(metavar="COLUMN", help="Yes or no, such as whether in the shoe.")] = None,
     treated: Annotated[str | None, Option(metavar="VALUE", help="The value that means yes, if it is a name.")] = None,
     athlete: Annotated[str | None, Option(metavar="COLUMN", help="Who ran.")] = None,
@@ -40,54 +40,64 @@ def effect(
         str | None, Option(metavar="athlete|course", help="Print each one's effect instead, as CSV.")
     ] = None,
     predict: Annotated[Path | None, Option(metavar="FILE", help="Print times for these rows instead, as CSV.")] = None,
+    column: options.Columns = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     level: options.Level = 0.9,
     seed: options.Seed = None,
     chains: options.Chains = None,
     draws: options.Draws = None,
-    backend: Annotated[str | None, Option(metavar="NAME", help="blackjax or numpyro.  [default: Metropolis]")] = None,
+    backend: options.Metropolis = None,
     precision: options.Precision = None,
     save: options.Save = None,
     saved: options.Saved = None,
     plots: options.Plots = None,
+    report: options.Report = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Find what a treatment, such as a shoe, does to a time."""
-    from fairjax.cli import effect_output, effect_text
+    from fairjax.cli import effect_output, effect_text, output
     from fairjax.inference.intervals import check_level
     from fairjax.results import to_csv
 
     files = files or []
     check_level(level)
-    options.check_save(save, [*files, *filter(None, [predict])])
+    options.check_outputs([*files, predict, saved], save=save, report=report)
+    hints = options.hints(column, None, None, sheet, encoding)
     if each is not None:
         require_choice("--each", each, ("athlete", "course"))
     if sum(map(bool, (each, predict, as_json or compare or sensitivity))) > 1:
         raise InputError("--each and --predict print a CSV table alone. Use --save and --fit to ask one fit for more.")
 
     given: dict[str, Any] = {"time": time, "treatment": treatment, "athlete": athlete, "course": course, "race": race}
+    for role, headers in hints.columns.items():
+        require_choice("What --column names", role, given)
+        given[role] = headers[-1]
     given |= {"time_unit": time_unit, "treated": treated, "covariates": covariate or None, "by": by, "model": model}
     given |= {"slopes": False if no_slopes else None, "screen": False if no_screen else None}
     given |= {"prior_scale": prior_scale, "seed": seed, "chains": chains, "draws": draws}
     given |= {"backend": backend, "precision": precision}
-    settings = {name: value for name, value in given.items() if value is not None}
+    settings = options.given(given)
     if saved and (files or settings):
         raise InputError("--fit answers from a saved fit, so it takes no files and no options for fitting.")
-    fit = options.load(saved, "effects") if saved else _fit(files, settings)
+    fit = options.load(saved, "effects") if saved else _fit(files, settings | {"hints": hints})
 
     if save:
         fit.save(save)
     if plots:
-        effect_output.write_plots(fit, level, plots)
+        output.write_plots(effect_output.figures(fit, level), plots)
+    document = effect_output.document(fit, level, compare, sensitivity) if report or not (each or predict) else {}
+    if report:
+        reporting.write(effect_output.page(fit, document), report, [*files, saved])
     if each or predict:
         table = fit.effect_by(each, level).reset_index() if each else fit.predict(predict, level)
         sys.stdout.write(to_csv(table))
         logging.getLogger("fairjax").info("%s %s", fit.describe(), fit.verdict())
         return
-    document = effect_output.document(fit, level, compare, sensitivity)
     if as_json:
         print(effect_output.as_json(document))
     elif fit.converged:
-        print(effect_text.as_text(document))
+        print(*effect_text.as_lines(document), sep="\n")
     fit.require_converged()
 
 

@@ -1,13 +1,16 @@
 """All that `fairjax effect` has to say, as plain data, and the plots it draws."""
 
 import json
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fairjax.cli import output
+from fairjax.cli import effect_text, output
 from fairjax.effects import EffectsFit, GroupFits
 from fairjax.effects.answers import AVERAGE, NEW
 
+if TYPE_CHECKING:
+    from fairjax.report.page import Page
+
+_GROUPS_CHECKED = 4
 _LIMITS = ("median", "lower", "upper")
 
 
@@ -72,7 +75,28 @@ def _answer(row: dict[str, Any], name: str = "effect") -> dict[str, Any]:
     return limits | ({"p_gain": row.get("p_gain")} if name == "effect" else {})
 
 
-def write_plots(fit: EffectsFit | GroupFits, level: float, folder: Path) -> None:
+def page(fit: EffectsFit | GroupFits, answer: dict[str, Any]) -> "Page":
+    """The report."""
+    from fairjax.report.page import Page
+
+    level, fits = answer["level"], {"": fit} if isinstance(fit, EffectsFit) else dict(fit)
+    checks = [line for one in fits.values() for line in (one.describe(), one.verdict(), *output.parameters(one, level))]
+    if not fit.converged:
+        return Page("The treatment's effect", ["There is no answer.", fit.verdict()], checks=checks, failed=True)
+    plots = {"How likely each size of effect is.": fit.plot_effect(level)}
+    for name, one in list(fits.items())[:_GROUPS_CHECKED]:
+        plots[f"{name}{name and ': '}The results beside results simulated from the fit."] = one.plot_checks()
+    *details, caveat = effect_text.as_lines(answer)
+    return Page(
+        "The treatment's effect",
+        [" ".join(effect_text.in_words(answer)), caveat],
+        [line for line in details if line not in checks],
+        plots,
+        checks,
+    )
+
+
+def figures(fit: EffectsFit | GroupFits, level: float) -> dict[str, Any]:
     """Every plot that the fit supports. Those of groups are numbered in order, since names may not suit a file."""
     figures = {"effect": fit.plot_effect(level)} if fit.converged else {}
     fits = {"": fit} if isinstance(fit, EffectsFit) else {f"_{n}": one for n, one in enumerate(fit.values(), 1)}
@@ -83,4 +107,4 @@ def write_plots(fit: EffectsFit | GroupFits, level: float, folder: Path) -> None
             figures[f"forest{end}"] = one.plot_forest(level)
         if one.sampled:
             figures[f"traces{end}"] = one.plot_traces()
-    output.write_plots(figures, folder)
+    return figures

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fairjax.cli.output import aligned
+from fairjax.cli.output import Heading, Table
 from fairjax.effects.answers import AVERAGE, NEW, time_unit
 
 _CAVEAT = (
@@ -12,17 +12,34 @@ _CAVEAT = (
 )
 
 
-def as_text(answer: Mapping[str, Any]) -> str:
+def in_words(answer: Mapping[str, Any]) -> list[str]:
+    """A sentence for each group."""
+    groups, sentences = answer.get("groups", {"": answer}), []
+    unit, size = time_unit([limit for group in groups.values() for limit in group["effect_s"].values()])
+    for name, group in groups.items():
+        sign = -1 if group["effect_s"]["median"] < 0 else 1
+        lower, median, upper = sorted(sign * limit for limit in group["effect_s"].values())
+        amount, limits = _limits({"median": median, "lower": lower, "upper": upper}, size)
+        sentences.append(
+            f"{name}{name and ': '}With the treatment a time is on average {amount} {unit} "
+            f"{'faster' if sign < 0 else 'slower'} ({answer['level']:.0%} interval {limits}), or "
+            f"{abs(group['effect_percent']['median']):.1f}%. "
+            f"The chance that it is a gain on average is {_chance(group['p_gain'])}."
+        )
+    return sentences
+
+
+def as_lines(answer: Mapping[str, Any]) -> list[str]:
     """From the data that `--json` prints."""
     groups = answer.get("groups", {"": answer})
     unit = time_unit([limit for group in groups.values() for limit in group["effect_s"].values()])
-    lines = []
+    lines: list[str] = []
     for name, group in groups.items():
-        lines += [f"Effect of the treatment{name and ': '}{name}", "", *_single(group, unit), ""]
+        lines += [Heading(f"Effect of the treatment{name and ': '}{name}"), "", *_single(group, unit), ""]
     if "differences" in answer:
         table = _table(answer["differences"].items(), "difference", "first gains more", answer["level"], unit)
-        lines += ["Differences between the groups' average effects", "", *table, ""]
-    return "\n".join([*lines, _CAVEAT])
+        lines += [Heading("Differences between the groups' average effects"), "", *table, ""]
+    return [*lines, _CAVEAT]
 
 
 def _single(answer: Mapping[str, Any], unit: tuple[str, float]) -> list[str]:
@@ -34,7 +51,7 @@ def _single(answer: Mapping[str, Any], unit: tuple[str, float]) -> list[str]:
             [name, *(f"{row[key]:.4f}" for key in ("mean", "lower", "upper"))]
             for name, row in answer["published_table"].items()
         ]
-        lines += aligned([["minutes", "mean", f"{100 * level:g}% from", "to"], *table])
+        lines.append(Table([["minutes", "mean", f"{100 * level:g}% from", "to"], *table]))
         lines += [f"Mean deviance {answer['mean_deviance']:.1f}, DIC {answer['dic']:.1f}.", ""]
     if found := answer.get("comparison"):
         lines += [
@@ -69,7 +86,7 @@ def _table(rows: Iterable[tuple[str, Any]], first: str, last: str, level: float,
         kind = "effect" if "effect_s" in row else "sd"
         cells = *_limits(row[f"{kind}_s"], unit[1]), *_limits(row[f"{kind}_percent"], 1)
         lines.append([name, *cells, _chance(row.get("p_gain"))])
-    return aligned(lines)
+    return [Table(lines)]
 
 
 def _limits(limits: Mapping[str, Any], unit: float) -> tuple[str, str]:

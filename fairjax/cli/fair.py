@@ -9,14 +9,14 @@ import typer
 from typer import Option
 
 import fairjax
-from fairjax.cli import options
+from fairjax.cli import options, reporting
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 
 
 def fair(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE", help="CSV files of results. With none, the reference fit answers."),
+        typer.Argument(metavar="FILE", help="Files of results. With none, the reference fit answers."),
     ] = None,
     anchor: options.Anchor = None,
     sd: Annotated[str | None, Option(metavar="TIME", help="Or give every leg this SD, as in 8min.")] = None,
@@ -39,6 +39,11 @@ def fair(
     ] = None,
     no_screen: options.NoScreen = False,
     no_reference: Annotated[bool, Option("--no-reference", help="Fit the files alone, however few the races.")] = False,
+    column: options.Columns = None,
+    time_unit: options.TimeUnit = None,
+    layout: options.Layout = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     level: options.Level = 0.9,
     seed: options.Seed = None,
     chains: options.Chains = None,
@@ -48,10 +53,11 @@ def fair(
     save: options.Save = None,
     saved: options.Saved = None,
     plots: options.Plots = None,
+    report: options.Report = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Find the distances at which every leg's time has the same SD."""
-    from fairjax.cli import fair_output, race_files
+    from fairjax.cli import fair_output, output, race_files
     from fairjax.inference.intervals import check_level
     from fairjax.triathlon.fair import CRITERIA, parse_target
 
@@ -66,7 +72,8 @@ def fair(
         raise InputError("Within limits the legs' SDs may differ, so give --anchor or --total in place of --sd.")
     require_choice("criterion", criterion, CRITERIA)
     check_level(level)
-    options.check_save(save, files)
+    options.check_outputs([*files, saved], save=save, report=report)
+    hints = options.hints(column, time_unit, layout, sheet, encoding)
 
     given: dict[str, Any] = {"model": model, "seed": seed, "chains": chains, "draws": draws, "backend": backend}
     given |= {
@@ -77,7 +84,7 @@ def fair(
         "priors": _priors(prior) if prior else None,
         "screen": False if no_screen else None,
     }
-    settings = {name: value for name, value in given.items() if value is not None}
+    settings = options.given(given)
     if saved:
         if files or distances or settings.keys() - {"reference"}:
             raise InputError("--fit answers from a saved fit, so it takes no files and no options for fitting.")
@@ -85,7 +92,7 @@ def fair(
     else:
         if not files and distances:
             raise InputError("--distances describes a file of results, and none was given.")
-        results = race_files.read_files(files, distances or []) if files else None
+        results = race_files.read_files(files, distances or [], hints) if files else None
         if not files and model != "published" and (model == "thesis" or prior or no_reference):
             results = fairjax.triathlon.example_results()
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -102,11 +109,14 @@ def fair(
     if fit.converged:
         table = fit.fair_distances(**target)
     if plots:
-        fair_output.write_plots(fit, target, plots)
+        output.write_plots(fair_output.figures(fit, target), plots)
+    if report:
+        miles = fair_output.in_miles(anchor or "".join(distances or ()))
+        reporting.write(fair_output.page(fit, target, table, course, miles), report, [*files, saved])
     if as_json:
         print(fair_output.as_json(fit, table, course, level))
     elif table is not None:
-        print(fair_output.as_text(fit, table, course))
+        print(*fair_output.answer(table, course, fit.sampled), *fair_output.checks(fit), sep="\n")
     fit.require_converged()
 
 

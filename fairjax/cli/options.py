@@ -1,14 +1,17 @@
 """Options that commands share, and their values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import fairjax
 from fairjax.errors import InputError
+
+if TYPE_CHECKING:
+    from fairjax.results import Hints
 
 DISTANCES_HELP = "The legs' distances, for a file that has none: swim=1.5km,bike=40km,run=10km."
 
@@ -26,6 +29,20 @@ Criterion = Annotated[str, Option(metavar="sd|share|mean", help="What a fair cou
 Only = Annotated[list[str] | None, Option(metavar="COLUMN=VALUE,...", help="Fit these rows alone, as in sex=F.")]
 NoScreen = Annotated[bool, Option("--no-screen", help="Keep times that look impossible.")]
 Backend = Annotated[str | None, Option(metavar="NAME", help="blackjax (the default) or numpyro.")]
+Distance = Annotated[
+    str | None, Option(metavar="LENGTH", help="The race's, as in 42.195km, if the file does not show it.")
+]
+Columns = Annotated[
+    list[str] | None, Option("--column", metavar="WHAT=HEADER", help="Say what a column holds. May be repeated.")
+]
+TimeUnit = Annotated[str | None, Option(metavar="s|min|h", help="The unit of times that are bare numbers.")]
+Layout = Annotated[
+    str | None, Option(metavar="segment|elapsed|clock", help="Own times, running totals or times of day.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook that has several with results.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's, if not Unicode or Western, as in cp1250.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write one page with the answer, plots and checks.")]
+Metropolis = Annotated[str | None, Option(metavar="NAME", help="blackjax or numpyro.  [default: Metropolis]")]
 
 
 def pairs(text: str, option: str, example: str) -> dict[str, str]:
@@ -57,6 +74,11 @@ def subset(texts: Sequence[str] | None) -> dict[str, list[str]] | None:
     return chosen or None
 
 
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that the user set."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
 def load(path: Path, study: str) -> Any:
     """The value of --fit."""
     fit = fairjax.load(path)
@@ -65,18 +87,39 @@ def load(path: Path, study: str) -> Any:
     return fit
 
 
-def check_output(path: Path | None, inputs: Sequence[Path]) -> None:
-    """Refuse, before any work is done, to write over an input or into a missing folder."""
-    if path is None:
-        return
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
-        raise InputError(f"{path} is an input, so it will not be overwritten. Choose another name.")
+def hints(
+    columns: Sequence[str] | None, time_unit: str | None, layout: str | None, sheet: str | None, encoding: str | None
+) -> "Hints":
+    """The values of the options for reading. A header may hold commas, so a new pair starts only before WHAT=."""
+    from fairjax.results import Hints
+
+    named: dict[str, list[str]] = {}
+    for text in columns or ():
+        for part in re.split(r",(?=[^,=]+=)", text) if text.count("=") > 1 else [text]:
+            role, _, header = (piece.strip() for piece in part.partition("="))
+            if not role or not header:
+                raise InputError(f"--column takes WHAT=HEADER, as in swim=Lake or 21.1km=Bridge; got {text!r}.")
+            named.setdefault(role.lower(), []).append(header)
+    return Hints(columns=named, time_unit=time_unit, layout=layout, sheet=sheet, encoding=encoding)
 
 
-def check_save(path: Path | None, inputs: Sequence[Path]) -> None:
-    """`check_output` for --save, which also refuses a name that results may have."""
-    check_output(path, inputs)
-    if path is not None and path.suffix.lower() in (".csv", ".tsv", ".txt", ".gz"):
-        raise InputError(f"--save writes a netCDF file, and {path} is named like results. Use a name such as fit.nc.")
+def check_outputs(
+    inputs: Sequence[Path | None],
+    *,
+    save: Path | None = None,
+    report: Path | None = None,
+    others: Sequence[Path | None] = (),
+) -> None:
+    """Refuse, before any work is done, to write over an input, into a missing folder, or under a name for results."""
+    outputs = [path for path in (save, report, *others) if path]
+    for path in outputs:
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+        if path.exists() and any(file and file.exists() and path.samefile(file) for file in inputs):
+            raise InputError(f"{path} is an input, so it will not be overwritten. Choose another name.")
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("Two outputs have the same name.")
+    if save and save.suffix.lower() in (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq"):
+        raise InputError(f"--save writes a netCDF file, and {save} is named like results. Use a name such as fit.nc.")
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report writes a web page, so name it as in report.html; got {report}.")

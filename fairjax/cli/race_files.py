@@ -7,26 +7,22 @@ import pandas as pd
 from fairjax.cli import options
 from fairjax.errors import InputError
 from fairjax.files import require_distinct
-from fairjax.results import leg_names, read_legs, require_distances, with_distances
+from fairjax.results import Hints, leg_names, open_legs, require_distances
 
 
-def read_files(files: list[Path], distances: list[str]) -> pd.DataFrame:
+def read_files(files: list[Path], distances: list[str], hints: Hints) -> pd.DataFrame:
     """The files as one frame. Each --distances goes to the next file that lacks them, or a single one to all."""
     require_distinct(files)
     courses = list(map(options.distances, distances))
-    frames = [read_legs(file, [leg for course in courses for leg in course]) for file in files]
-    lacking = [
-        i
-        for i, frame in enumerate(frames)
-        if any(frame.filter([f"{leg}_km"]).count().sum() == 0 for leg in leg_names(frame))
-    ]
-    takers = lacking or list(range(len(frames)))
+    opened = [open_legs(file, [leg for course in courses for leg in course], hints) for file in files]
+    lacking = [index for index, legs in enumerate(opened) if legs.lacks_distances]
+    takers = lacking or list(range(len(files)))
     if len(distances) not in (0, 1, len(takers)):
         raise InputError(
             f"--distances is given {len(distances)} times, but {len(lacking)} of the files lack distances."
         )
-    for index, course in zip(takers, courses * len(takers), strict=False):
-        frames[index] = with_distances(frames[index], course)
+    given = dict(zip(takers, courses * len(takers), strict=False))
+    frames = [legs.tidy(given.get(index, {})) for index, legs in enumerate(opened)]
 
     legs = leg_names(frames[0])
     for file, frame in zip(files, frames, strict=True):

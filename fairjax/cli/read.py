@@ -10,10 +10,22 @@ from fairjax.cli import options
 
 
 def read(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV file of results, gzipped or not.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Results as CSV, gzipped or not, Excel or Parquet.")],
     distances: Annotated[str | None, typer.Option(metavar="LEG=DISTANCE,...", help=options.DISTANCES_HELP)] = None,
+    distance: options.Distance = None,
+    column: options.Columns = None,
+    time_unit: options.TimeUnit = None,
+    layout: options.Layout = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Print a file of results as tidy CSV, in seconds and km."""
     from fairjax.results import read_results, to_csv
 
-    sys.stdout.write(to_csv(read_results(file, None if distances is None else options.distances(distances))))
+    if distances and "=" not in distances and distance is None:
+        distances, distance = None, distances
+    legs, hints = (
+        None if distances is None else options.distances(distances),
+        options.hints(column, time_unit, layout, sheet, encoding),
+    )
+    sys.stdout.write(to_csv(read_results(file, legs, distance=distance, hints=hints)))

@@ -4,11 +4,14 @@ import io
 import textwrap
 from typing import Any, Protocol
 
+import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from fairjax.files import PathLike, replacing
+from fairjax.results.units import format_duration
 
 GREY = "#666666"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -39,14 +42,15 @@ def colour(index: int) -> str:
 
 
 def grid(
-    rows: int, columns: int, fit: Captioned, heading: str, size: tuple[float, float] = (4.2, 4)
+    rows: int, columns: int, fit: Captioned | str, heading: str, size: tuple[float, float] = (4.2, 4)
 ) -> tuple[Figure, Any]:
     """A figure with panels [row, column] of `size` inches, captioned with what was fitted and any failed check."""
     figure = Plot(figsize=(size[0] * columns, size[1] * rows + 0.7), layout="constrained")
     figure.suptitle(heading, parse_math=False)
-    caption = fit.describe() if fit.converged else f"{fit.describe()} {fit.verdict()}"
+    failed = "" if isinstance(fit, str) or fit.converged else f" {fit.verdict()}"
+    caption = fit if isinstance(fit, str) else fit.describe() + failed
     caption = textwrap.fill(caption, int(14 * size[0] * columns))
-    figure.supxlabel(caption, fontsize="small", color=GREY if fit.converged else "firebrick", parse_math=False)
+    figure.supxlabel(caption, fontsize="small", color="firebrick" if failed else GREY, parse_math=False)
     axes = figure.subplots(rows, columns, squeeze=False)
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
@@ -71,6 +75,14 @@ def log_axes(ax: Axes) -> None:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def clock(axis: Axis) -> None:
+    """Label an axis of seconds as h:mm:ss, at round times. Call it once the data is drawn."""
+    span = abs(float(np.subtract(*axis.get_view_interval())))
+    steps = (1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14_400, 43_200)
+    axis.set_major_locator(ticker.MultipleLocator(next((step for step in steps if span < 6.5 * step), span / 4)))
+    axis.set_major_formatter(lambda seconds, _: format_duration(seconds))
 
 
 def save(figure: Figure, path: PathLike) -> None:

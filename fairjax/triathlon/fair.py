@@ -15,7 +15,7 @@ from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import programs
 from fairjax.inference.intervals import interval
-from fairjax.inference.runner import in_threads
+from fairjax.inference.threads import in_threads
 from fairjax.results import parse_distance, parse_duration
 from fairjax.triathlon.core import Solution, match_leg, match_level, match_total
 from fairjax.triathlon.core.solver import Curve

@@ -103,8 +103,8 @@ class TriathlonFit(Fit):
         """One line on the model and its data."""
         return super().describe() if self.sampled else "The published estimates of Curtis (2004), Table 4.5."
 
-    def __repr__(self) -> str:
-        return self._show(".fair_distances(), .plot_curves(), .save()")
+    def _next(self) -> tuple[str, ...]:
+        return (".fair_distances(), .plot_curves(), .save()",)
 
     def plot_curves(self) -> "Figure":
         """For each leg, the fitted mean and the band for 90% of athletes, over the data."""

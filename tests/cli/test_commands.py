@@ -10,7 +10,7 @@ import pytest
 
 from fairjax.results import format_duration
 
-FILES = Path(__file__).parents[1] / "results" / "files"
+FILES = Path(__file__).parents[1] / "results" / "files" / "legs"
 OLYMPIC = "swim=1.5km,bike=40km,run=10km"
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from jax import Array
 from jax.scipy.special import ndtr
 
 from fairjax import results as reader
+from fairjax.display import Shown, View
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import Options, programs
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level, interval
@@ -25,11 +26,14 @@ from fairjax.triathlon.races.cleaning import Field, clean
 from fairjax.triathlon.races.reference import reference
 from fairjax.triathlon.races.result import HierarchicalFit
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 MEASURES = ("mean_s", "sd_s", "share", "places_percent")
 
 
 @dataclass(repr=False, eq=False)
-class Audit:
+class Audit(Shown):
     """`legs` has a row for each leg: `km`; `MEASURE_median`, `_lower` and `_upper` for each of MEASURES; and for the SD
     and the share, `typical_` ones on this course and the race's `_percentile` among others there. With results,
     `observed_sd_s` is the plain SD of the times used.
@@ -60,9 +64,16 @@ class Audit:
             "same_winner": bool(after[before.argmin()] == 1),
         }
 
-    def __repr__(self) -> str:
-        table = self.legs.filter(regex="^km|median|percentile").to_string(float_format="{:.3g}".format)
-        return "\n".join([self.fit.describe(), *self.notes, "", table, "", "Next: .fair, .standings, .movement"])
+    def view(self) -> View:
+        """What a terminal or a notebook shows."""
+        table = self.legs.filter(regex="^km|median|percentile").T
+        return View([self.fit.describe(), *self.notes], table, ".fair, .standings, .movement, .plot()")
+
+    def plot(self) -> "Figure":
+        """Each leg's SD and share of the variance, beside what is typical on this course."""
+        from fairjax.triathlon.races import plots
+
+        return plots.audit(self)
 
 
 def audit(

@@ -63,7 +63,7 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
     minutes, km = (frame[[f"{leg}_{unit}" for leg in legs]].to_numpy() for unit in ("s", "km"))
     minutes = minutes / 60
 
-    reasons = screening.reasons(frame, plausibility=screen)
+    reasons = screening.reasons(frame, screen, subset)
     whole = {f"{leg} cancelled, untimed or far too short": cancelled[leg] for leg in legs}
     reasons = (
         {"did not finish": reasons.pop("did not finish")} | {why: flag[race] for why, flag in whole.items()} | reasons

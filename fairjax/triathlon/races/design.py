@@ -20,7 +20,7 @@ from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import programs
 from fairjax.inference.intervals import interval
-from fairjax.inference.runner import in_threads
+from fairjax.inference.threads import in_threads
 from fairjax.results import format_duration, parse_distance, parse_duration
 from fairjax.triathlon.core import distance_for, scaling
 from fairjax.triathlon.races import profile

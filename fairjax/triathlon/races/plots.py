@@ -13,6 +13,7 @@ from fairjax.triathlon.races import profile
 from fairjax.triathlon.races.estimation import LEVELS
 
 if TYPE_CHECKING:
+    from fairjax.triathlon.races.audit import Audit
     from fairjax.triathlon.races.result import HierarchicalFit
 
 
@@ -52,4 +53,27 @@ def residuals(fit: "HierarchicalFit", leg: str) -> Figure:
     ax.plot(normal_quantiles(LEVELS), gaps.T, ".-", color=style.colour(index), alpha=max(len(races) ** -0.5, 0.1))
     ax.axhline(0, color="black", linewidth=1)
     ax.set(xlabel="normal quantile (fast to slow)", ylabel="observed less fitted, in SDs")
+    return figure
+
+
+def audit(found: "Audit") -> Figure:
+    """Each leg's SD and share, with their intervals, and the typical ones on this course."""
+    heading = "Which leg spreads the field" + (" (diamonds: a typical race)" if found.finishers else "")
+    figure, (axes,) = style.grid(1, 2, found.fit, heading, size=(3.6, 3))
+    legs, places = found.legs, np.arange(len(found.legs))
+    for ax, (name, unit, label) in zip(
+        axes, [("sd_s", 60, "SD, minutes"), ("share", 0.01, "share of the variance, %")], strict=True
+    ):
+        ax.bar(places, legs[f"{name}_median"] / unit, 0.6, color=[*map(style.colour, range(len(legs)))], alpha=0.7)
+        ax.vlines(places, legs[f"{name}_lower"] / unit, legs[f"{name}_upper"] / unit, "black")
+        if found.finishers:
+            ax.plot(
+                places + 0.15,
+                legs[f"typical_{name}"] / unit,
+                "D",
+                color="black",
+                markerfacecolor="white",
+            )
+        ax.set_xticks(places, list(legs.index), parse_math=False)
+        ax.set_ylabel(label)
     return figure
