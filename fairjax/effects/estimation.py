@@ -1,11 +1,12 @@
 """From a design to labelled draws, by sampling or by REML."""
 
-import dataclasses
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from fairjax import devices
 from fairjax.arrays import Floats
 from fairjax.effects import record
 from fairjax.effects.design import Design
@@ -16,8 +17,7 @@ from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.differences import find_modes_by_differences
 from fairjax.inference.fit import DRAW
 from fairjax.inference.independence import Chains, sample_independently
-from fairjax.inference.programs import default_device
-from fairjax.inference.sampling import chain_lengths
+from fairjax.inference.stages import chain_lengths
 
 MAX_STORED = 250_000_000
 # An odd count, so that the median is the estimate itself.
@@ -34,12 +34,23 @@ class Estimate(NamedTuple):
     diagnostics: Diagnostics | None = None
 
 
+def options_for(settings: Mapping[str, Any]) -> Options:
+    """Independence Metropolis evaluates its proposals all at once, so on no device does it gain from more chains."""
+    few = settings["chains"] is None and settings["backend"] is None
+    return Options.given(**{**settings, "chains": devices.CPU_CHAINS if few else settings["chains"]})
+
+
 def sample_posterior(design: Design, options: Options, independent: bool) -> Estimate:
     """Sample the SDs with the effects integrated out, and draw the shared effects exactly at each draw.
 
     With `independent`, independence Metropolis is tried before the back end.
     """
-    if options.chains * chain_lengths(options, 0)[0] * design.columns > MAX_STORED:
+    if (
+        options.chains
+        * chain_lengths(options, 0, nested=bool(options.superchains) and not independent)[0]
+        * design.columns
+        > MAX_STORED
+    ):
         raise InputError(f"That many draws of {design.columns:,} effects would not fit in memory. Ask for fewer.")
     evaluator, random = Evaluator(design, options.precision), np.random.default_rng(options.seed)
     modes, _ = find_modes_by_differences(lambda at: evaluator(at)[0], design.starts(), tolerance=0.3)
@@ -49,8 +60,7 @@ def sample_posterior(design: Design, options: Options, independent: bool) -> Est
         groups = record.label_draws(design, values, random)
         stats = {"acceptance_rate": np.asarray(acceptance, float), "diverging": diverging}
         groups["sample_stats"] = {name: Variable(DRAW, values) for name, values in stats.items()}
-        settings = dataclasses.asdict(options) | {"backend": None if independent else options.backend}
-        spec = {"sampling": settings | {"kernel": kernel, "device": default_device().device_kind}}
+        spec = {"sampling": options.record(kernel) | {"backend": None if independent else options.backend}}
         return Estimate(groups, spec, Fit(groups, design.observed.labels, spec).diagnostics)
 
     def check(chains: Chains) -> Any:
@@ -72,7 +82,7 @@ def maximise_reml(design: Design, seed: int) -> Estimate:
 
     The draws are those of the effects given the estimated SDs, so their intervals are Wald's.
     """
-    with jax.default_device(jax.local_devices(backend="cpu")[0]):  # which has float64, whatever the accelerator
+    with devices.exactly():
         evaluator = Evaluator(design, "float64")
         modes, distance = find_modes_by_differences(lambda at: evaluator(at)[0], design.starts(), _REML_AIM)
         tops = modes.whitening.origin[0]

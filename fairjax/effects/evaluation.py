@@ -8,10 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from fairjax import devices
 from fairjax.arrays import Floats
-from fairjax.effects import core
+from fairjax.effects import core, sums
+from fairjax.effects.core import centred
 from fairjax.effects.design import Design
 from fairjax.inference import programs
+from fairjax.inference.differences import find_modes_by_differences
 from fairjax.inference.threads import in_threads
 
 # The matrices of one call hold about this many numbers, in batches of at most this many matrices.
@@ -21,10 +24,11 @@ _ACCELERATOR_FACTOR = 16
 
 
 class Problem(NamedTuple):
-    """What the collapsed density depends on, besides the SDs."""
+    """What the collapsed density depends on, besides the SDs. In float32 it is a change from a `centre`."""
 
     sums: core.Sums
     priors: core.Priors
+    centre: Any = None
 
 
 def density_around(origin: Array, problem: Problem) -> Callable[[Array], Array]:
@@ -32,7 +36,9 @@ def density_around(origin: Array, problem: Problem) -> Callable[[Array], Array]:
 
     def log_density(step: Array) -> Array:
         sd, jacobian = core.constrain(origin + step, problem.priors)
-        return core.collapsed_log_density(sd, *problem) + jacobian
+        if problem.centre is None:
+            return core.collapsed_log_density(sd, *problem[:2]) + jacobian
+        return centred.log_density(sd, *problem) + jacobian
 
     return log_density
 
@@ -46,7 +52,10 @@ def evaluate(problem: Problem, inputs: Array, batches: Array) -> Array:
 
     def one(row: Array) -> Array:
         sd, jacobian = core.constrain(row[:size], problem.priors)
-        shared, value = core.draw_shared(sd, row[size:], *problem)
+        if problem.centre is None:
+            shared, value = core.draw_shared(sd, row[size:], *problem[:2])
+        else:
+            shared, value = centred.draw_shared(sd, row[size:], *problem)
         return jnp.concatenate([(value + jacobian)[None], sd, shared])
 
     empty = jnp.zeros((*inputs.shape[:2], 1 + inputs.shape[2]), inputs.dtype)
@@ -57,9 +66,13 @@ class Evaluator:
     """`evaluate` for any number of positions, on all cores. Use it under `programs.one_blas_thread`."""
 
     def __init__(self, design: Design, precision: str) -> None:
-        self.problem = Problem(design.sums, design.priors)
+        self._offset = np.zeros(1 + len(design.sds) + design.columns)
+        if precision == "float64":
+            self.problem = Problem(design.sums, design.priors)
+        else:
+            self.problem, top, exact = _centred(design)
         self._placed = programs.placed(self.problem, precision)
-        self._on_cpu = programs.default_device().platform == "cpu"
+        self._on_cpu = devices.on_cpu()
         points = min(2 ** (max(_CALL_ENTRIES // design.columns**2, 1).bit_length() - 1), _MAX_BATCH**2)
         batch = min(points, _MAX_BATCH)
         self._shape = (
@@ -68,6 +81,8 @@ class Evaluator:
             len(design.sds) + design.columns,
         )
         self._program = programs.compiled(evaluate, (), precision, self._placed, np.zeros(self._shape), np.int32(0))
+        if precision != "float64":
+            self._offset[0], self._offset[-design.columns :] = exact[0] - self(top)[0][0], exact[-design.columns :]
 
     def __call__(self, positions: Floats, noise: Any = None) -> tuple[Floats, Floats]:
         """The log-density [point], and the SDs with the shared effects after them [point, ...].
@@ -91,7 +106,23 @@ class Evaluator:
                 inputs[:used, size:] = noise[part]
             inputs[:used, :size] = positions[part]
             done = self._program(self._placed, inputs.reshape(self._shape), np.int32(-(-used // batch)))
-            outputs[part] = done.reshape(-1, 1 + width)[:used]
+            outputs[part] = done.reshape(-1, 1 + width)[:used] + self._offset
 
         in_threads(work, range(len(parts)))
         return np.where(np.isfinite(outputs).all(axis=1), outputs[:, 0], -np.inf), outputs[:, 1:]
+
+
+def _centred(design: Design) -> tuple[Problem, Floats, Floats]:
+    """The problem around its top, that position, and the log-density, SDs and mean effects there."""
+    with devices.exactly():
+        exact = Evaluator(design, "float64")
+        modes, _ = find_modes_by_differences(lambda at: exact(at)[0], design.starts(), tolerance=1.0)
+        top = modes.whitening.origin[:, modes.log_mass.argmax()]
+        (height,), (values,) = exact(top)
+    data, (sd, shared) = design.data, np.split(values, [len(design.sds)])
+    data = data._replace(y=data.y - np.sum(data.value * shared[data.column], axis=1))
+    left = sums.summarise(sums.project(data, design.columns))
+    size, last = 1 + 3 * len(left.count), left.sparse_at == left.dense.shape[1] - 1
+    squares = np.bincount(np.r_[left.dense_of, left.sparse_of[last]], np.r_[left.dense[:, -1], left.sparse[last]], size)
+    priors = design.priors._replace(mean=design.priors.mean - shared)
+    return Problem(left, priors, centred.Centre(sd, squares)), top, np.r_[height, values]

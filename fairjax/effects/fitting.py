@@ -35,10 +35,10 @@ def fit(
     prior_scale: float = 1.0,
     screen: bool = True,
     seed: int = Options.seed,
-    chains: int = Options.chains,
+    chains: int | None = None,
     draws: int | None = Options.draws,
     backend: str | None = None,
-    precision: str = Options.precision,
+    precision: str | None = None,
     progress: bool = Options.progress,
     hints: Hints = NO_HINTS,
 ) -> Any:
@@ -73,7 +73,7 @@ def fit(
     """
     require_choice("model", model, MODELS)
     settings: dict[str, Any] = {"chains": chains, "draws": draws, "precision": precision, "progress": progress}
-    seed = Options(**settings, seed=seed, backend=Options.backend if backend is None else backend).seed
+    seed = Options.given(**settings, seed=seed, backend=backend).seed
     prior_scale = checks.positive_scale(prior_scale)
     covariates = [covariates] if isinstance(covariates, str) else list(covariates)
     columns = Columns(

@@ -32,7 +32,7 @@ class EffectsFit(Fit):
     @classmethod
     def estimate(cls, design: Design, about: Mapping[str, Any], settings: Mapping[str, Any]) -> Self:
         """Fit a design. `about` describes the data, and `settings` holds the sampling options."""
-        options = Options(**{**settings, "backend": settings["backend"] or Options.backend})
+        options = estimation.options_for(settings)
         with one_blas_thread():
             if design.model.kind == "reml":
                 found = estimation.maximise_reml(design, options.seed)

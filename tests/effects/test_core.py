@@ -12,7 +12,9 @@ from fairjax.effects import core, evaluation, observations, sums
 from fairjax.effects.core.priors import GAMMA_PRECISION, HALF_NORMAL
 from fairjax.effects.design import Design
 from fairjax.effects.draws import Draws
+from fairjax.effects.evaluation import Evaluator
 from fairjax.effects.models import MODELS
+from fairjax.effects.observations import Observations
 from fairjax.errors import InputError
 from fairjax.inference import programs
 
@@ -188,3 +190,16 @@ def test_long_calls_on_every_core_all_give_the_same_density(monkeypatch):
     with programs.one_blas_thread():
         values, _ = evaluation.Evaluator(design, "float64")(np.tile(design.starts()[0], (2048, 1)))
     np.testing.assert_allclose(values, values[0], rtol=1e-12, equal_nan=False)
+
+
+def test_float32_holds_the_density_at_a_million_rows():
+    random, rows = np.random.default_rng(0), 1_000_000
+    codes = {"athlete": np.arange(rows) // 4, "course": random.integers(6, size=rows)}
+    treated, labels = random.integers(2, size=rows), {name: range(code.max() + 1) for name, code in codes.items()}
+    seconds = random.normal(9000 - 100 * treated + 80 * codes["course"] + codes["athlete"] % 700, 250)
+    observed = Observations(seconds, treated, codes, np.empty((rows, 0)), labels | {"covariate": []})
+    design = Design(MODELS["default"], observed, ("athlete", "course"))
+    positions = design.unconstrain(np.array([202, 200, 250]) + random.normal(0, [1, 60, 0.4], (50, 3)))
+    (exact, effects), (rounded, others) = (Evaluator(design, each)(positions) for each in ("float64", "float32"))
+    np.testing.assert_allclose(rounded, exact, rtol=0, atol=0.05)
+    np.testing.assert_allclose(others, effects, atol=0.5)

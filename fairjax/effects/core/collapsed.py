@@ -86,10 +86,16 @@ def factorise(system: System) -> Array:
     """The lower Cholesky factor, which is behind both log p(y | sd) and the posterior of the shared effects."""
     size = len(system.diagonal)
     row, column = (lax.broadcasted_iota(jnp.int32, (size, size), axis) for axis in (0, 1))
-    high, low = jnp.maximum(row, column), jnp.minimum(row, column)
     edges = jnp.where(row == size - 1, system.edge[None], jnp.where(column == size - 1, system.edge[:, None], 0))
-    matrix = system.packed.at[(high * (high + 1) >> 1) + low].get(mode="promise_in_bounds", wrap_negative_indices=False)
-    return lax.linalg.cholesky(matrix + jnp.where(row == column, system.diagonal[None], edges), symmetrize_input=False)
+    matrix = square(system.packed, size) + jnp.where(row == column, system.diagonal[None], edges)
+    return lax.linalg.cholesky(matrix, symmetrize_input=False)
+
+
+def square(packed: Array, size: int) -> Array:
+    """The symmetric matrix with this lower triangle."""
+    row, column = (lax.broadcasted_iota(jnp.int32, (size, size), axis) for axis in (0, 1))
+    high, low = jnp.maximum(row, column), jnp.minimum(row, column)
+    return packed.at[(high * (high + 1) >> 1) + low].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def solve(lower: Array, noise: Array) -> Array:

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from fairjax import changes
+
 # The re-analysis of the Vaporfly study gives every precision a Gamma(0.1, 0.1).
 _SHAPE = _RATE = 0.1
 HALF_NORMAL, GAMMA_PRECISION, FLAT = range(3)
@@ -35,9 +37,9 @@ class Priors(NamedTuple):
     family: Any
 
 
-def variances(sd: Array, priors: Priors) -> Variances:
+def variances(sd: Any, priors: Priors) -> Variances:
     """Every effect's prior variance, given the SDs."""
-    return jax.tree.map(lambda fixed, weights: fixed + weights @ sd**2, priors.fixed, priors.weights)
+    return jax.tree.map(lambda fixed, weights: fixed + changes.product(weights, sd**2), priors.fixed, priors.weights)
 
 
 def log_prior(sd: Array, priors: Priors) -> Array:

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from fairjax.changes import Moved
 from fairjax.triathlon.core import race as one_race
 from fairjax.triathlon.core.race import Nodes, Race
 from fairjax.triathlon.core.scaling import Scaling, log_size
@@ -189,15 +190,17 @@ def density_around(origin: Array, problem: Problem) -> Callable[[Array], Array]:
 
     Any coordinates after those are padding, and standard normal.
     """
-    size, likelihoods = len(problem.prior_mean), jax.vmap(one_race.log_likelihood)
-
+    size = len(problem.prior_mean)
     end = size + 4 * problem.km.size
 
     def blocks(position: Array) -> Array:
         return position[size:end].reshape(len(problem.km), 4, -1)
 
-    # Each race's value at the origin comes off before they are added, which keeps digits in float32.
-    baseline = likelihoods(blocks(origin), problem.nodes)
+    def likelihood(at: Array, by: Array, nodes: Nodes) -> Array:
+        """Carrying the change apart costs time, and only float32 needs it."""
+        if at.dtype == jnp.float32:
+            return one_race.log_likelihood(Moved(at, by), nodes).by
+        return one_race.log_likelihood(at + by, nodes)
 
     def log_density(step: Array) -> Array:
         position = origin + step
@@ -205,7 +208,7 @@ def density_around(origin: Array, problem: Problem) -> Callable[[Array], Array]:
         prior = jnp.matmul(problem.prior_root, position[:size] - problem.prior_mean, precision="highest")
         above = log_population(races, unpack(position[:size]), problem.km, problem.event, problem.axes, problem.loose)
         return (
-            jnp.sum(likelihoods(blocks(position), problem.nodes) - baseline + jacobians)
+            jnp.sum(jax.vmap(likelihood)(blocks(origin), blocks(step), problem.nodes) + jacobians)
             + above
             - (jnp.sum(prior**2) + jnp.sum(position[end:] ** 2)) / 2
         )

@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from fairjax import changes
 from fairjax.triathlon.core.growth import decay
 
 
@@ -66,25 +67,25 @@ def from_position(position: Array, nodes: Nodes) -> tuple[Race, Array]:
     )
 
 
-def log_likelihood(position: Array, nodes: Nodes) -> Array:
-    """The log-density of all the race's times in minutes, at the samplers' coordinates [4, leg]."""
-    logit, mu, log_sigma, link = jnp.unstack(position)
-    b = _bend(logit, nodes)
-    y = jnp.log1p(b[:, None] * nodes.time) * (1 / b)[:, None]
-    z = nodes.root * (y - mu[:, None]) * jnp.exp(-log_sigma)[:, None]
-    jacobian = -b * jnp.sum(nodes.root**2 * y, axis=1) - nodes.count * (log_sigma + jnp.log(nodes.spread))
+def log_likelihood(position: Any, nodes: Nodes) -> Any:
+    """The log-density of all the race's times in minutes. The coordinates [4, leg] may be `Moved`."""
+    logit, mu, log_sigma, link = changes.unstack(position)
+    b, size = _bend(logit, nodes), len(nodes.spread)
+    y = changes.log1p(b[:, None] * nodes.time) * (1 / b)[:, None]
+    z = nodes.root * (y - mu[:, None]) * changes.exp(-log_sigma)[:, None]
+    jacobian = -b * (nodes.root**2 * y).sum(1) - nodes.count * (log_sigma + jnp.log(nodes.spread))
 
     # With one factor, the inverse of the correlation matrix is diag(cosh^2) - g g' / total.
-    own, g = jnp.cosh(link) ** 2, jnp.sinh(link) * jnp.cosh(link)
-    total = 1 + jnp.sum(own - 1)
-    legs = jnp.unstack(z * g[:, None])
+    own, g = changes.cosh(link) ** 2, changes.sinh(link) * changes.cosh(link)
+    total = 1 + (own - 1).sum()
+    legs = changes.unstack(z * g[:, None])
     products = sum(
-        jnp.sum(legs[first] * jnp.matmul(overlap, legs[second], precision="highest"))
-        for (first, second), overlap in zip(pairs(len(b)), nodes.overlap, strict=True)
+        (legs[first] * changes.product(overlap, legs[second])).sum()
+        for (first, second), overlap in zip(pairs(size), nodes.overlap, strict=True)
     )
-    squares = jnp.sum((own - g**2 / total) * jnp.sum(z**2, axis=1)) - 2 * products / total
-    log_determinant = jnp.log(total) - jnp.sum(jnp.log(own)) + len(b) * math.log(2 * math.pi)
-    return jnp.sum(jacobian) - (squares + nodes.count * log_determinant) / 2
+    squares = ((own - g**2 / total) * (z**2).sum(1)).sum() - 2 * products / total
+    log_determinant = changes.log(total) - changes.log(own).sum() + size * math.log(2 * math.pi)
+    return jacobian.sum() - (squares + nodes.count * log_determinant) / 2
 
 
 def time_at(race: Race, z: Array) -> Array:
@@ -124,10 +125,12 @@ def equal_share_sds(correlations: Array) -> Array:
     return lax.fori_loop(0, 100, improve, jnp.ones_like(correlations[0]))
 
 
-def _bend(logit: Array, nodes: Nodes) -> Array:
+def _bend(logit: Any, nodes: Nodes) -> Any:
     """b, kept a rounding error away from zero, where it divides."""
-    b, least = (
-        -jax.nn.sigmoid(-logit) / nodes.high - jax.nn.sigmoid(logit) / nodes.low,
-        jnp.finfo(logit.dtype).eps ** 0.5,
-    )
-    return b + lax.stop_gradient(jnp.where(jnp.abs(b) < least, least - b, 0))
+    b = -changes.sigmoid(-logit) / nodes.high - changes.sigmoid(logit) / nodes.low
+
+    def away(b: Array) -> Array:
+        least = jnp.finfo(b.dtype).eps ** 0.5
+        return lax.stop_gradient(jnp.where(jnp.abs(b) < least, least - b, 0))
+
+    return changes.nudged(b, away)

@@ -1,4 +1,5 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import races
@@ -6,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from fairjax.changes import Moved
 from fairjax.triathlon.core import hierarchy, race, scaling
 from fairjax.triathlon.races.nodes import compress_race
 
@@ -99,3 +101,14 @@ def test_the_population_is_a_t_for_each_event(x64):
     scale = np.hypot(p.sd_field * np.hypot(1, p.sd_field_short / 3), p.sd_scatter[0] * np.hypot(1, p.sd_short / 3))
     v = np.array(drawn.log_sd[:, 0] - p.coupling[0] * drawn.log_mean[:, 0])
     assert stats.kstest(v, stats.t(hierarchy.FREEDOM, scale=scale).cdf).pvalue > 0.01
+
+
+def test_float32_holds_a_change_in_the_likelihood_of_a_million_athletes():
+    random = np.random.default_rng(0)
+    nodes = compress_race(races.times(random, 1000))
+    nodes = nodes._replace(count=1000 * nodes.count, root=1000**0.5 * nodes.root)
+    at, by = np.float32([[1] * 3, [-0.1] * 3, [0] * 3, [1] * 3]), random.normal(0, 1e-4, (4, 3)).astype("f4")
+    found = race.log_likelihood(Moved(jnp.asarray(at), jnp.asarray(by)), jax.tree.map(jnp.float32, nodes)).by
+    with jax.enable_x64(True):
+        exact = float(race.log_likelihood(at.astype(float) + by, nodes) - race.log_likelihood(at.astype(float), nodes))
+    assert float(found) == pytest.approx(exact, abs=0.005)

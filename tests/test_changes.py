@@ -1,0 +1,23 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairjax import changes
+
+
+def formula(x):
+    first, second = changes.unstack(changes.product(jnp.array([[1.0, 2.0], [0.5, 1.0]], jnp.float32), x))
+    waves = changes.sinh(first / 4) + changes.cosh(second) * changes.sigmoid(x[0])
+    return 1e6 * (waves + changes.log(3 + first**2) - 2 / (9 - changes.log1p(changes.exp(x)).sum()))
+
+
+@given(st.floats(0.2, 1), st.floats(0.2, 1), st.floats(-7, 0))
+def test_a_change_keeps_its_digits_in_float32(first, second, power):
+    at, by = np.float32([first, second]), np.float32([10**power, 10**power / 3])
+    found = formula(changes.Moved(jnp.asarray(at), jnp.asarray(by))).by
+    with jax.enable_x64(True):
+        exact = float(formula(at.astype(float) + by) - formula(at.astype(float)))
+    assert float(found) == pytest.approx(exact, rel=1e-5)
