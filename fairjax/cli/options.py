@@ -17,9 +17,9 @@ DISTANCES_HELP = "The legs' distances, for a file that has none: swim=1.5km,bike
 
 Level = Annotated[float, Option(metavar="P", help="The probability inside each interval.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The random seed.  [default: 0]")]
-Chains = Annotated[int | None, Option(metavar="N", help="Chains to run at once.  [default: 16]")]
+Chains = Annotated[int | None, Option(metavar="N", help="Chains to run at once.  [default: 16 on a CPU]")]
 Draws = Annotated[int | None, Option(metavar="N", help="Draws a chain.  [default: until converged]")]
-Precision = Annotated[str | None, Option(metavar="NAME", help="float64 (the default) or float32.")]
+Precision = Annotated[str | None, Option(metavar="NAME", help="float64, or float32 (the default on a TPU).")]
 Save = Annotated[Path | None, Option(metavar="FILE.nc", help="Save the fit.")]
 Saved = Annotated[Path | None, Option("--fit", metavar="FILE.nc", help="Answer from a saved fit.")]
 Plots = Annotated[Path | None, Option(metavar="DIR", help="Write the plots to this folder, as PNG.")]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairjax.effects.estimation import options_for
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.handicap import posterior
 from fairjax.handicap.additive import Results
@@ -29,10 +30,10 @@ def fit(
     *,
     screen: bool = True,
     seed: int = Options.seed,
-    chains: int = Options.chains,
+    chains: int | None = None,
     draws: int | None = Options.draws,
     backend: str | None = None,
-    precision: str = Options.precision,
+    precision: str | None = None,
     progress: bool = Options.progress,
     hints: Hints = NO_HINTS,
 ) -> HandicapFit:
@@ -51,14 +52,8 @@ def fit(
         ConvergenceWarning: If the checks fail. Such a fit can be inspected, but gives no answers.
     """
     require_choice("model", model, MODELS)
-    options = Options(
-        seed=seed,
-        chains=chains,
-        draws=draws,
-        backend=backend or Options.backend,
-        precision=precision,
-        progress=progress,
-    )
+    settings = {"seed": seed, "chains": chains, "draws": draws, "backend": backend, "precision": precision}
+    options = options_for(settings | {"progress": progress})
     frame, source = read_club(times, hints)
     if frame.empty:
         raise InputError(f"{source} has a header but no results.")

@@ -14,17 +14,17 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from fairjax import devices
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.inference import programs
-from fairjax.inference.chains import State, Trace
+from fairjax.inference.chains import Trace
 from fairjax.inference.diagnostics import MIN_ESS, Diagnostics, plain_rhat
 from fairjax.inference.kernels import blackjax_hmc, numpyro_nuts
 from fairjax.inference.mode import Density, inverse_root
 from fairjax.inference.options import Options
 from fairjax.inference.progress import ProgressBar
-from fairjax.inference.runner import run_chunks
-from fairjax.inference.sampling import CHUNK, Stage, chain_lengths, schedules
+from fairjax.inference.stages import CHUNK, Run, Stage, chain_lengths
 
 # Of thousands of parameters some would pass 1.01 by chance, so the blocks have the older, wider limit.
 MAX_BLOCK_RHAT = 1.1
@@ -76,6 +76,7 @@ class BlockSamples(NamedTuple):
     acceptance: Floats
     diverging: NDArray[np.bool_]
     kernel: str
+    superchains: int
 
     @property
     def block_rhat(self) -> float:
@@ -83,7 +84,11 @@ class BlockSamples(NamedTuple):
         half = max(self.blocks.shape[1] // 2, 2)
         halves = np.concatenate([self.blocks[:, :half], self.blocks[:, -half:]])
         with np.errstate(all="ignore"):
-            return float(np.nan_to_num(plain_rhat(np.moveaxis(halves, (0, 1), (-2, -1))), nan=99, posinf=99).max())
+            return float(
+                np.nan_to_num(
+                    plain_rhat(np.moveaxis(halves, (0, 1), (-2, -1)), self.superchains), nan=99, posinf=99
+                ).max()
+            )
 
 
 def slopes(density: Density, origin: Array, steps: Array, data: Any) -> tuple[Array, Array]:
@@ -128,18 +133,16 @@ def sample_blocks(
     """Draws that pass `check`, or the last ones tried. On a CPU the chains run as two groups, side by side."""
     random, size = np.random.default_rng(options.seed), len(arrow.top)
     if options.chains * max(CHUNK * len(arrow.origin), (options.draws or 0) * size) > _MAX_HELD:
-        raise InputError(f"With {len(arrow.origin):,} parameters, that many chains or draws would not fit in memory.")
-    groups = 2 if options.chains % 2 == 0 and programs.default_device().platform == "cpu" else 1
-    position = random.standard_normal((groups, options.chains // groups, len(arrow.origin)))
+        raise InputError(
+            f"With {len(arrow.origin):,} parameters, so many chains or draws would not fit in memory. Ask for fewer."
+        )
+    groups = 2 if options.chains % (2 * options.superchains or 2) == 0 and devices.on_cpu() else 1
+    position = random.standard_normal((options.superchains or options.chains, len(arrow.origin)))
+    position = np.resize(position, (groups, options.chains // groups, len(arrow.origin)))
     with ProgressBar(options.progress) as bar:
 
-        def extend(
-            stage: Stage, state: State, count: int, adapt: bool, keep: Callable[[Trace], Any]
-        ) -> tuple[State, Any]:
-            problem = jax.tree.map(lambda leaf: np.stack([leaf] * groups), (arrow, data))
-            report = functools.partial(bar.update, "Warming up" if adapt else "Sampling")
-            plan = schedules(stage, count, adapt, random)
-            return run_chunks(density, stage.kernel, options.precision, problem, state, plan, report, keep)
+        def problem() -> Any:
+            return jax.tree.map(lambda leaf: np.stack([leaf] * groups), (arrow, data))
 
         def reduce(thinning: int, trace: Trace) -> tuple[Any, ...]:
             z, acceptance, diverging = (part.swapaxes(1, 2).reshape(options.chains, CHUNK, -1) for part in trace)
@@ -147,21 +150,23 @@ def sample_blocks(
             return arrow.origin[:size] + z[..., :size] @ arrow.top.T, blocks, acceptance[..., 0], diverging[..., 0]
 
         for stage in _STAGES[options.backend]:
-            state = State(
-                position, np.full(groups, stage.step_size), random.integers(2**32, size=(groups, 2), dtype=np.uint32)
-            )
-            state, pilot = extend(
-                stage, state, CHUNK + stage.warmup, True, lambda trace: trace.position[..., :size].copy()
+            run = Run(density, stage, options, random, bar)
+            state, pilot = run.extend(
+                problem(),
+                run.start(problem(), position),
+                CHUNK + stage.warmup,
+                True,
+                lambda trace: trace.position[..., :size].copy(),
             )
             arrow, position = _rewhiten(arrow, np.concatenate(pilot, axis=1)[:, CHUNK // 2 :], state.position)
-            state, _ = extend(stage, state._replace(position=position), stage.warmup, True, lambda trace: None)
+            state, _ = run.extend(problem(), state._replace(position=position), stage.warmup, True, lambda trace: None)
 
-            lengths = chain_lengths(options, stage.doublings, _FIRST_TOTAL)
+            lengths = chain_lengths(options, stage.doublings, _FIRST_TOTAL, bool(options.superchains))
             thinning = min(2 ** (options.chains * lengths[0] * arrow.own[..., 0].size // _KEPT).bit_length(), CHUNK)
             parts: list[Any] = []
             for length in lengths:
-                state, more = extend(
-                    stage, state, length - CHUNK * len(parts), False, functools.partial(reduce, thinning)
+                state, more = run.extend(
+                    problem(), state, length - CHUNK * len(parts), False, functools.partial(reduce, thinning)
                 )
                 parts += more
                 shared, blocks, acceptance, diverging = (
@@ -169,7 +174,13 @@ def sample_blocks(
                 )
                 blocks = blocks[:, : -(-length // thinning)].reshape(options.chains, -1, *arrow.own.shape[:2])
                 samples = BlockSamples(
-                    shared, blocks, thinning, acceptance.astype(float), diverging, stage.kernel.__name__
+                    shared,
+                    blocks,
+                    thinning,
+                    acceptance.astype(float),
+                    diverging,
+                    stage.kernel.__name__,
+                    options.superchains,
                 )
                 checks = check(samples)
                 if (

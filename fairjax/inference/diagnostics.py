@@ -52,8 +52,11 @@ class Diagnostics(NamedTuple):
         return found
 
 
-def diagnose(draws: NDArray[Any], divergences: int = 0) -> Diagnostics:
-    """Diagnostics of draws [parameter, chain, draw]. A parameter that never moves, or is not finite, gets NaN."""
+def diagnose(draws: NDArray[Any], divergences: int = 0, superchains: int = 0) -> Diagnostics:
+    """Diagnostics of draws [parameter, chain, draw]. A parameter that never moves, or is not finite, gets NaN.
+
+    With `superchains`, R-hat is the nested one.
+    """
     half = draws.shape[-1] // 2
     split = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
     with np.errstate(all="ignore"):
@@ -62,7 +65,7 @@ def diagnose(draws: NDArray[Any], divergences: int = 0) -> Diagnostics:
         folded = _normal_scores(np.abs(split - middle[:, None, None]))
         low, high = np.quantile(np.sort(draws.reshape(len(draws), -1)), [0.05, 0.95], axis=1)[..., None, None]
         values = (
-            np.maximum(plain_rhat(scores), plain_rhat(folded)),
+            np.maximum(plain_rhat(scores, superchains), plain_rhat(folded, superchains)),
             _ess(scores),
             np.minimum(_ess(split <= low), _ess(split <= high)),
         )
@@ -70,9 +73,9 @@ def diagnose(draws: NDArray[Any], divergences: int = 0) -> Diagnostics:
     return Diagnostics(rhat, bulk, tail, divergences)
 
 
-def diagnose_parts(parts: Sequence[NDArray[Any]], divergences: int) -> Diagnostics:
+def diagnose_parts(parts: Sequence[NDArray[Any]], divergences: int, superchains: int = 0) -> Diagnostics:
     """`diagnose` of several sets of parameters side by side, joined in order."""
-    rhat, bulk, tail, _ = zip(*in_threads(diagnose, parts), strict=True)
+    rhat, bulk, tail, _ = zip(*in_threads(lambda part: diagnose(part, 0, superchains), parts), strict=True)
     return Diagnostics(np.concatenate(rhat), np.concatenate(bulk), np.concatenate(tail), divergences)
 
 
@@ -101,9 +104,13 @@ def _score_table(size: int) -> Floats:
     return np.concatenate([lower, -lower[-2::-1]])
 
 
-def plain_rhat(draws: Floats) -> Floats:
-    """R-hat of draws [..., chain, draw], as they are."""
+def plain_rhat(draws: Floats, superchains: int = 0) -> Floats:
+    """R-hat of draws [..., chain, draw], as they are; or the nested one (Margossian et al. 2024)."""
     length = draws.shape[-1]
+    if superchains:
+        means = draws.mean(-1).reshape(*draws.shape[:-2], -1, superchains)
+        within = means.var(-2, ddof=1).mean(-1) + draws.var(-1, ddof=int(length > 1)).mean(-1)
+        return np.sqrt(1 + means.mean(-2).var(-1, ddof=1) / within)
     return np.sqrt(draws.mean(-1).var(-1, ddof=1) / draws.var(-1, ddof=1).mean(-1) + (length - 1) / length)
 
 

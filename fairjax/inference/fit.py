@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairjax import devices
 from fairjax.display import Shown, View
 from fairjax.errors import ConvergenceError, InputError
 from fairjax.files import PathLike
@@ -57,8 +58,9 @@ class Fit(Shown):
 
     @property
     def precision(self) -> str:
-        """The precision of the fit, in which its answers are worked out too."""
-        return self.spec.get("sampling", {}).get("precision", "float64")
+        """The precision of the fit, in which its answers are worked out too if the device has it."""
+        fitted = self.spec.get("sampling", {}).get("precision", "float64")
+        return devices.default_precision() if fitted == "float64" else fitted
 
     @property
     def versions(self) -> dict[str, str]:
@@ -86,7 +88,7 @@ class Fit(Shown):
         self.require_sampled()
         diverging = self.groups["sample_stats"]["diverging"].values
         halves = np.array_split(np.stack(list(self.draws.values())), min(len(self.draws), 2))
-        return diagnose_parts(halves, int(diverging.sum()))
+        return diagnose_parts(halves, int(diverging.sum()), self.spec["sampling"].get("superchains", 0))
 
     @property
     def problems(self) -> list[str]:

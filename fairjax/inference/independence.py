@@ -18,7 +18,7 @@ from fairjax.inference.mode import Modes, rivals
 from fairjax.inference.options import Options
 from fairjax.inference.progress import ProgressBar
 from fairjax.inference.proposal import Proposal, fit_proposal, normalised
-from fairjax.inference.sampling import chain_lengths
+from fairjax.inference.stages import chain_lengths
 
 # Pilot runs refit the proposal until this share of its draws should be effective.
 _PILOTS, _GOOD_ENOUGH = (512, 2048, 4096), 0.95

@@ -96,10 +96,10 @@ def rivals(modes: Modes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     return best, np.where(others.any(axis=1), np.where(others, modes.log_mass, -np.inf).argmax(axis=1), best)
 
 
-def starting_points(modes: Modes, chains: int, random: np.random.Generator) -> tuple[Whitening, Floats]:
+def starting_points(modes: Modes, spread: Floats) -> tuple[Whitening, Floats]:
     """The heaviest mode's whitening, and in it a start [data set, chain, parameter] for each chain.
 
-    Starts are spread wider than the posterior. Every fourth is at the heaviest other mode, if there is one that
+    Each is its `spread`, in SDs, from a mode. Every fourth is at the heaviest other mode, if there is one that
     matters, so that R-hat fails unless the chains cross between the two.
     """
     (origin, scale), sets = modes.whitening, np.arange(len(modes.log_mass))
@@ -107,8 +107,7 @@ def starting_points(modes: Modes, chains: int, random: np.random.Generator) -> t
     whitening = Whitening(origin[sets, best], scale[sets, best])
     inverse = np.linalg.inv(whitening.scale)[:, None]
     offset = np.matvec(inverse, origin - whitening.origin[:, None])
-    home = sets[:, None], np.where(np.arange(chains) % 4 == 1, rival[:, None], best[:, None])
-    spread = random.uniform(-2, 2, (len(sets), chains, origin.shape[-1]))
+    home = sets[:, None], np.where(np.arange(spread.shape[1]) % 4 == 1, rival[:, None], best[:, None])
     return whitening, offset[home] + np.matvec(inverse, np.matvec(scale[home], spread))
 
 

@@ -1,14 +1,17 @@
 """The options that every sampling fit takes."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from numbers import Integral
+from typing import Any, Self
 
+from fairjax import devices
 from fairjax.errors import InputError, require_choice
 
 BACKENDS = ("blackjax", "numpyro")
 PRECISIONS = ("float64", "float32")
 MAX_CHAINS = 16_384
 MAX_TOTAL_DRAWS = 5_000_000
+_ENSEMBLE, _SUPERCHAINS = 128, 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,10 +19,10 @@ class Options:
     """How to sample. `draws` is per chain; None draws until the convergence checks pass."""
 
     seed: int = 0
-    chains: int = 16
+    chains: int = field(default_factory=devices.default_chains)
     draws: int | None = None
     backend: str = "blackjax"
-    precision: str = "float64"
+    precision: str = field(default_factory=devices.default_precision)
     progress: bool = True
 
     def __post_init__(self) -> None:
@@ -29,6 +32,23 @@ class Options:
         self._require_whole("chains", 1, MAX_CHAINS)
         if self.draws is not None:
             self._require_whole("draws", 4, MAX_TOTAL_DRAWS // self.chains)
+
+    @classmethod
+    def given(cls, **settings: Any) -> Self:
+        """With the device's default for each setting that is None."""
+        return cls(**{name: value for name, value in settings.items() if value is not None})
+
+    @property
+    def superchains(self) -> int:
+        """The groups of an ensemble, in which chain c is in group c modulo their number; 0 for a few long chains."""
+        return _SUPERCHAINS * (
+            self.backend == "blackjax" and self.chains >= _ENSEMBLE and not self.chains % _SUPERCHAINS
+        )
+
+    def record(self, kernel: str) -> dict[str, Any]:
+        """How a fit was sampled, for its specification."""
+        nested = self.superchains * kernel.startswith("blackjax")
+        return asdict(self) | {"kernel": kernel, "superchains": nested, "device": devices.default_device().device_kind}
 
     def _require_whole(self, name: str, least: int, most: int) -> None:
         value = getattr(self, name)

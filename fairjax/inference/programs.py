@@ -11,17 +11,20 @@ import os
 import pickle
 import platform
 import secrets
+import threading
 from collections.abc import Callable, Hashable
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.experimental import serialize_executable
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from numpy.typing import NDArray
 
 import fairjax
+from fairjax.devices import default_device
 from fairjax.files import cache_folder, replacing
 
 _MAX_PROGRAMS = 200
@@ -30,13 +33,28 @@ _MAX_PROGRAMS = 200
 _CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
-def default_device() -> Any:
-    """The device that JAX would use in this thread."""
-    chosen = jax.default_device.value
-    return jax.local_devices(backend=chosen)[0] if chosen is None or isinstance(chosen, str) else chosen
+# One thread compiles a program that several want. Programs on several devices run in turn, as their collectives must.
+_COMPILING, _SPLITTING = threading.Lock(), threading.Lock()
 
 
-def compiled(function: Callable[..., Any], statics: tuple[Hashable, ...], precision: str, *like: Any) -> Any:
+class Split(NamedTuple):
+    """Devices, and the axis along which they share each leaf of a program's arguments; None for a copy each."""
+
+    devices: tuple[Any, ...]
+    axes: tuple[int | None, ...]
+
+    def sharding(self, axis: int | None) -> NamedSharding:
+        spec = () if axis is None else (*[None] * axis, "split")
+        return NamedSharding(Mesh(np.array(self.devices), ("split",)), PartitionSpec(*spec))
+
+    def place(self, leaf: Any, axis: int | None) -> jax.Array:
+        """Every host has the whole leaf, and gives its own devices their parts."""
+        return jax.make_array_from_callback(leaf.shape, self.sharding(axis), leaf.__getitem__)
+
+
+def compiled(
+    function: Callable[..., Any], statics: tuple[Hashable, ...], precision: str, *like: Any, split: Split | None = None
+) -> Any:
     """`function(*statics, ...)`, compiled for arguments shaped `like` these, with floats in `precision`.
 
     What comes back takes and returns NumPy pytrees, and may be called from any thread.
@@ -45,12 +63,17 @@ def compiled(function: Callable[..., Any], statics: tuple[Hashable, ...], precis
     cast = functools.partial(_cast, precision)
     leaves, structure = jax.tree.flatten(jax.tree.map(cast, like))
     shapes = tuple((leaf.shape, leaf.dtype.name) for leaf in leaves)
-    with jax.enable_x64(precision == "float64"):
-        program = _program(function, statics, precision, structure, shapes, default_device())
+    with _COMPILING, jax.enable_x64(precision == "float64"):
+        program = _program(function, statics, precision, structure, shapes, default_device(), split)
 
     def call(*arguments: Any) -> Any:
         with jax.enable_x64(precision == "float64"):
-            return jax.tree.map(np.asarray, program(*jax.tree.map(cast, arguments)))
+            arguments = jax.tree.map(cast, arguments)
+            if split is None:
+                return jax.tree.map(np.asarray, program(*arguments))
+            with _SPLITTING:
+                parts = map(split.place, jax.tree.leaves(arguments), split.axes)
+                return jax.tree.map(np.asarray, program(*jax.tree.unflatten(structure, parts)))
 
     return call
 
@@ -111,8 +134,9 @@ def _program(
     structure: Any,
     shapes: Any,
     device: Any,
+    split: Split | None,
 ) -> jax.stages.Compiled:
-    path = _path((function, *statics), f"{precision} {structure} {shapes}", device)
+    path = None if split else _path((function, *statics), f"{precision} {structure} {shapes}", device)
     if path is not None:
         # Whatever is wrong with a stored program, compiling it again is the remedy.
         with contextlib.suppress(Exception):
@@ -121,14 +145,15 @@ def _program(
                 _load_solvers(device)
             return serialize_executable.deserialize_and_load(executable, inputs, outputs, device.client, [device])
 
-    abstract = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
+    shardings = map(split.sharding, split.axes) if split else [None] * len(shapes)
+    leaves = [jax.ShapeDtypeStruct(*shape, sharding=each) for shape, each in zip(shapes, shardings, strict=True)]
 
     def bound(*arguments: Any) -> Any:
         return function(*statics, *arguments)
 
     # A CPU executable that came from JAX's own cache serialises without its code. A new name misses that cache.
     bound.__name__ = function.__name__ + (f"_{secrets.token_hex(8)}" if path else "")
-    lowered = jax.jit(bound).lower(*abstract)
+    lowered = jax.jit(bound, out_shardings=split and split.sharding(None)).lower(*jax.tree.unflatten(structure, leaves))
     program = lowered.compile(_CPU_OPTIONS if device.platform == "cpu" else None)
     if path is not None:
         with contextlib.suppress(OSError, ValueError, NotImplementedError):

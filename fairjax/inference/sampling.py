@@ -1,41 +1,22 @@
 """From a log-density to draws that pass the convergence checks, or a plain account of why they do not."""
 
-import functools
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from fairjax.arrays import Floats
-from fairjax.inference.chains import Schedule, State, Trace
-from fairjax.inference.diagnostics import MIN_ESS, Diagnostics, diagnose_parts
-from fairjax.inference.kernels import Kernel, blackjax_hmc, blackjax_nuts, numpyro_nuts
+from fairjax.inference.chains import Trace
+from fairjax.inference.diagnostics import MIN_ESS, Diagnostics, diagnose, diagnose_parts
+from fairjax.inference.kernels import blackjax_hmc, blackjax_nuts, numpyro_nuts
 from fairjax.inference.mode import Density, Modes, Whitening, find_modes, starting_points
-from fairjax.inference.options import MAX_TOTAL_DRAWS, Options
+from fairjax.inference.options import Options
 from fairjax.inference.progress import ProgressBar
-from fairjax.inference.runner import run_chunks
-
-CHUNK = 64
-# The first look at the diagnostics comes after this many draws in all, and at least this many in each chain.
-_FIRST_TOTAL, _FIRST_LENGTH = 8_192, 256
-
-
-class Stage(NamedTuple):
-    """A way to sample, and how often it may double its draws before the next, more careful, one takes over.
-
-    Warm-up moves `step_size` until moves are accepted at the rate `acceptance`. `length` is that of HMC's trajectory:
-    on a standard normal, pi / 2 lands on an independent point.
-    """
-
-    kernel: Kernel
-    warmup: int
-    step_size: float
-    acceptance: float
-    doublings: int
-    length: float = 0.0
-
+from fairjax.inference.stages import CHUNK, Run, Stage, chain_lengths, draw_seeds
 
 _STAGES = {
     "blackjax": (
@@ -49,6 +30,8 @@ _STAGES = {
         Stage(numpyro_nuts, warmup=512, step_size=0.1, acceptance=0.995, doublings=4),
     ),
 }
+# Among many fits, each first gets about the fewest draws that can pass.
+_QUICK_TOTAL = 2_048
 
 
 class Samples(NamedTuple):
@@ -64,7 +47,7 @@ class Samples(NamedTuple):
     kernel: str
 
 
-def _coordinates(position: Floats) -> Sequence[Floats]:
+def _coordinates(position: Floats, data: Any = None) -> Sequence[Floats]:
     return np.unstack(position, axis=-1)
 
 
@@ -75,7 +58,7 @@ def sample(
     options: Options,
     constrain: Callable[[Floats], Sequence[Floats]] = _coordinates,
 ) -> Samples:
-    """Sample one posterior for each data set, all at once.
+    """Sample one posterior for each data set, all at once. They are parts of one fit, and pass or fail together.
 
     `data` is a pytree with the data sets along the first axis of each leaf, and `starts` [data set, search,
     parameter] is where to look for modes from, or else the modes already found. `constrain` takes positions [data
@@ -84,31 +67,21 @@ def sample(
     """
     random = np.random.default_rng(options.seed)
     modes = starts if isinstance(starts, Modes) else find_modes(density, data, starts, options.precision)
-    whitening, position = starting_points(modes, options.chains, random)
+    whitening, position = starting_points(modes, _scatter(modes, options, random))
     with ProgressBar(options.progress) as bar:
-
-        def extend(stage: Stage, state: State, count: int, adapt: bool) -> tuple[State, list[Trace]]:
-            plan = schedules(stage, count, adapt, random)
-            report = functools.partial(bar.update, "Warming up" if adapt else "Sampling")
-            return run_chunks(density, stage.kernel, options.precision, (whitening, data), state, plan, report)
-
         for stage in _STAGES[options.backend]:
-            seeds = random.integers(2**32, size=(len(position), 2), dtype=np.uint32)
-            state = State(position, np.full(len(position), stage.step_size), seeds)
-            state, _ = extend(stage, state, stage.warmup, adapt=True)
+            run, problem = Run(density, stage, options, random, bar), (whitening, data)
+            state, _ = run.extend(problem, run.start(problem, position), stage.warmup, adapt=True)
             traces: list[Trace] = []
-            for length in (lengths := chain_lengths(options, stage.doublings)):
-                state, more = extend(stage, state, length - CHUNK * len(traces), adapt=False)
+            for length in (lengths := chain_lengths(options, stage.doublings, nested=bool(options.superchains))):
+                state, more = run.extend(problem, state, length - CHUNK * len(traces), adapt=False)
                 traces += more
-                trace = Trace(
-                    *(np.concatenate(part, 1)[:, :length].swapaxes(1, 2) for part in zip(*traces, strict=True))
-                )
-                with np.errstate(all="ignore"):  # a chain that has run away fails the checks
-                    samples = _collect(constrain(whitening.positions(trace.position)), trace, stage.kernel)
-                if not samples.diagnostics.problems():
+                draws, trace = _gather(traces, length, whitening, constrain)
+                checks = diagnose_parts(list(draws), _divergences(trace.diverging), options.superchains)
+                samples = Samples(draws, trace.acceptance, trace.diverging, checks, stage.kernel.__name__)
+                if not checks.problems():
                     return samples
-                within_reach = samples.diagnostics.ess.min() * lengths[-1] / length > MIN_ESS
-                if samples.diagnostics.divergences or not within_reach:
+                if checks.divergences or not checks.ess.min() * lengths[-1] / length > MIN_ESS:
                     break
             if stage is _STAGES[options.backend][-1] or options.chains * length <= MIN_ESS:
                 break  # no better sampler is left, or too few draws were asked for one to help
@@ -116,25 +89,63 @@ def sample(
     return samples
 
 
-def schedules(stage: Stage, count: int, adapt: bool, random: np.random.Generator) -> list[Schedule]:
-    """Chunks that make at least `count` transitions, with jittered lengths and, if `adapt`, a falling gain."""
-    steps = np.arange(CHUNK * math.ceil(count / CHUNK)).reshape(-1, CHUNK)
-    lengths, gains = stage.length * random.uniform(0.85, 1.2, steps.shape), adapt * 3 / (1 + steps / 8) ** 0.7
-    return [Schedule(*chunk, stage.acceptance) for chunk in zip(lengths, gains, strict=True)]
+def sample_many(
+    density: Density,
+    data: Any,
+    starts: Floats,
+    seeds: Sequence[int],
+    options: Options,
+    constrain: Callable[[Floats, Any], Sequence[Floats]] = _coordinates,
+) -> list[Samples]:
+    """`sample` for separate fits, one for each seed, in one compiled and vmapped call.
+
+    Each fit has the same number of data sets, and they follow each other in `data` and `starts`. `constrain` also gets
+    the data of its positions. A fit's draws depend on its own seed and data alone. One that fails its checks is run
+    again by itself, through every stage, and if it still fails its diagnostics say so.
+    """
+    size, stage = len(starts) // len(seeds), _STAGES[options.backend][0]
+    modes, randoms = (
+        find_modes(density, data, starts, options.precision),
+        [np.random.default_rng([s, 1]) for s in seeds],
+    )
+    scatter = np.concatenate([_scatter(modes, options, random, size) for random in randoms])
+    whitening, position = starting_points(modes, scatter)
+    run, problem = Run(density, stage, options, np.random.default_rng(0), ProgressBar(False)), (whitening, data)
+    state = run.start(problem, position, np.concatenate([draw_seeds(random, size) for random in randoms]))
+    state, _ = run.extend(problem, state, stage.warmup, adapt=True)
+    length = chain_lengths(options, 0, _QUICK_TOTAL, bool(options.superchains))[0]
+    traces = run.extend(problem, state, length, adapt=False)[1]
+    draws, trace = _gather(traces, length, whitening, lambda position: constrain(position, data))
+
+    def finish(index: int) -> Samples:
+        own = slice(index * size, (index + 1) * size)
+        flat, diverging = draws[own].reshape(-1, *draws.shape[2:]), trace.diverging[own]
+        checks = diagnose(flat, _divergences(diverging), options.superchains)
+        if not checks.problems() or np.isnan(checks.rhat).all():
+            return Samples(draws[own], trace.acceptance[own], diverging, checks, stage.kernel.__name__)
+        its, found = jax.tree.map(lambda leaf: leaf[own], (data, modes))
+        alone = dataclasses.replace(options, seed=seeds[index], progress=False)
+        return sample(density, its, found, alone, lambda position: constrain(position, its))
+
+    return [*map(finish, range(len(seeds)))]
 
 
-def _collect(values: Sequence[Floats], trace: Trace, kernel: Kernel) -> Samples:
-    draws = np.stack(values, axis=1)
-    diagnostics = diagnose_parts(list(draws), int(trace.diverging.any(axis=0).sum()))
-    return Samples(draws, trace.acceptance, trace.diverging, diagnostics, kernel.__name__)
+def _scatter(modes: Modes, options: Options, random: np.random.Generator, sets: int | None = None) -> Floats:
+    """Starts [data set, chain, parameter] in SDs from a mode, wider than a posterior. A superchain shares one."""
+    shape = modes.whitening.origin.shape
+    scatter = random.uniform(-2, 2, (sets or shape[0], options.superchains or options.chains, shape[-1]))
+    return np.tile(scatter, (1, options.chains // scatter.shape[1], 1))
 
 
-def chain_lengths(options: Options, doublings: int, first_total: int = _FIRST_TOTAL) -> list[int]:
-    """The chain lengths at which to look at the diagnostics."""
-    if options.draws is not None:
-        return [options.draws]
-    first = CHUNK * math.ceil(max(first_total / options.chains, _FIRST_LENGTH) / CHUNK)
-    return [first << k for k in range(doublings + 1) if (first << k) * options.chains <= MAX_TOTAL_DRAWS]
+def _gather(traces: Sequence[Trace], length: int, whitening: Whitening, constrain: Any) -> tuple[Floats, Trace]:
+    """The values to report [data set, parameter, chain, draw], and the trace with its chains before its draws."""
+    trace = Trace(*(np.concatenate(part, 1)[:, :length].swapaxes(1, 2) for part in zip(*traces, strict=True)))
+    with np.errstate(all="ignore"):  # a chain that has run away fails the checks
+        return np.stack(constrain(whitening.positions(trace.position)), axis=1), trace
+
+
+def _divergences(diverging: NDArray[np.bool_]) -> int:
+    return int(diverging.any(axis=0).sum())
 
 
 def _rewhiten(whitening: Whitening, z: NDArray[Any]) -> tuple[Whitening, Floats]:

@@ -23,9 +23,14 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores(), thread_name_prefix=_NAME)
 
 
+def inside() -> bool:
+    """Whether this is one of the pool's threads."""
+    return threading.current_thread().name.startswith(_NAME)
+
+
 def submit(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     """Start a call, on the caller's device. From one of the pool's threads it runs at once, or all could be waiting."""
-    if threading.current_thread().name.startswith(_NAME):
+    if inside():
         (done := Future[Any]()).set_result(function(*arguments))
         return done
     return _pool(os.getpid()).submit(jax.default_device(jax.default_device.value)(function), *arguments)

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from fairjax import devices
 from fairjax.inference import programs
 from fairjax.inference.threads import in_threads
 
@@ -15,9 +16,7 @@ _FEW, _MANY, _ACCELERATOR = 16, 1024, 65_536
 
 def in_blocks(runners: Any) -> list[Any]:
     """Runners in groups that are each worth a thread, for the host's work as well as the device's."""
-    size = (
-        _MANY * min(1 + len(runners) // (4 * _MANY), 8) if programs.default_device().platform == "cpu" else _ACCELERATOR
-    )
+    size = _MANY * min(1 + len(runners) // (4 * _MANY), 8) if devices.on_cpu() else _ACCELERATOR
     return np.split(runners, range(size, len(runners), size))
 
 
@@ -35,7 +34,7 @@ def over_runners(
     """
     leaves, structure = jax.tree.flatten(each)
     count = leaves[0].shape[-1]
-    size = _FEW if count <= _FEW else many if programs.default_device().platform == "cpu" else most
+    size = _FEW if count <= _FEW else many if devices.on_cpu() else most
 
     def piece(start: int) -> Any:
         # The last is filled out with copies of a runner, which are valid inputs.

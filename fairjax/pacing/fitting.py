@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fairjax import devices
 from fairjax.errors import InputError, require_choice
 from fairjax.files import require_distinct
 from fairjax.inference import Options
@@ -31,7 +32,7 @@ def fit(
     *,
     distance: str | None = None,
     seed: int = Options.seed,
-    precision: str = Options.precision,
+    precision: str | None = None,
     hints: Hints = NO_HINTS,
 ) -> PacingFit:
     """Learn from the finishers of earlier races how runners go on from their splits.
@@ -47,7 +48,7 @@ def fit(
         hints: Overrides for the reading.
     """
     require_choice("method", method, METHODS)
-    seed = Options(seed=seed, precision=precision).seed
+    seed = Options.given(seed=seed, precision=precision).seed
     races = read_history(history, distance, hints) if history is not None else []
     if not races and method == DEFAULT:
         length = MARATHON_KM if distance is None else parse_distance(distance)
@@ -98,8 +99,9 @@ def read_history(history: History, distance: str | None, hints: Hints) -> list[i
     return [intake.take(splits, splits.km[-1]) for splits in tables]
 
 
-def from_fields(history: Sequence[Field], method: str, seed: int = 0, precision: str = Options.precision) -> PacingFit:
+def from_fields(history: Sequence[Field], method: str, seed: int = 0, precision: str | None = None) -> PacingFit:
     """`fit` for finishers who have been read and screened."""
+    precision = precision or devices.default_precision()
     spec: dict[str, Any] = {"study": "pacing", "model": method, "source": "", "seed": seed, "precision": precision}
     spec |= {
         "versions": dict(versions()),

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fairjax import devices
 from fairjax.arrays import Floats
 from fairjax.inference import programs
 from fairjax.pacing.chunks import over_runners
@@ -28,7 +29,7 @@ class Neighbours:
         points = (segments - self._centre) @ self._axes
         order = np.argsort(points[:, -1])
         points, self._size, self._tree = points[order], len(points), None
-        if programs.default_device().platform == "cpu":
+        if devices.on_cpu():
             from scipy.spatial import KDTree
 
             self._tree = KDTree(points, leafsize=64, balanced_tree=False)

@@ -53,9 +53,16 @@ class Courses(NamedTuple):
 
 
 def parse_target(
-    legs: Sequence[str], anchor: Mapping[str, str] | None, sd: str | timedelta | None, total: str | timedelta | None
+    legs: Sequence[str],
+    anchor: Mapping[str, str] | None = None,
+    sd: str | timedelta | None = None,
+    total: str | timedelta | None = None,
+    criterion: str = "sd",
 ) -> Target:
     """The one target among the three ways to give it."""
+    require_choice("criterion", criterion, CRITERIA)
+    if sd is not None and criterion != "sd":
+        raise InputError(f"Under the criterion {criterion} the SDs differ, so give an anchor or a total instead.")
     if sum(option is not None for option in (anchor, sd, total)) != 1:
         raise InputError("Give exactly one of anchor (run=10km), sd (8min) and total (2h30m), to set the race's size.")
     if sd is not None:

@@ -28,6 +28,8 @@ def resolve_priors(legs: Sequence[str], settings: PriorSettings) -> list[Priors]
         if not isinstance(setting, Priors):
             if leg not in THESIS_PRIORS:
                 raise InputError(f"The thesis has priors for swim, bike and run only. Give a `Priors` for {leg!r}.")
+            if not isinstance(setting, Mapping):
+                raise InputError(f"The priors of the {leg} are a mean and an SD for each parameter; got {setting!r}.")
             for name, moments in setting.items():
                 _check_moments(leg, name, moments)
             setting = THESIS_PRIORS[leg].with_moments(**setting)
@@ -38,7 +40,10 @@ def resolve_priors(legs: Sequence[str], settings: PriorSettings) -> list[Priors]
 def _check_moments(leg: str, name: str, moments: Any) -> None:
     require_choice("A prior's parameter", name, Params._fields)
     least = -1e9 if name == "beta" else 1e-9
-    if np.shape(moments) != (2,) or not (least < moments[0] < 1e9 and 1e-9 < moments[1] < 1e9):
+    pair = np.iterable(moments) and [
+        np.ndim(value) == 0 and np.asarray(value).dtype.kind in "iuf" for value in moments
+    ] == [True, True]
+    if not pair or not (least < moments[0] < 1e9 and 1e-9 < moments[1] < 1e9):
         need = "a positive mean" if least > 0 else "a mean"
         raise InputError(f"The prior of {leg}.{name} needs {need} and a positive SD; got {moments!r}.")
 

@@ -65,16 +65,24 @@ class TriathlonFit(Fit):
         Raises:
             ConvergenceError: If the fit did not converge.
         """
-        require_choice("criterion", criterion, fair.CRITERIA)
         check_level(level)
-        target = fair.parse_target(self.legs, anchor, sd, total)
-        if sd is not None and criterion != "sd":
-            raise InputError(f"Under the criterion {criterion} the SDs differ, so give an anchor or a total instead.")
-        self.require_converged()
-        courses = fair.solve(self._legs(criterion), target, self.precision)
+        courses = self.fair_draws(anchor, sd=sd, total=total, criterion=criterion)
         table = fair.summarise(courses, self.legs, self.range_km, level, self.sampled)
         table.attrs["criterion"] = criterion
         return table
+
+    def fair_draws(
+        self,
+        anchor: Mapping[str, str] | None = None,
+        *,
+        sd: str | timedelta | None = None,
+        total: str | timedelta | None = None,
+        criterion: str = "sd",
+    ) -> fair.Courses:
+        """The draws behind `fair_distances`. Their `distance` [leg, draw] is in km: 0 or inf where there is none."""
+        target = fair.parse_target(self.legs, anchor, sd, total, criterion)
+        self.require_converged()
+        return fair.solve(self._legs(criterion), target, self.precision)
 
     @property
     def range_km(self) -> Floats:

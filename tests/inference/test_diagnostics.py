@@ -33,3 +33,9 @@ def test_stuck_or_broken_draws_never_pass(spoil):
 
 def test_a_divergence_is_a_problem():
     assert "diverged" in diagnose(np.random.default_rng(0).normal(size=(1, 4, 1000)), 1).problems()[0]
+
+
+def test_nested_rhat_is_arvizs():
+    draws = np.random.default_rng(0).standard_normal((2, 32, 10)) + np.arange(32)[:, None] % 4 / 5
+    expected = [array_stats.rhat_nested(each, np.arange(32) % 4) for each in draws]
+    np.testing.assert_allclose(diagnose(draws, superchains=4).rhat, expected)

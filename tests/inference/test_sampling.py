@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fairjax.inference import Options, progress, runner, sample
+from fairjax.inference import Options, progress, runner, sample, sample_many
 
 
 def gaussian(origin, data):
@@ -92,3 +92,22 @@ def test_progress_shows_only_on_long_runs(monkeypatch, capsys, enabled, patience
         bar.update("Sampling", 1, 4)
     output = capsys.readouterr()
     assert ("Sampling" in output.err, output.out) == (shown, "")
+
+
+def test_an_ensemble_of_short_chains_samples_a_curved_posterior():
+    samples = sample(banana, np.array([0.3]), np.ones((1, 1, 2)), Options(chains=256))
+    assert (samples.diagnostics.problems(), samples.draws.shape[-1]) == ([], 64)
+    assert_moments(samples.draws[0], [0, 0.3], [1, np.sqrt(1.18)], samples.diagnostics.ess)
+
+
+def test_nested_rhat_reports_modes_that_an_ensemble_cannot_cross():
+    samples = sample(two_peaks, np.array([1.0]), np.array([[[-25.0], [25.0]]]), Options(chains=128))
+    assert "disagree" in samples.diagnostics.problems()[0]
+
+
+def test_among_many_fits_a_hard_one_is_run_again_and_a_broken_one_is_marked():
+    easy, hard, broken = sample_many(banana, np.array([0, 1, np.nan]), np.ones((3, 1, 2)), [1, 2, 3], Options(chains=8))
+    assert [bool(each.diagnostics.problems()) for each in (easy, hard, broken)] == [False, False, True]
+    assert easy.draws.size < hard.draws.size
+    assert_moments(easy.draws[0], [0, 0], [1, 1], easy.diagnostics.ess)
+    assert_moments(hard.draws[0], [0, 1], [1, np.sqrt(3)], hard.diagnostics.ess)

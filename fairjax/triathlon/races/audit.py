@@ -100,7 +100,7 @@ def audit(
     """
     check_level(level)
     require_choice("criterion", criterion, fair.CRITERIA)
-    population, options = population or reference(), Options(**sampling)
+    population, options = population or reference(), Options.given(**sampling)
     if not isinstance(population, HierarchicalFit):
         raise InputError("An audit needs a fit of the hierarchical model.")
     if results is None:

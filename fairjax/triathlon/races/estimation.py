@@ -1,6 +1,5 @@
 """From cleaned races to labelled draws."""
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -34,13 +33,12 @@ def estimate(
         groups = {"posterior": _posterior(samples, problem, own, options.precision)}
         stats = {"acceptance_rate": samples.acceptance, "diverging": samples.diverging}
         groups["sample_stats"] = {name: Variable(DRAW, values) for name, values in stats.items()}
-        tried[:] = groups, Fit(groups, {"leg": cleaned.legs}, {"sampling": {}}).diagnostics
+        tried[:] = groups, Fit(groups, {"leg": cleaned.legs}, {"sampling": options.record(samples.kernel)}).diagnostics
         return tried[1]
 
     samples = sample_blocks(hierarchy.density_around, problem, arrow, options, check)
-    how = {"kernel": samples.kernel, "device": programs.default_device().device_kind, "race_rhat": samples.block_rhat}
     groups = tried[0] | {"races": _races(samples, cleaned, problem, options.precision)}
-    return groups, dataclasses.asdict(options) | how, tried[1]
+    return groups, options.record(samples.kernel) | {"race_rhat": samples.block_rhat}, tried[1]
 
 
 def _posterior(samples: BlockSamples, problem: Problem, own: bool, precision: str) -> dict[str, Variable]:
