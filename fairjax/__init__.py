@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from fairjax.errors import ConvergenceError, ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from fairjax import datasets, effects, handicap, inference, pacing, triathlon
+    from fairjax import batch, datasets, devices, effects, handicap, inference, pacing, triathlon
     from fairjax.loading import load
     from fairjax.results import Hints, read_results
 
@@ -19,7 +19,9 @@ __all__ = [
     "ConvergenceWarning",
     "Hints",
     "InputError",
+    "batch",
     "datasets",
+    "devices",
     "effects",
     "handicap",
     "inference",

@@ -9,7 +9,10 @@ import races
 from shoes import COLUMNS
 
 import fairjax as fj
-from fairjax.inference import kernels, programs
+from fairjax.batch import resampling
+from fairjax.effects.core import centred
+from fairjax.effects.evaluation import Evaluator
+from fairjax.inference import ensemble, kernels, programs
 from fairjax.pacing import neighbours
 from fairjax.triathlon import core
 
@@ -19,9 +22,9 @@ def calls(results, trial):
     """The functions and arguments that a fit and its answers compile."""
     seen, compiled = {}, programs.compiled
 
-    def record(function, statics, precision, *like):
+    def record(function, statics, precision, *like, **split):
         seen[function, statics] = like
-        return compiled(function, statics, precision, *like)
+        return compiled(function, statics, precision, *like, **split)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(programs, "compiled", record)
@@ -42,16 +45,21 @@ def calls(results, trial):
     seen[jax.grad(core.log_density), ()] = params, data
     seen[core.simulate, ()] = jax.random.PRNGKey(0), core.Leg(params, data.priors.knots), data.distance
     seen[neighbours.nearest_200, ()] = np.ones((400, 6)), np.ones(400), np.ones((6, 16))
+    seen[ensemble.tune, (density,)] = like
+    seen[resampling._simulate, ()] = np.zeros(2, np.uint32), data.distance, data.priors, None
     design = shoes.design
     effects = fj.effects.core.Params(np.ones(6), np.zeros(design.columns), np.zeros((50, 2)))
     seen[jax.grad(fj.effects.core.log_density), ()] = effects, design.data, design.priors
     seen[fj.effects.core.collapsed_log_density, ()] = effects.sd, design.sums, design.priors
+    around = Evaluator(design, "float32").problem
+    seen[jax.grad(centred.log_density), ()] = effects.sd, *around
+    seen[centred.draw_shared, ()] = effects.sd, np.zeros(design.columns), *around
     return seen
 
 
 @pytest.mark.parametrize(("platform", "precision"), [("tpu", "float32"), ("cuda", "float64")])
 def test_programs_lower(calls, platform, precision):
-    assert len(calls) == 35
+    assert len(calls) == 39
     for (function, statics), like in calls.items():
         # The projections' network always works in float32.
         kind = "float32" if function.__module__.endswith(("network", "forecast")) else precision

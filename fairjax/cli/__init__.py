@@ -9,6 +9,8 @@ import typer
 
 import fairjax
 from fairjax.cli.audit import audit
+from fairjax.cli.batch import batch
+from fairjax.cli.devices import devices
 from fairjax.cli.effect import effect
 from fairjax.cli.fair import fair
 from fairjax.cli.handicap import handicap
@@ -25,6 +27,8 @@ app.command()(project)
 app.command()(validate)
 app.command()(handicap)
 app.command()(read)
+app.command()(batch)
+app.command()(devices)
 
 
 def _print_version(wanted: bool) -> None:

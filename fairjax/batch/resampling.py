@@ -1,0 +1,81 @@
+"""Replicates of a data set: by the bootstrap, or simulated from the thesis model."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax import Array, lax
+
+from fairjax.arrays import Floats, Integers
+from fairjax.errors import InputError
+from fairjax.inference import programs
+from fairjax.inference.stages import draw_seeds
+from fairjax.results import named
+from fairjax.results.hints import find
+from fairjax.triathlon import core
+
+_ATTEMPTS = 1_000
+
+
+class Strata:
+    """Rows that are drawn with replacement from among those of their own kind, such as a race."""
+
+    def __init__(self, kinds: pd.DataFrame) -> None:
+        codes = kinds.groupby(list(kinds), dropna=False, sort=False).ngroup().to_numpy()
+        sizes = np.bincount(codes)
+        self._order, self._starts, self._sizes = (
+            codes.argsort(kind="stable"),
+            (sizes.cumsum() - sizes)[codes],
+            sizes[codes],
+        )
+
+    def draw(self, random: np.random.Generator) -> Integers:
+        """The positions of one resample."""
+        return self._order[self._starts + (random.random(len(self._order)) * self._sizes).astype(np.intp)]
+
+
+def within_races(frame: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """Each race with as many athletes as before."""
+    return frame.iloc[Strata(frame.filter(regex="^race$|^year$|_km$")).draw(random)]
+
+
+def by_athlete(table: pd.DataFrame, athlete: str, random: np.random.Generator) -> pd.DataFrame:
+    """Athletes with all their results. One who is drawn twice counts as two. Rows with no name stay as they are."""
+    column = find(list(table.columns), athlete, "The table")
+    codes = pd.factorize(pd.Series(named.labels(table.iloc[:, column])).str.casefold())[0]
+    drawn = pd.DataFrame({"code": random.integers(codes.max() + 1, size=codes.max() + 1)}).reset_index(names="copy")
+    rows = drawn.merge(pd.DataFrame({"code": codes}).reset_index(names="row"))
+    resampled = table.iloc[rows["row"]].copy()
+    resampled.isetitem(column, rows["copy"].astype(str).array)
+    return pd.concat([resampled, table[codes < 0]], ignore_index=True)
+
+
+def simulated(
+    miles: Floats, priors: core.Priors, fixed: core.Params | None, random: np.random.Generator, precision: str
+) -> tuple[Floats, Floats]:
+    """One leg's parameters, drawn from the priors unless `fixed`, and its minutes to the nearest second.
+
+    The model allows negative times, and a data set that has one is drawn again, parameters too. That depends on the
+    data alone, so the true values still rank uniformly in the posterior.
+    """
+    priors = priors._replace(knots=np.asarray(priors.knots))
+    padded = programs.padded(miles, 1024, miles.max())
+    params, minutes = programs.run(_simulate, (), precision, draw_seeds(random, 1)[0], padded, priors, fixed)
+    minutes = np.rint(60 * minutes[: len(miles)].astype(float)) / 60
+    if not (minutes > 0).all():
+        raise InputError("The model keeps simulating times that are not positive. Lower the prior on alpha.")
+    return np.array(params, float), minutes
+
+
+def _simulate(seed: Array, miles: Array, priors: core.Priors, fixed: core.Params | None) -> tuple[Any, Array]:
+    key = jax.random.wrap_key_data(seed, impl="philox4x32")
+
+    def attempt(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        first, second = jax.random.split(jax.random.fold_in(key, state[0]))
+        params = fixed or core.sample_prior(first, priors)
+        return state[0] + 1, params, core.simulate(second, core.Leg(params, priors.knots), miles)
+
+    empty = jnp.int32(0), core.Params(*jnp.zeros(len(core.Params._fields), miles.dtype)), jnp.zeros_like(miles)
+    return lax.while_loop(lambda state: ~jnp.all(state[2] > 0.01) & (state[0] < _ATTEMPTS), attempt, empty)[1:]

@@ -1,0 +1,99 @@
+"""A study's data sets, read and checked before any is fitted."""
+
+import inspect
+import logging
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import fairjax
+from fairjax.batch.study import Study
+from fairjax.errors import InputError, require_choice
+from fairjax.inference import Fit, Options
+from fairjax.results import leg_names, named, read_results, require_distances
+from fairjax.results.hints import NO_HINTS, find
+from fairjax.triathlon import fair, inputs
+from fairjax.triathlon.fitting import choose_model
+
+SAMPLING = ("chains", "draws", "backend", "precision")
+_ROLES = ("time", "treatment", "athlete", "course", "race")
+# A study's file can give a setting any type. Those not listed take a name.
+_KINDS: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(("priors", "subset"), (Mapping, "a table")),
+    **dict.fromkeys(("screen", "slopes"), (bool, "true or false")),
+    **dict.fromkeys(("chains", "draws", "prior_scale"), (Real, "a number")),
+    "reference": (bool | Fit, "true or false"),
+    "covariates": (Sequence, "a list of columns"),
+    "treated": (str | Real, "a value of the treatment"),
+}
+
+
+def check(study: Study, settings: Mapping[str, Any]) -> str:
+    """Refuse settings that would fail every fit. Gives the model."""
+    keywords = inspect.signature(getattr(fairjax, study.question).fit).parameters
+    for name, value in settings.items():
+        require_choice(
+            "A setting of the fit", name, sorted(keywords.keys() - {"results", "seed", "progress", "by", "hints"})
+        )
+        kind, words = _KINDS.get(name, (str, "a name"))
+        if value is not None and not isinstance(value, kind):
+            raise InputError(f"The setting {name} must be {words}; got {value!r}.")
+    Options.given(**{name: settings.get(name) for name in SAMPLING})
+    if study.question == "triathlon":
+        model = choose_model(*map(settings.get, ("model", "curve", "reference", "priors")))
+        require_choice("A study's model", model, ("hierarchical", "thesis"))
+        for name in study.answer:
+            require_choice("A setting of the answer", name, ("anchor", "sd", "total", "criterion"))
+    else:
+        require_choice("model", model := settings.get("model", "default"), fairjax.effects.models.MODELS)
+        if study.answer or study.distances or not all(role in settings for role in _ROLES[:3]):
+            raise InputError("An effect's fit needs time, treatment and athlete, and takes no answer or distances.")
+    if study.resample in ("fitted", "prior") and model != "thesis":
+        raise InputError(f"Only the thesis model can simulate its own replicates, and this is {model}. Use bootstrap.")
+    return model
+
+
+def read(study: Study, settings: Sequence[Mapping[str, Any]]) -> list[tuple[dict[str, str], Any]]:
+    """Each data set, or each group of one, with its labels. A simulating function stands as it is."""
+    if callable(study.data):
+        return [({}, study.data)]
+    sources = study.data if isinstance(study.data, Mapping | list | tuple) else [study.data]
+    if not sources:
+        raise InputError("The study has no data.")
+    if not isinstance(sources, Mapping):
+        names = [Path(each).name if isinstance(each, str | Path) else "" for each in sources]
+        sources = dict(zip(names if len({"", *names}) > len(names) else range(len(names)), sources, strict=True))
+    found = []
+    for name, source in sources.items():
+        label, frame = {"data": str(name)} if len(sources) > 1 else {}, _table(study, source, settings)
+        if study.by is None:
+            found.append((label, frame))
+            continue
+        groups = pd.Series(named.labels(frame.iloc[:, find(list(frame.columns), str(study.by), str(name))]))
+        if (blank := groups.isna()).all():
+            raise InputError(f"No row has a {study.by}.")
+        if blank.any():
+            logging.getLogger("fairjax").warning("Set aside %s rows with no %s.", f"{blank.sum():,}", study.by)
+        codes, levels = named.levels(groups[~blank], "group")
+        study.require_size(len(found) + len(levels))
+        rows = pd.Series(np.flatnonzero(~blank)).groupby(codes)
+        found += [(label | {"group": levels[code]}, frame.iloc[each]) for code, each in rows]
+    study.require_size(len(found))
+    return found
+
+
+def _table(study: Study, source: Any, settings: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    if study.question == "effects":
+        columns = {str(each[role]) for each in settings for role in _ROLES if each.get(role)}
+        return named.read_named(source, sorted(columns), [], NO_HINTS)[0]
+    require_distances(frame := read_results(source, study.distances))
+    if study.answer:
+        fair.parse_target(leg_names(frame), **study.answer)
+    for each in settings:
+        if each.get("priors"):
+            inputs.resolve_priors(leg_names(frame), each["priors"])
+    return frame
