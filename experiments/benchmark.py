@@ -1,89 +1,47 @@
-"""Time the thesis model in fairjax, PyMC with nutpie, and NumPyro, one after another on the same cores.
+"""Time every feature, through the library and the command line, and beside its peer on the same cores.
 
-    pip install ".[benchmark]"
-    FAIRJAX_DATA=folder python experiments/benchmark.py [small] [sample] [million]
+    pip install ".[benchmark]" && apt install jags
+    FAIRJAX_DATA=folder python experiments/benchmark.py [PART...]
 
-It needs a Unix-like system and nothing else running. `docs/performance.md` explains the figures.
+The parts are listed in PARTS. It needs a Unix-like system and nothing else running, and takes about half an hour.
+`docs/performance.md` explains the figures.
 """
 
-import json
+import logging
 import os
+import platform
 import sys
 import tempfile
-import time
+from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-from timing import launch, print_heading, report
+import benchmark_batch
+import benchmark_effects
+import benchmark_features
+import benchmark_handicap
+import benchmark_pacing
+import benchmark_races
+import benchmark_thesis
 
-import fairjax as fj
-from fairjax.triathlon.core import THESIS_PRIORS
-
-PEERS = Path(__file__).with_name("peers.py")
-
-
-class Plan(NamedTuple):
-    """Each peer's best tree depth on an input, their draws for each chain when timing throughput, and the repeats."""
-
-    depths: dict[str, int]
-    draws: int
-    repeats: int
-
-
-# NumPyro, several times slower than nutpie on the sample, is left out at a million rows.
-PLANS = {
-    "small": Plan({"nutpie": 3, "numpyro": 3}, 5000, 3),
-    "sample": Plan({"nutpie": 2, "numpyro": 3}, 5000, 3),
-    "million": Plan({"nutpie": 2}, 2000, 1),
+PARTS = {
+    "features": benchmark_features.main,
+    "thesis": benchmark_thesis.main,
+    "batch": benchmark_batch.main,
+    "races": benchmark_races.main,
+    "effects": benchmark_effects.main,
+    "handicap": benchmark_handicap.main,
+    "projection": benchmark_pacing.projection,
+    "reading": benchmark_pacing.reading,
 }
 
-
-def make_input(name: str, folder: Path) -> Path:
-    """The sample itself; 1,000 of its rows; or a million of them, drawn with replacement and moved by up to 30 s."""
-    sample = Path(os.environ["FAIRJAX_DATA"]) / "triathlon" / "sample.csv.gz"
-    if name == "sample":
-        return sample
-    random = np.random.default_rng(2027)
-    frame = pd.read_csv(sample).sample(1000 if name == "small" else 10**6, replace=name != "small", random_state=random)
-    if name == "million":
-        frame[["swim_s", "bike_s", "run_s"]] += random.integers(-30, 31, (len(frame), 3))
-    frame.to_csv(folder / "results.csv", index=False)
-    return folder / "results.csv"
-
-
-def measure(name: str, plan: Plan, folder: Path) -> None:
-    path = make_input(name, folder)
-    results = fj.read_results(path)
-    summary = fj.triathlon.fit(results, model="thesis", screen=False).summary()
-    setup = {
-        leg: {"priors": priors[:5], "knots": priors.knots, "start": summary["mean"].filter(like=leg).tolist()}
-        for leg, priors in THESIS_PRIORS.items()
-    }
-    (folder / "setup.json").write_text(json.dumps(setup))
-
-    for backend in ("blackjax", "numpyro"):
-        runs = []
-        for seed in range(10):
-            start = time.perf_counter()
-            fit = fj.triathlon.fit(results, model="thesis", screen=False, seed=seed, backend=backend)
-            runs.append((time.perf_counter() - start, fit.diagnostics.ess.min()))
-        command = ["-m", "fairjax", "fair", path, "--anchor", "run=10km", "--no-screen", "--backend", backend]
-        command += ["--model", "thesis"]
-        report(len(results), f"fairjax, {backend}", runs[1:], command, folder, plan.repeats)
-
-    for peer, depth in plan.depths.items():
-        command = [PEERS, peer, path, folder / "setup.json", depth]
-        sampled = json.loads(launch([*command, plan.draws, plan.repeats], folder / "cache")[2][-1])
-        if (np.abs(sampled["means"] - summary["mean"]) > 0.15 * summary["sd"]).any():
-            print(f"{peer} and fairjax disagree on the posterior means.", file=sys.stderr)
-        enough = round(1200 * plan.draws / min(ess for _, ess in sampled["runs"]))
-        report(len(results), peer, sampled["runs"], [*command, enough, 0], folder, plan.repeats)
-
-
 if __name__ == "__main__":
-    print_heading()
-    for chosen in sys.argv[1:] or PLANS:
+    if not PARTS.keys() >= set(sys.argv[1:]):
+        sys.exit(f"The parts are {', '.join(PARTS)}.")
+    logging.disable(logging.WARNING)
+    libraries = ("jax", "blackjax", "numpyro", "pymc", "nutpie", "scipy", "pandas")
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in libraries)
+    print(f"Python {platform.python_version()}, {versions}, {os.cpu_count()} cores")
+    for part in sys.argv[1:] or PARTS:
+        print(f"\n## {part}\n", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
-            measure(chosen, PLANS[chosen], Path(scratch))
+            PARTS[part](Path(scratch))

@@ -1,14 +1,7 @@
-"""Time the shoe models in fairjax, nutpie, NumPyro and JAGS, one after another on the same cores.
-
-    pip install ".[benchmark]" && apt install jags
-    python experiments/benchmark_effects.py [m4] [default] [large]
-
-It needs a Unix-like system and nothing else running. `docs/performance.md` explains the figures.
-"""
+"""The shoe models in fairjax, nutpie, NumPyro and JAGS."""
 
 import json
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,8 +86,7 @@ def measure(name: str, plan: Plan, folder: Path) -> None:
         report(len(results), f"{plan.model}: {peer}", sampled["runs"], whole, folder, plan.repeats)
 
 
-if __name__ == "__main__":
+def main(folder: Path) -> None:
     print_heading()
-    for chosen in sys.argv[1:] or PLANS:
-        with tempfile.TemporaryDirectory() as scratch:
-            measure(chosen, PLANS[chosen], Path(scratch))
+    for name, plan in PLANS.items():
+        measure(name, plan, folder)

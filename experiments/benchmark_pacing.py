@@ -1,33 +1,17 @@
-"""Projection and reading, beside SciPy's k-d tree and pandas. Needs the real splits under FAIRJAX_DATA."""
+"""Projection and reading, beside SciPy's k-d tree and pandas."""
 
-import logging
-import os
-import statistics
-import sys
-import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from timing import launch, whole_command
+from timing import launch, seconds
 
 import fairjax as fj
 from fairjax.results import format_duration
 
 HISTORY = 100_000
-
-
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The median, after one call that may compile."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
 
 
 def cut(frame: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -85,23 +69,6 @@ def projection(folder: Path) -> None:
     calls["SciPy"] = lambda: projectors["SciPy"](row)
     print("\nOne runner:", ", ".join(f"{name} {1000 * seconds(call, 200):.2f} ms" for name, call in calls.items()))
 
-    history.to_csv(folder / "history.csv", index=False)
-    print("\n| command | s, empty cache | s, warm | peak MB |", "| --- " * 4 + "|", sep="\n")
-    for count, more in ((1_000, []), (30_000, []), (30_000, ["--history", folder / "history.csv"]), (1_000_000, [])):
-        cut(today, count).to_csv(folder / "today.csv", index=False)
-        measures = whole_command(["-m", "fairjax", "project", folder / "today.csv", *more], folder, 1)
-        print(
-            "| project, {:,} runners{} | {:.2f} | {:.2f} | {:,.0f} |".format(count, ", history" * bool(more), *measures)
-        )
-    fife = Path(os.environ["FAIRJAX_DATA"]) / "handicap" / "fife_2023_2026.csv"
-    fj.handicap.example_times(10_000, 100, turnout=0.05).to_csv(folder / "club.csv", index=False)
-    for name, file in (("2,503 times", fife), ("50,000 times, a million pairs", folder / "club.csv")):
-        print(
-            "| handicap, {} | {:.2f} | {:.2f} | {:,.0f} |".format(
-                name, *whole_command(["-m", "fairjax", "handicap", file], folder, 1)
-            )
-        )
-
 
 READERS = {
     "fairjax": "import fairjax.results as r; t = time.perf_counter(); r.read_results(sys.argv[1])",
@@ -123,11 +90,3 @@ def reading(folder: Path) -> None:
         runs = [launch(["-c", script, folder / "clock.csv"], folder) for script in scripts]
         cells = " | ".join(f"{float(output[-1]):.2f} | {peak:,.0f}" for _, peak, output in runs)
         print(f"| {count:,}{', with hundredths' * decimals} | {cells} |", flush=True)
-
-
-if __name__ == "__main__":
-    logging.disable(logging.WARNING)
-    with tempfile.TemporaryDirectory() as scratch:
-        for study in (projection, reading):
-            if study.__name__ in sys.argv or len(sys.argv) == 1:
-                study(Path(scratch))

@@ -1,13 +1,6 @@
-"""Time the hierarchical model on all real results, beside the same model written row by row for NumPyro's NUTS.
+"""The hierarchical model on all real results, beside the same model written row by row for NumPyro's NUTS."""
 
-    FAIRJAX_DATA=folder python experiments/benchmark_races.py
-
-It needs a Unix-like system and nothing else running. `docs/performance.md` explains the figures.
-"""
-
-import logging
 import os
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro import infer
 from real_races import real_results
-from timing import print_heading, report, whole_command
+from timing import print_heading, report
 
 import fairjax as fj
 from fairjax.inference import diagnose
@@ -53,6 +46,7 @@ def row_by_row(position: jax.Array, arrays: hierarchy.Problem, minutes: jax.Arra
     )
 
 
+@jax.enable_x64(True)
 def numpyro_run(fields: list[cleaning.Field], legs: list[str]) -> tuple[float, np.ndarray]:
     """Seconds once compiled, and the population's draws. The peer is given its start and its mass matrix free."""
     arrays = problem.build(fields, legs, "power", None)
@@ -76,16 +70,16 @@ def numpyro_run(fields: list[cleaning.Field], legs: list[str]) -> tuple[float, n
         mcmc.run(key, init_params=start)
         return mcmc.get_samples()[:, :size]
 
-    jax.config.update("jax_enable_x64", True)
     inputs = [(jax.random.key(seed), arrow.origin[: steps.shape[1]] + steps[seed], rows) for seed in range(CHAINS)]
     compiled = jax.jit(chain).lower(*inputs[0]).compile({"xla_cpu_experimental_ynn_fusion_type": ""})
     start = time.perf_counter()
     with ThreadPoolExecutor(CHAINS) as pool:
-        draws = np.stack(list(pool.map(lambda given: np.asarray(compiled(*given)), inputs)))
+        draws = np.stack(list(pool.map(jax.enable_x64(True)(lambda given: np.asarray(compiled(*given))), inputs)))
     return time.perf_counter() - start, draws
 
 
 def main(folder: Path) -> None:
+    print_heading()
     results, runs = real_results(), []
     for seed in range(3):
         start = time.perf_counter()
@@ -103,20 +97,3 @@ def main(folder: Path) -> None:
     report(len(results), "hierarchical: numpyro", [(seconds, peer.ess[fitted].min())], None, folder, 1)
     errors = (draws.mean(axis=(0, 1)) - ours.mean(axis=0))[fitted] / ours.std(axis=0)[fitted] * peer.ess[fitted] ** 0.5
     print(f"\nThe two posteriors' means differ by at most {np.abs(errors).max():.1f} Monte Carlo standard errors.\n")
-
-    results[results["race"] == "hamburg/2015"].to_csv(folder / "race.csv", index=False)
-    commands = {
-        "import jax, pandas, xarray": ["-c", "import jax, pandas, xarray"],
-        "fair, from the reference": fair,
-        "audit of a planned course": ["-m", "fairjax", "audit", "--distances", "swim=1.5km,bike=40km,run=10km"],
-        "audit of 2,557 results": ["-m", "fairjax", "audit", folder / "race.csv"],
-    }
-    for name, command in commands.items():
-        print("| {} | {:.2f} | {:.2f} | {:,.0f} |".format(name, *whole_command(command, folder, 3)), flush=True)
-
-
-if __name__ == "__main__":
-    logging.getLogger("fairjax").setLevel(logging.ERROR)
-    print_heading()
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))

@@ -1,4 +1,4 @@
-"""The thesis model, row by row, in PyMC with nutpie and in stock NumPyro. `benchmark.py` runs this file.
+"""The thesis model, row by row, in PyMC with nutpie and in stock NumPyro. `benchmark_thesis.py` runs this file.
 
     python peers.py nutpie|numpyro RESULTS.csv SETUP.json DEPTH DRAWS REPEATS
 
@@ -112,12 +112,17 @@ def smallest_ess(draws: np.ndarray) -> float:
     )
 
 
-def main(peer: str, results: str, setup: str, depth: int, draws: int, repeats: int) -> None:
-    frame, legs = pd.read_csv(results), []
-    for leg, settings in json.loads(Path(setup).read_text()).items():
+def by_leg(frame: pd.DataFrame, setup: dict[str, Any]) -> list[dict[str, np.ndarray]]:
+    legs = []
+    for leg, settings in setup.items():
         miles, group = np.unique(frame[f"{leg}_km"] / 1.609344, return_inverse=True)
         data = {"miles": np.resize(miles, 16), "group": group, "minutes": frame[f"{leg}_s"].to_numpy() / 60}
         legs.append(data | {name: np.array(values) for name, values in settings.items()})
+    return legs
+
+
+def main(peer: str, results: str, setup: str, depth: int, draws: int, repeats: int) -> None:
+    legs = by_leg(pd.read_csv(results), json.loads(Path(setup).read_text()))
     sampler = {"nutpie": nutpie_sampler, "numpyro": numpyro_sampler}[peer](legs[0], depth)
 
     if not repeats:

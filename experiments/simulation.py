@@ -1,6 +1,8 @@
 """Simulated results: triathlons from the thesis's Tables 3.1 and 4.5, and marathons run with and without a shoe."""
 
+import functools
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,6 +13,8 @@ from fairjax.results import KM_PER_MILE
 from fairjax.triathlon import core, published
 
 DESIGN = Path(__file__).parents[1] / "data" / "thesis_table_3_1.csv"
+SHOE_COLUMNS = {"time": "time_s", "treatment": "shoe", "athlete": "athlete", "course": "course", "race": "year"}
+COURSES_KM = ((0.75, 20, 5), (1.5, 40, 10), (1.9, 90, 21.1), (3.8, 180, 42.2))
 # Near what the Vaporfly study's men show, under the names of the default model's parameters.
 SHOE_TRUTH = {
     "intercept_s": 8400.0,
@@ -39,7 +43,7 @@ def simulated_results(seed: int, scale: float = 1.0) -> pd.DataFrame:
 
 
 def simulated_marathons(
-    seed: int, rows: int, athletes: int, courses: int, years: int, **changes: float
+    seed: Any, rows: int, athletes: int, courses: int, years: int, **changes: float
 ) -> pd.DataFrame:
     """Results under the default model with `SHOE_TRUTH`. A few athletes race often, and the shoe spreads."""
     truth, random = SHOE_TRUTH | changes, np.random.default_rng(seed)
@@ -63,27 +67,32 @@ def simulated_marathons(
     return pd.DataFrame(names | {"year": 2015 + year, "shoe": shoe, "time_s": seconds})
 
 
-def simulated_races(seed: int, events: int, athletes: int = 500) -> tuple[pd.DataFrame, pd.Series]:
-    """Races of four lengths drawn from the reference fit's posterior means, and those that hold for any pivot."""
-    reference, courses = (
-        fj.triathlon.reference(),
-        np.array([[0.75, 20, 5], [1.5, 40, 10], [1.9, 90, 21.1], [3.8, 180, 42.2]]),
-    )
-    population = jax.tree.map(lambda draws: draws.mean(axis=0), reference.population)
+def simulated_races(
+    seed: int, events: int, athletes: int = 500, population: Any = None, courses: Any = COURSES_KM
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Races drawn from a population, by default the reference fit's means; and those means that hold for any pivot."""
+    reference, means = _reference()
+    population = population or jax.tree.map(lambda draws: draws.mean(axis=0), reference.population)
+    keys, km = jax.random.split(jax.random.key(seed), events), np.resize(np.array(courses, float), (events, 3))
+    seconds = np.rint(60 * np.asarray(_minutes(keys, km, population, reference.axes, athletes))).reshape(-1, 3)
+    columns = {f"{leg}_s": times for leg, times in zip(reference.legs, seconds.T, strict=True)}
+    columns["race"] = np.repeat([f"event {event}" for event in range(events)], athletes)
+    columns |= {f"{leg}_km": lengths.repeat(athletes) for leg, lengths in zip(reference.legs, km.T, strict=True)}
+    return pd.DataFrame(columns), means
 
-    @jax.jit
-    def minutes(key: jax.Array, km: jax.Array) -> jax.Array:
+
+@functools.cache
+def _reference() -> tuple[Any, pd.Series]:
+    reference = fj.triathlon.reference()
+    return reference, reference.summary()["mean"].filter(regex="exponent|shape$|link$")
+
+
+@functools.partial(jax.jit, static_argnums=4)
+def _minutes(keys: jax.Array, km: jax.Array, population: Any, axes: Any, athletes: int) -> jax.Array:
+    def one(key: jax.Array, km: jax.Array) -> jax.Array:
         keys = jax.random.split(key, 1 + athletes)
-        typical = (core.scaling.log_size(curve, km) for curve in core.hierarchy.curves(population, reference.axes))
-        return jax.vmap(core.race.simulate_athlete, (0, None))(
-            keys[1:], core.hierarchy.draw_race(keys[0], population, *typical)
-        )
+        typical = (core.scaling.log_size(curve, km) for curve in core.hierarchy.curves(population, axes))
+        race = core.hierarchy.draw_race(keys[0], population, *typical)
+        return jax.vmap(core.race.simulate_athlete, (0, None))(keys[1:], race)
 
-    frames = []
-    for event, key in enumerate(jax.random.split(jax.random.key(seed), events)):
-        km = courses[event % len(courses)]
-        frame = pd.DataFrame(np.rint(60 * np.asarray(minutes(key, km))), columns=[f"{leg}_s" for leg in reference.legs])
-        frames.append(
-            frame.assign(race=f"event {event}", **{f"{leg}_km": d for leg, d in zip(reference.legs, km, strict=True)})
-        )
-    return pd.concat(frames, ignore_index=True), reference.summary()["mean"].filter(regex="exponent|shape$|link$")
+    return jax.vmap(one)(keys, km)

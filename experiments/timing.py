@@ -1,12 +1,12 @@
 """Whole commands timed with empty caches and warm ones, as rows of a benchmark's table."""
 
 import os
-import platform
 import statistics
 import subprocess
 import sys
 import tempfile
-from importlib import metadata
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 # A process's peak memory starts at its parent's, so commands are launched from a small process.
@@ -44,10 +44,6 @@ def whole_command(command: list[object], folder: Path, repeats: int) -> tuple[fl
 
 
 def print_heading() -> None:
-    versions = ", ".join(
-        f"{name} {metadata.version(name)}" for name in ("jax", "blackjax", "numpyro", "pymc", "nutpie")
-    )
-    print(f"Python {platform.python_version()}, {versions}, {os.cpu_count()} cores\n")
     print("| rows | sampler | ESS/s, compiled | command s, empty caches | command s, warm caches | peak MB |")
     print("| --- " * 6 + "|")
 
@@ -61,3 +57,13 @@ def report(
         "- | - | -" if command is None else "{:.2f} | {:.2f} | {:,.0f}".format(*whole_command(command, folder, repeats))
     )
     print(f"| {rows:,} | {label} | {rate:,.1f} | {times} |", flush=True)
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The median, after one call that may compile."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])

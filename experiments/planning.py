@@ -1,0 +1,66 @@
+"""Three studies, each one batch: what the priors do, what long swims would add, and how large a shoe study must be.
+
+    FAIRJAX_DATA=folder python experiments/planning.py OUT [priors] [long_swims] [shoes]
+
+Each goes to a folder under OUT, and a run that was stopped goes on. Only `priors` needs real results.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons, simulated_races
+
+import fairjax as fj
+from fairjax.batch import Study
+
+
+def priors(out: Path) -> None:
+    """The thesis's fair Olympic distances, with its priors on alpha and beta moved and loosened in all combinations."""
+    sample = fj.read_results(Path(os.environ["FAIRJAX_DATA"]) / "triathlon" / "sample.csv.gz")
+    grid = {}
+    for leg, prior in fj.triathlon.core.THESIS_PRIORS.items():
+        grid[f"priors.{leg}.alpha"] = [(5, 2.5), (20, 10), (60, 30)]
+        grid[f"priors.{leg}.beta"] = [tuple(prior.beta), (prior.beta.mean, 4 * prior.beta.sd)]
+    data = {"26,105 rows": sample, "1,000 rows": sample.sample(1000, random_state=0)}
+    table = fj.batch.run(Study(data, grid=grid, answer={"anchor": {"run": "10km"}}), out)
+    fair = table[table["quantity"].isin(["swim.fair_km", "bike.fair_km"])].eval("width = upper - lower")
+    measures = {"fits": ("fit", "size"), "least": ("median", "min"), "most": ("median", "max")}
+    print(fair.groupby(["data", "quantity"]).agg(**measures, interval_width=("width", "median")).round(2))
+
+
+def long_swims(out: Path) -> None:
+    """The fair swim for a marathon's run, from the reference and new events that are drawn from it."""
+
+    def simulate(random: np.random.Generator, races: int, swim_km: float) -> pd.DataFrame:
+        return simulated_races(random.integers(2**31), races, 150, courses=[(swim_km, 180, 42.195)])[0]
+
+    answer, settings = {"anchor": {"run": "42.195km"}}, {"reference": True, "screen": False}
+    grid = {"data.races": [32, 64], "data.swim_km": [12, 25]}
+    study = Study(simulate, fit=settings, grid=grid, replicates=2, answer=answer)
+    swims = fj.batch.run(study, out).query("quantity == 'swim.fair_km'")
+    now = fj.triathlon.reference().fair_distances(**answer).loc["swim"]
+    print(f"Now {now['median']:.1f} km, from {now['lower']:.1f} to {now['upper']:.1f}. The width over that:")
+    ratios = (swims["upper"] - swims["lower"]) / (now["upper"] - now["lower"])
+    print(ratios.groupby([swims[name] for name in grid]).agg(["size", "mean", "min", "max"]).round(2))
+
+
+def shoes(out: Path) -> None:
+    """How often the 90% interval excludes zero, for a gain of 1% and for none, with three results an athlete."""
+
+    def simulate(random: np.random.Generator, athletes: int, gain: float) -> pd.DataFrame:
+        return simulated_marathons(random, 3 * athletes, athletes, 8, 5, effect_s=-gain * SHOE_TRUTH["intercept_s"])
+
+    grid = {"data.athletes": [50, 100, 200, 400], "data.gain": [0.01, 0]}
+    table = fj.batch.run(Study(simulate, question="effects", fit=SHOE_COLUMNS, grid=grid, replicates=100), out)
+    effects = table.query("quantity == 'average_effect_s'").eval("seen = upper < 0")
+    print(effects.pivot_table("seen", "data.athletes", "data.gain", ["mean", "size"]).round(2))
+
+
+if __name__ == "__main__":
+    folder, *names = sys.argv[1:] or sys.exit(__doc__)
+    for study in (priors, long_swims, shoes):
+        if study.__name__ in names or not names:
+            study(Path(folder) / study.__name__)
