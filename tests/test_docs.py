@@ -1,19 +1,78 @@
+"""The docs' examples run, their links lead somewhere, and the API page is current."""
+
 import re
+import runpy
+import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
+import races
+
+import fairjax as fj
+from fairjax import cli
 
 ROOT = Path(__file__).parents[1]
-EXAMPLES = {
-    page.name: blocks
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if (blocks := re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
-}
+PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("d*/*.md"))]}
 
 
-@pytest.mark.parametrize("page", EXAMPLES)
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [line.removeprefix("fairjax ") for line in lines if line.startswith("fairjax ")]
+
+
+@pytest.fixture
+def files(results, trial, tmp_path, monkeypatch):
+    """A folder with every file that the commands name."""
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    race = races.frame(races.times(random, 300), sex="F")
+    race.to_csv("results.csv", index=False)
+    for name, scale in {"race": 1, "sprint": 0.5, "olympic": 1, "half": 2}.items():
+        (scale * race.filter(regex="_s$")).to_csv(f"{name}.csv", index=False)
+    results.assign(sex=np.resize(["F", "M"], len(results))).to_csv("triathlons.csv", index=False)
+    marathons = trial.rename(columns={"athlete": "name", "course": "marathon"})
+    for name in ("marathons", "entries"):
+        marathons.assign(time=trial["time_s"].map(fj.results.format_duration)).to_csv(f"{name}.csv", index=False)
+    for year in (2024, 2025, 2026):
+        fj.pacing.example_splits(300, seed=year).to_csv(f"{year}.csv", index=False)
+    fj.pacing.example_splits(300, stopped="4:00:00").to_csv("today.csv", index=False)
+    fj.handicap.example_times(30, 5).to_csv("club.csv", index=False)
+    Path("entrants.csv").write_text("runner\nRunner 1\nRunner 2\n")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_the_commands_run(page, files, capsys):
+    Path("study.toml").write_text("".join(blocks(page, "toml")))
+    for line in commands(page):
+        command, _, target = line.partition(" > ")
+        with pytest.raises(SystemExit) as ended:
+            cli.run(shlex.split(command))
+        output, errors = capsys.readouterr()
+        assert ended.value.code == 0, f"{line}\n{errors}"
+        Path(target or "output").write_text(output, encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(EXAMPLES[page]), names)
-    assert "samples" in names or names["fit"].converged
+    exec("\n".join(blocks(page, "python")), names)
+    assert "samples" in names or (names["fit"].converged if "fit" in names else names["table"]["converged"].all())
+
+
+def test_links_lead_to_files_and_headings():
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / file).resolve() if file else page
+            assert target.is_file(), (page, file)
+            headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+            assert anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)], page
+
+
+def test_the_api_page_is_current():
+    assert runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]() == PAGES[ROOT / "docs" / "api.md"]
