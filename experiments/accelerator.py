@@ -160,7 +160,7 @@ def check_batch(precision: str, full: bool) -> Iterator[bool]:
 def main() -> int:
     logging.disable(logging.WARNING)
     device, full = jax.devices()[0], "--full" in sys.argv or not fj.devices.on_cpu()
-    precisions = ["float32"] if device.platform == "tpu" else ["float64", "float32"]
+    precisions = ["float64", "float32"] if full and device.platform != "tpu" else ["float32"]
     print(f"{len(fj.devices.in_use())} x {device.device_kind} ({device.platform}), jax {jax.__version__}\n")
     passed = [*check_batch("float32", full), *check_projections(full), *check_fits(precisions, full)]
     print(f"\n{sum(passed)} of {len(passed)} checks passed.")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers import simulate_results
 
 import fairjax as fj
 
@@ -96,6 +97,8 @@ def test_an_input_is_not_overwritten(study):
 
 
 def test_a_batch_on_two_hosts_of_two_devices_is_that_of_one(study):
+    simulate_results(3000, seed=1).to_csv("results.csv", index=False)  # which need no second stage, nor its compiling
+    Path(study).write_text(STUDY.replace("80", "24"))
     two_processes(
         lambda address, rank: [*BATCH, "--coordinator", address, "--processes", "2", "--rank", rank], **TWO_DEVICES
     )

@@ -32,7 +32,9 @@ def around_the_mode(rule, radii):
     """The problem, its mode, and steps from it of the given lengths in posterior SDs."""
     typical, starts = inputs.starting_points(rule, PRIORS)
     problem, random = Problem(model_data([rule], [PRIORS]), typical[None]), np.random.default_rng(0)
-    whitening, _ = starting_points(find_modes(density_around, problem, starts[None], "float64"), 1, random)
+    whitening, _ = starting_points(
+        find_modes(density_around, problem, starts[None], "float64"), random.uniform(-2, 2, (1, 1, 5))
+    )
     directions = random.normal(size=(len(radii), 5))
     steps = directions / np.linalg.norm(directions, axis=1, keepdims=True) * np.c_[radii] @ whitening.scale[0].T
     return jax.tree.map(lambda leaf: leaf[0], problem), whitening.origin[0], steps
