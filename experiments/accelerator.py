@@ -99,18 +99,18 @@ def check_fits(precisions: list[str], full: bool) -> Iterator[bool]:
             expected, expected_error = estimates(case, timed_fit(case, seed=99)[0])
         for (backend, chains), precision in itertools.product(case.settings, precisions):
             options = {"backend": backend, "chains": chains, "precision": precision}
-            _, first = timed_fit(case, seed=0, **options)
+            earlier, first = timed_fit(case, seed=0, **options)
             fit, again = timed_fit(case, seed=1, **options)
             summary, from_cpu = fit.summary(), np.inf
             from_truth = (np.abs(summary["mean"] - case.truth) / summary["sd"]).max()  # over those that have one
             if fit.converged:
                 found, error = estimates(case, fit)
                 from_cpu = np.max(np.abs(found - expected) / np.hypot(error, expected_error))
-            passed = from_truth < MAX_FROM_TRUTH and from_cpu < MAX_FROM_CPU
+            passed = earlier.converged and from_truth < MAX_FROM_TRUTH and from_cpu < MAX_FROM_CPU
             print(
                 f"| {case.name} | {backend or 'default'} | {precision} | {chains} | {first:.2f} | {again:.3f} "
                 f"| {summary['ess'].min() / again:,.0f} | {from_truth:.1f} | {from_cpu:.1f} "
-                f"| {'ok' if passed else 'FAILED. ' + fit.verdict()} |",
+                f"| {'ok' if passed else 'FAILED. ' + (fit if earlier.converged else earlier).verdict()} |",
                 flush=True,
             )
             yield passed

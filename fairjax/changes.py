@@ -45,6 +45,8 @@ class Moved:
         return -self + other
 
     def __truediv__(self, other: Any) -> "Moved":
+        if isinstance(other, Moved):
+            return Moved(ratio := self.at / other.at, (self.by - ratio * other.by) / other.now)
         return self * (1 / other)
 
     def __rtruediv__(self, other: Any) -> "Moved":

@@ -76,14 +76,16 @@ def log_likelihood(position: Any, nodes: Nodes) -> Any:
     jacobian = -b * (nodes.root**2 * y).sum(1) - nodes.count * (log_sigma + jnp.log(nodes.spread))
 
     # With one factor, the inverse of the correlation matrix is diag(cosh^2) - g g' / total.
-    own, g = changes.cosh(link) ** 2, changes.sinh(link) * changes.cosh(link)
-    total = 1 + (own - 1).sum()
+    # Its diagonal is formed from the other legs, since that difference loses its digits as a loading nears 1.
+    sinh, cosh = changes.sinh(link), changes.cosh(link)
+    own, g, total = cosh**2, sinh * cosh, 1 + (sinh**2).sum()
+    others = 1 + changes.product(1 - jnp.eye(size, dtype=nodes.time.dtype), sinh**2)
     legs = changes.unstack(z * g[:, None])
     products = sum(
         (legs[first] * changes.product(overlap, legs[second])).sum()
         for (first, second), overlap in zip(pairs(size), nodes.overlap, strict=True)
     )
-    squares = ((own - g**2 / total) * (z**2).sum(1)).sum() - 2 * products / total
+    squares = ((own * others * (z**2).sum(1)).sum() - 2 * products) / total
     log_determinant = changes.log(total) - changes.log(own).sum() + size * math.log(2 * math.pi)
     return jacobian.sum() - (squares + nodes.count * log_determinant) / 2
 

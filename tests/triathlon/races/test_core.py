@@ -103,11 +103,13 @@ def test_the_population_is_a_t_for_each_event(x64):
     assert stats.kstest(v, stats.t(hierarchy.FREEDOM, scale=scale).cdf).pvalue > 0.01
 
 
-def test_float32_holds_a_change_in_the_likelihood_of_a_million_athletes():
+@pytest.mark.parametrize(("thousands", "link", "leap"), [(1000, 1, 0), (1000, 4, 0), (1, 2, 4)])
+def test_float32_holds_a_change_in_the_likelihood_of_many_athletes_or_a_loading_near_one(thousands, link, leap):
     random = np.random.default_rng(0)
     nodes = compress_race(races.times(random, 1000))
-    nodes = nodes._replace(count=1000 * nodes.count, root=1000**0.5 * nodes.root)
-    at, by = np.float32([[1] * 3, [-0.1] * 3, [0] * 3, [1] * 3]), random.normal(0, 1e-4, (4, 3)).astype("f4")
+    nodes = nodes._replace(count=thousands * nodes.count, root=thousands**0.5 * nodes.root)
+    at, by = np.float32([[1] * 3, [-0.1] * 3, [0] * 3, [1, link, 1]]), random.normal(0, 1e-4, (4, 3)).astype("f4")
+    by[3, 1] += leap
     found = race.log_likelihood(Moved(jnp.asarray(at), jnp.asarray(by)), jax.tree.map(jnp.float32, nodes)).by
     with jax.enable_x64(True):
         exact = float(race.log_likelihood(at.astype(float) + by, nodes) - race.log_likelihood(at.astype(float), nodes))
