@@ -5,6 +5,7 @@
 Each model's fits go to a folder under OUT, and a run that was stopped goes on. It exits 1 if the ranks are not uniform.
 """
 
+import logging
 import sys
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def hierarchical() -> Study:
     some = cleaning.clean(fj.read_results(simulated_races(0, 4)[0]), {}, False)
     prior = problem.build(some.fields, some.legs, "power", reference)
 
-    def simulate(random: np.random.Generator) -> Replicate:
+    def draw(random: np.random.Generator) -> Replicate:
         vector = prior.prior_mean + np.linalg.solve(prior.prior_root, random.standard_normal(len(prior.prior_mean)))
         population = jax.tree.map(np.asarray, hierarchy.unpack(vector, np))
         truth = {name: value for name, value in population._asdict().items() if value.ndim == 0}
@@ -60,7 +61,12 @@ def hierarchical() -> Study:
             truth |= {f"{leg}.{name}": values[i] for i, leg in enumerate(some.legs) if values.ndim}
         return Replicate(simulated_races(random.integers(2**31), 32, 300, population)[0], truth)
 
-    return Study(simulate, fit={"reference": reference, "screen": False}, replicates=300)
+    def simulate(random: np.random.Generator) -> Replicate:
+        """Fitting what cleaning leaves would cut the tails. Choosing whole replicates by their data alone is exact."""
+        made = draw(random)
+        return simulate(random) if cleaning.clean(fj.read_results(made.results), {}, False).set_aside else made
+
+    return Study(simulate, fit={"reference": reference, "screen": False}, replicates=1000)
 
 
 def uniform(name: str, table: pd.DataFrame) -> bool:
@@ -76,6 +82,7 @@ def uniform(name: str, table: pd.DataFrame) -> bool:
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)
     out, *names = sys.argv[1:] or sys.exit(__doc__)
     print(
         "| model | converged | parameters | least KS p-value | 90% coverage | by parameter |",
