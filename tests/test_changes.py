@@ -11,7 +11,8 @@ from fairjax import changes
 def formula(x):
     first, second = changes.unstack(changes.product(jnp.array([[1.0, 2.0], [0.5, 1.0]], jnp.float32), x))
     waves = changes.sinh(first / 4) + changes.cosh(second) * changes.sigmoid(x[0])
-    return 1e6 * (waves + 1 / changes.log(3 + first**2) / 9 - (2 - x[1] / 9) / (9 - changes.log1p(changes.exp(x)).sum()))
+    ratio = (2 - x[1] / 9) / (9 - changes.log1p(changes.exp(x)).sum())
+    return 1e6 * (waves + 1 / changes.log(3 + first**2) / 9 - ratio)
 
 
 @given(st.floats(0.2, 1), st.floats(0.2, 1), st.floats(-7, 0))

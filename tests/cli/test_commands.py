@@ -71,8 +71,9 @@ def test_files_without_distances_take_them_in_order(run, results):
 
 
 def test_an_unconverged_fit_exits_3_with_no_answer(run):
-    status, output, errors = run("fair results.csv --anchor run=10km --model thesis --draws 8")
+    status, output, errors = run("fair results.csv --anchor run=10km --model thesis --draws 8 --report page.html")
     assert (status, output) == (3, "")
+    assert "There is no answer." in Path("page.html").read_text(encoding="utf-8")
     assert "did not converge" in errors
     status, output, _ = run("fair results.csv --anchor run=10km --model thesis --draws 8 --json")
     answer = json.loads(output)
