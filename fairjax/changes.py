@@ -50,7 +50,7 @@ class Moved:
         return self * (1 / other)
 
     def __rtruediv__(self, other: Any) -> "Moved":
-        return Moved(1 / self.at, -self.by / self.at / self.now) * other
+        return Moved(other, 0) / self
 
     def __pow__(self, power: int) -> "Moved":
         return self if power == 1 else self * self ** (power - 1)
