@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fairjax.loading import load
     from fairjax.results import Hints, read_results
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",

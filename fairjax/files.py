@@ -24,6 +24,14 @@ def require_distinct(paths: Sequence[PathLike]) -> None:
         raise InputError("A file is named twice, which would count its results twice.")
 
 
+def short_names(paths: Sequence[PathLike]) -> list[str]:
+    """Each file's name, with only as many of its folders as it takes to tell the files apart."""
+    parts = [Path(path).parts for path in paths]
+    depths = range(1, max(map(len, parts)) + 1)
+    depth = next((n for n in depths if len({each[-n:] for each in parts}) == len(parts)), depths[-1])
+    return ["/".join(each[-depth:]) for each in parts]
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path beside `path`, which takes its place only if the block succeeds."""

@@ -15,7 +15,7 @@ from fairjax.errors import InputError
 from fairjax.files import PathLike, replacing
 from fairjax.inference import Fit
 from fairjax.inference.programs import versions
-from fairjax.results import to_csv
+from fairjax.results.writing import write_csv
 
 RESULTS, _RECORD = "results.csv", "study.json"
 
@@ -60,8 +60,7 @@ class Folder:
 
     def finish(self, table: pd.DataFrame) -> None:
         """Write the whole table."""
-        with replacing(self.path / RESULTS) as scratch:
-            scratch.write_text(to_csv(table), encoding="utf-8")
+        write_csv(table, self.path / RESULTS)
 
 
 def _record(fitter: Fitter) -> str:

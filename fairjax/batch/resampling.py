@@ -12,7 +12,7 @@ from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
 from fairjax.inference import programs
 from fairjax.inference.stages import draw_seeds
-from fairjax.results import named
+from fairjax.results import leg_names, named, people, screening
 from fairjax.results.hints import find
 from fairjax.triathlon import core
 
@@ -37,14 +37,17 @@ class Strata:
 
 
 def within_races(frame: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
-    """Each race with as many athletes as before."""
+    """Each race with as many athletes as before. They lose their names, so one who is drawn twice counts as two."""
+    naming = people.naming(frame.columns)
+    times = [frame[f"{leg}_s"].to_numpy() for leg in leg_names(frame)]
+    frame = frame[~screening.repeats(frame.iloc[:, naming], times)].drop(columns=frame.columns[naming])
     return frame.iloc[Strata(frame.filter(regex="^race$|^year$|_km$")).draw(random)]
 
 
 def by_athlete(table: pd.DataFrame, athlete: str, random: np.random.Generator) -> pd.DataFrame:
     """Athletes with all their results. One who is drawn twice counts as two. Rows with no name stay as they are."""
     column = find(list(table.columns), athlete, "The table")
-    codes = pd.factorize(pd.Series(named.labels(table.iloc[:, column])).str.casefold())[0]
+    codes = pd.factorize(named.keys(table.iloc[:, column]))[0]
     drawn = pd.DataFrame({"code": random.integers(codes.max() + 1, size=codes.max() + 1)}).reset_index(names="copy")
     rows = drawn.merge(pd.DataFrame({"code": codes}).reset_index(names="row"))
     resampled = table.iloc[rows["row"]].copy()

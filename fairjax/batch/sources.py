@@ -29,6 +29,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "reference": (bool | Fit, "true or false"),
     "covariates": (Sequence, "a list of columns"),
     "treated": (str | Real, "a value of the treatment"),
+    "control": (str | Real | Sequence, "one or more values of the treatment"),
 }
 
 
@@ -89,7 +90,9 @@ def read(study: Study, settings: Sequence[Mapping[str, Any]]) -> list[tuple[dict
 def _table(study: Study, source: Any, settings: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     if study.question == "effects":
         columns = {str(each[role]) for each in settings for role in _ROLES if each.get(role)}
-        return named.read_named(source, sorted(columns), [], NO_HINTS)[0]
+        table, _, faults = named.read_named(source, sorted(columns), [], NO_HINTS)
+        faults.report()
+        return table
     require_distances(frame := read_results(source, study.distances))
     if study.answer:
         fair.parse_target(leg_names(frame), **study.answer)

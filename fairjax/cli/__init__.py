@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import fairjax
+from fairjax.cli import streams
 from fairjax.cli.audit import audit
 from fairjax.cli.batch import batch
 from fairjax.cli.devices import devices
@@ -55,7 +56,10 @@ def run(arguments: list[str] | None = None) -> None:
         log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="fairjax")
+        try:
+            app(arguments, prog_name="fairjax")
+        finally:
+            sys.stdout.flush()
     except (fairjax.InputError, fairjax.ConvergenceError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, fairjax.InputError) else 3)
@@ -67,7 +71,8 @@ def run(arguments: list[str] | None = None) -> None:
 
 def main() -> None:
     """The console script."""
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    streams.use_utf8()
+    sys.stdout = streams.Output.opened()
     # Imports make most of a short run's objects and free almost none, so collecting them only costs time.
     gc.set_threshold(200_000)
     try:

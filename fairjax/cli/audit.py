@@ -47,7 +47,7 @@ def audit(
     course = None if distances is None else options.distances(distances)
     given: dict[str, Any] = {"seed": seed, "chains": chains, "draws": draws, "backend": backend, "precision": precision}
     found = fairjax.triathlon.audit(
-        read_results(file, course, hints=hints) if file else None,
+        read_results(file, course, subset=options.subset(only), hints=hints) if file else None,
         None if file else course,
         population=options.load(saved, "triathlon") if saved else None,
         anchor=options.by_leg(anchor, "--anchor"),
@@ -64,4 +64,4 @@ def audit(
     if standings:
         if found.standings is None:
             raise InputError(f"There is no fair version of this race, so {standings} was not written.")
-        output.write_csv(found.standings, standings, "the standings")
+        output.write_csv(output.for_people(found.standings), standings, "the standings")

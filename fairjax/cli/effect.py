@@ -1,7 +1,6 @@
 """`fairjax effect`."""
 
 import logging
-import sys
 import warnings
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,6 +24,9 @@ def effect(
     time_unit: options.TimeUnit = None,
     treatment: Annotated[str | None, Option(metavar="COLUMN", help="Yes or no, such as whether in the shoe.")] = None,
     treated: Annotated[str | None, Option(metavar="VALUE", help="The value that means yes, if it is a name.")] = None,
+    control: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="What it is compared with, among several. May be repeated.")
+    ] = None,
     athlete: Annotated[str | None, Option(metavar="COLUMN", help="Who ran.")] = None,
     course: Annotated[str | None, Option(metavar="COLUMN", help="Where.")] = None,
     race: Annotated[str | None, Option(metavar="COLUMN", help="Which running of the course, such as the year.")] = None,
@@ -58,7 +60,6 @@ def effect(
     """Find what a treatment, such as a shoe, does to a time."""
     from fairjax.cli import effect_output, effect_text, output
     from fairjax.inference.intervals import check_level
-    from fairjax.results import to_csv
 
     files = files or []
     check_level(level)
@@ -74,6 +75,7 @@ def effect(
         require_choice("What --column names", role, given)
         given[role] = headers[-1]
     given |= {"time_unit": time_unit, "treated": treated, "covariates": covariate or None, "by": by, "model": model}
+    given |= {"control": control or None}
     given |= {"slopes": False if no_slopes else None, "screen": False if no_screen else None}
     given |= {"prior_scale": prior_scale, "seed": seed, "chains": chains, "draws": draws}
     given |= {"backend": backend, "precision": precision}
@@ -91,7 +93,7 @@ def effect(
         reporting.write(effect_output.page(fit, document), report, [*files, saved])
     if each or predict:
         table = fit.effect_by(each, level).reset_index() if each else fit.predict(predict, level)
-        sys.stdout.write(to_csv(table))
+        output.print_csv(table if each else output.for_people(table))
         logging.getLogger("fairjax").info("%s %s", fit.describe(), fit.verdict())
         return
     if as_json:

@@ -12,6 +12,10 @@ import fairjax
 from fairjax.cli import options, reporting
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 
+_DISTANCES = (
+    f"{options.DISTANCES_HELP} Give it once, or once for each such file. With limits and no file, the present course."
+)
+
 
 def fair(
     files: Annotated[
@@ -27,7 +31,10 @@ def fair(
     lap: Annotated[str | None, Option(metavar="LEG=DISTANCE,...", help="Legs made of whole laps this long.")] = None,
     distances: Annotated[
         list[str] | None,
-        Option(metavar="LEG=DISTANCE,...", help=f"{options.DISTANCES_HELP} Give it once, or once for each such file."),
+        Option(
+            metavar="LEG=DISTANCE,...",
+            help=_DISTANCES,
+        ),
     ] = None,
     model: Annotated[
         str | None, Option(metavar="NAME", help="hierarchical (the default), thesis or published.")
@@ -85,6 +92,7 @@ def fair(
         "screen": False if no_screen else None,
     }
     settings = options.given(given)
+    present = options.distances(distances.pop()) if designing and not files and distances else None
     if saved:
         if files or distances or settings.keys() - {"reference"}:
             raise InputError("--fit answers from a saved fit, so it takes no files and no options for fitting.")
@@ -92,7 +100,7 @@ def fair(
     else:
         if not files and distances:
             raise InputError("--distances describes a file of results, and none was given.")
-        results = race_files.read_files(files, distances or [], hints) if files else None
+        results = race_files.read_files(files, distances or [], options.subset(only), hints) if files else None
         if not files and model != "published" and (model == "thesis" or prior or no_reference):
             results = fairjax.triathlon.example_results()
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -104,7 +112,7 @@ def fair(
     if designing and not isinstance(fit, fairjax.triathlon.HierarchicalFit):
         raise InputError("--min, --max and --lap need the hierarchical model.")
     if fit.converged and designing:
-        course = fit.design(leg, total=total, **limits, criterion=criterion, level=level)
+        course = fit.design(leg, total=total, **limits, present=present, criterion=criterion, level=level)
         target |= {"anchor": None, "total": timedelta(seconds=course["mean_s"].sum())}
     if fit.converged:
         table = fit.fair_distances(**target)

@@ -32,7 +32,9 @@ def as_json(fit: TriathlonFit, table: pd.DataFrame | None, course: pd.DataFrame 
         "parameters": output.rows(fit.summary(level)),
     }
     if course is not None:
-        document["design"] = {"legs": output.rows(course), "unfairness": course.attrs["unfairness"]}
+        document["design"] = {"legs": output.rows(course)} | {
+            key: course.attrs.get(key) for key in ("unfairness", "present_unfairness")
+        }
     return json.dumps({**about(fit, level), **document}, indent=2, allow_nan=False)
 
 
@@ -125,10 +127,13 @@ def distances(table: pd.DataFrame, sampled: bool, miles: bool = False) -> list[s
 
 
 def _design(course: pd.DataFrame, criterion: str) -> list[str]:
-    lines = [["leg", "km", "laps", "SD", "mean time"]]
+    present = course.attrs.get("present_unfairness")
+    lines = [["leg", "km", "laps", "SD", "mean time", *(["km now", "SD now", "mean time now"] if present else [])]]
     for leg, row in course.iterrows():
         laps = "-" if math.isnan(row["laps"]) else f"{row['laps']:.0f}"
         lines.append([leg, _distance(row["km"]), laps, *map(format_duration, (row["sd_s"], row["mean_s"]))])
+        if present:
+            lines[-1] += [_distance(row["present_km"]), *map(format_duration, row[["present_sd_s", "present_mean_s"]])]
     what = "SD, each over the one that equal shares need," if criterion == "share" else _MEASURES[criterion]
     ratio = "The largest {} is {median:.2f} times the smallest ({lower:.2f} to {upper:.2f}); 1 would be fair."
     return [
@@ -137,6 +142,9 @@ def _design(course: pd.DataFrame, criterion: str) -> list[str]:
         Table(lines),
         "",
         ratio.format(what, **course.attrs["unfairness"]),
+        "On the present course it is {median:.2f} times ({lower:.2f} to {upper:.2f}).".format(**present)
+        if present
+        else "To see the present course beside it, give one race's results, or only its --distances.",
     ]
 
 

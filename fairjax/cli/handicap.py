@@ -1,7 +1,6 @@
 """`fairjax handicap`."""
 
 import logging
-import sys
 import warnings
 from pathlib import Path
 from typing import Annotated, Any
@@ -52,7 +51,7 @@ def handicap(
 ) -> None:
     """Find what each of a club's runners would do in each race."""
     from fairjax.cli import handicap_output, output
-    from fairjax.results import to_csv
+    from fairjax.results.writing import with_clock_times
 
     inputs, hints = [file, entrants, saved], options.hints(column, time_unit, None, sheet, encoding)
     options.check_outputs(inputs, save=save, report=report)
@@ -90,4 +89,7 @@ def handicap(
     if report:
         reporting.write(handicap_output.page(fit, starts, level), report, inputs)
     log.info("%s %s", fit.describe(), fit.verdict())
-    sys.stdout.write(to_csv(table))
+    if show == "sheet":
+        output.print_csv(with_clock_times(table, {race: f"{race} (h:mm:ss)" for race in fit.coords["race"]}))
+    else:
+        output.print_csv(output.for_people(table))

@@ -39,8 +39,8 @@ TimeUnit = Annotated[str | None, Option(metavar="s|min|h", help="The unit of tim
 Layout = Annotated[
     str | None, Option(metavar="segment|elapsed|clock", help="Own times, running totals or times of day.")
 ]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook that has several with results.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's, if not Unicode or Western, as in cp1250.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet or table to read, if several hold results.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's, if it is misread, as in cp1250.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write one page with the answer, plots and checks.")]
 Metropolis = Annotated[str | None, Option(metavar="NAME", help="blackjax or numpyro.  [default: Metropolis]")]
 
@@ -119,7 +119,18 @@ def check_outputs(
             raise InputError(f"{path} is an input, so it will not be overwritten. Choose another name.")
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Two outputs have the same name.")
-    if save and save.suffix.lower() in (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq"):
+    if save and save.suffix.lower() in (
+        ".csv",
+        ".tsv",
+        ".txt",
+        ".gz",
+        ".xlsx",
+        ".xlsm",
+        ".xls",
+        ".ods",
+        ".parquet",
+        ".pq",
+    ):
         raise InputError(f"--save writes a netCDF file, and {save} is named like results. Use a name such as fit.nc.")
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report writes a web page, so name it as in report.html; got {report}.")

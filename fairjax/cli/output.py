@@ -1,7 +1,12 @@
 """Tables as text and as JSON, and plots as files, for any command."""
 
+import contextlib
 import logging
 import math
+import os
+import re
+import stat
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -9,10 +14,13 @@ from typing import Any, Self
 import pandas as pd
 
 from fairjax.errors import InputError
-from fairjax.files import replacing
-from fairjax.results import format_duration, to_csv
+from fairjax.results import format_duration, to_csv, writing
 
 _PARAMETERS = 6
+# The columns of times that fairjax adds to a table. A difference, which may be negative, has no form as a clock time.
+_TIMES = re.compile(
+    r"(finish|lower|upper|q[\d.]+|standard|time|usual|predicted|start|typical|average_runner|(fair_)?total)_s"
+)
 
 
 def rows(frame: pd.DataFrame) -> dict[str, Any]:
@@ -63,10 +71,27 @@ def parameters(fit: Any, level: float) -> list[str]:
     ]
 
 
+def for_people(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table with each time in seconds also as `h:mm:ss`, under a header such as `finish_hms`."""
+    times = [name for name in frame.columns if _TIMES.fullmatch(str(name))]
+    headers = {name: f"{name.removesuffix('_s')}_hms" for name in times}
+    frame = frame.rename(columns={name: f"input_{name}" for name in headers.values()})
+    return writing.with_clock_times(frame, headers)
+
+
+def print_csv(frame: pd.DataFrame) -> None:
+    """Print a table. A file that it is sent to starts as `write_csv` would start it; a pipe gets the text alone."""
+    text = to_csv(frame)
+    with contextlib.suppress(OSError):  # a stream need not be a file at all
+        target = os.fstat(sys.stdout.fileno())
+        if stat.S_ISREG(target.st_mode) and not target.st_size:
+            text = writing.for_excel(text)
+    sys.stdout.write(text)
+
+
 def write_csv(frame: pd.DataFrame, path: Path, what: str) -> None:
     """A table as a file, whole or not at all."""
-    with replacing(path) as scratch:
-        scratch.write_text(to_csv(frame), encoding="utf-8")
+    writing.write_csv(frame, path)
     logging.getLogger("fairjax").info("Wrote %s to %s.", what, path)
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,7 +33,16 @@ def project(
         str | None, Option(metavar="TIME", help="Give the chance of beating this, as in 4:00:00.")
     ] = None,
     standards: Annotated[
-        Path | None, Option(metavar="FILE|boston-2014", help="Qualifying times by sex and age.")
+        Path | None, Option(metavar="FILE|boston-YEAR", help="Qualifying times by sex and age.")
+    ] = None,
+    race_date: Annotated[
+        str | None, Option(metavar="DATE", help="The day of this race, as in 2025-04-27, to tell ages on a later one.")
+    ] = None,
+    age_on: Annotated[
+        str | None, Option(metavar="DATE", help="When ages count.  [default: this race's day, or Boston's]")
+    ] = None,
+    margin: Annotated[
+        str | None, Option(metavar="TIME", help="The time to spare that acceptance takes, as in 4:34.")
     ] = None,
     qualifiers: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Write the counts who meet each standard.")
@@ -42,6 +50,9 @@ def project(
     at: Annotated[
         str | None, Option(metavar="TIME", help="When the race stopped.  [default: found from the file]")
     ] = None,
+    dropouts: Annotated[
+        bool, Option("--dropouts", help="Also give drop-outs the time that they would have run.")
+    ] = False,
     review: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the segments for a person to check.")] = None,
     fan: Annotated[str | None, Option(metavar="BIB|NAME", help="The runner whose fan chart is drawn.")] = None,
     column: options.Columns = None,
@@ -56,9 +67,9 @@ def project(
     plots: options.Plots = None,
     report: options.Report = None,
 ) -> None:
-    """Project the finish time of every runner who has none, with an interval."""
+    """Project the finish time of every runner who is still racing, with an interval."""
     from fairjax.cli import output, project_output
-    from fairjax.results import read_splits, to_csv
+    from fairjax.results import read_splits
 
     inputs, hints = (
         [file, *(history or []), standards, saved],
@@ -85,7 +96,10 @@ def project(
     splits = read_splits(source, distance, hints, fit and fit.length)
     fit = fit or fairjax.pacing.fitting.without_history(splits, **settings)
     row = project_output.runner(splits, fan) if fan else None
-    table = fit.project(splits, level=level, quantiles=quantile or (), target=target, standards=standards, at=at)
+    qualifying: dict[str, Any] = {"standards": standards, "race_date": race_date, "age_on": age_on, "margin": margin}
+    table = fit.project(
+        splits, level=level, quantiles=quantile or (), target=target, at=at, dropouts=dropouts, **qualifying
+    )
     logging.getLogger("fairjax").info("%s", fit.describe())
 
     if save:
@@ -94,12 +108,12 @@ def project(
         output.write_csv(fairjax.pacing.count_qualifiers(table).reset_index(), qualifiers, "the counts of qualifiers")
     if review:
         flagged = fairjax.pacing.review(splits)
-        output.write_csv(flagged, review, f"{len(flagged):,} segments to check")
+        output.write_csv(output.for_people(flagged), review, f"{len(flagged):,} segments to check")
     if plots:
         output.write_plots(project_output.figures(fit, splits, table, row), plots)
     if report:
         reporting.write(project_output.page(fit, splits, table, row, level, target), report, inputs)
-    sys.stdout.write(to_csv(table))
+    output.print_csv(output.for_people(table))
 
 
 def _past(file: Path, distance: str | None, hints: Any) -> Any:

@@ -6,16 +6,27 @@ import numpy as np
 import pandas as pd
 
 import fairjax
-from fairjax.cli.output import Heading, Table, span
+from fairjax.cli.output import Heading, Table, listed, span
 from fairjax.errors import InputError
 from fairjax.pacing import PacingFit
-from fairjax.results import format_duration, named
+from fairjax.results import format_duration, named, screening
 from fairjax.results.splits import Splits
 
 if TYPE_CHECKING:
     from fairjax.report.page import Page
 
 _MOST_ROWS = 100
+_OUT = {"overdue": "overdue at a mat", "dnf": "did not finish", "dns": "did not start", "dq": "disqualified"}
+
+
+def _once(table: pd.DataFrame) -> Any:
+    """A mask of the rows that repeat no other."""
+    return ~table["note"].str.contains(screening.REPEAT).to_numpy()
+
+
+def _racing(table: pd.DataFrame) -> Any:
+    """A mask of the runners who are racing and have a projection."""
+    return (table["projected"] & (table["state"] == "racing")).to_numpy() & _once(table)
 
 
 def runner(splits: Splits, wanted: str) -> int:
@@ -37,10 +48,12 @@ def figures(fit: PacingFit, splits: Splits, table: pd.DataFrame, row: int | None
     """The finish times, and the fan chart of a runner: by default, the one with the middle projection."""
     from fairjax.pacing import plots
 
-    projected = np.flatnonzero(table["projected"])
+    projected = np.flatnonzero(_racing(table))
     if row is None and len(projected):
         row = projected[np.argsort(table["finish_s"].to_numpy()[projected])[len(projected) // 2]]
-    return {"finishes": plots.finishes(fit, table)} | ({} if row is None else {"fan": fit.plot_runner(splits, row)})
+    return {"finishes": plots.finishes(fit, table[_once(table)])} | (
+        {} if row is None else {"fan": fit.plot_runner(splits, row)}
+    )
 
 
 def page(
@@ -49,9 +62,10 @@ def page(
     """The report."""
     from fairjax.report.page import Page
 
-    ahead, finished = table["projected"].to_numpy(), (~table["projected"] & table["finish_s"].notna()).sum()
+    ahead, counts = _racing(table), table["state"][_once(table)].value_counts()
+    finished, runners = counts.get("finished", 0), counts.sum()
     rows, widths = table[ahead], (table["upper_s"] - table["lower_s"])[ahead]
-    answer = [f"Of {len(table):,} runners, {finished:,} finished and {len(rows):,} have a projected time."]
+    answer = [f"Of {runners:,} runners, {finished:,} finished and {len(rows):,} have a projected time."]
     if len(rows):
         answer.append(f"The middle projected time is {format_duration(rows['finish_s'].median())}.")
     if widths.notna().any():
@@ -61,8 +75,11 @@ def page(
         )
     if target:
         answer.append(f"Of those projected, about {rows['p_target'].sum():,.0f} would finish within {target}.")
-    if left := len(table) - finished - len(rows):
-        answer.append(f"No time can be given for the other {left:,}; the reasons are below.")
+    out = [f"{counts[state]:,} {words}" for state, words in _OUT.items() if state in counts]
+    if left := counts.get("racing", 0) - len(rows):
+        out.append(f"{left:,} could not be projected")
+    if out:
+        answer.append(f"Of the others, {listed(out)}. They are in no ranking or count.")
 
     places = splits.km[len(splits.km) - 1 - np.argmax(~np.isnan(splits.seconds[::-1]), axis=0)]
     details = [*_by_mat(rows, places[ahead], widths), *_qualifiers(table)]
@@ -109,13 +126,15 @@ def _qualifiers(table: pd.DataFrame) -> list[str]:
     if "margin_s" not in table:
         return []
     counts = fairjax.pacing.count_qualifiers(table).query("finishers + projected > 0")
-    lines = [["standard", "finishers", "qualified", "projected", "would qualify"]]
-    lines += [[name, *(f"{n:,.0f}" for n in row.iloc[:4])] for name, row in counts.iterrows()]
+    headers = {"finishers": "finishers", "qualified": "qualified", "may_qualify": "depends on birthday"}
+    headers |= {"projected": "projected", "would_qualify": "would qualify", "accepted": "accepted, expected"}
+    counts = counts.filter(list(headers)).rename(columns=headers)
+    lines = [["standard", *counts], *([name, *(f"{n:,.0f}" for n in row)] for name, row in counts.iterrows())]
     return [Heading("Qualifiers"), Table(lines)]
 
 
 def _runners(splits: Splits, table: pd.DataFrame, places: Any, level: float) -> list[str]:
-    rows = np.flatnonzero(table["projected"])
+    rows = np.flatnonzero(_racing(table))
     shown = rows[np.argsort(table["finish_s"].to_numpy()[rows], kind="stable")][:_MOST_ROWS]
     lines = [["runner", "last mat", "projected", f"{level:.0%} range"]]
     for row, (finish, lower, upper) in zip(

@@ -6,11 +6,12 @@ import pandas as pd
 
 from fairjax.cli import options
 from fairjax.errors import InputError
-from fairjax.files import require_distinct
+from fairjax.files import require_distinct, short_names
 from fairjax.results import Hints, leg_names, open_legs, require_distances
+from fairjax.results.subsets import Subset
 
 
-def read_files(files: list[Path], distances: list[str], hints: Hints) -> pd.DataFrame:
+def read_files(files: list[Path], distances: list[str], subset: Subset | None, hints: Hints) -> pd.DataFrame:
     """The files as one frame. Each --distances goes to the next file that lacks them, or a single one to all."""
     require_distinct(files)
     courses = list(map(options.distances, distances))
@@ -22,7 +23,7 @@ def read_files(files: list[Path], distances: list[str], hints: Hints) -> pd.Data
             f"--distances is given {len(distances)} times, but {len(lacking)} of the files lack distances."
         )
     given = dict(zip(takers, courses * len(takers), strict=False))
-    frames = [legs.tidy(given.get(index, {})) for index, legs in enumerate(opened)]
+    frames = [legs.tidy(given.get(index, {}), subset) for index, legs in enumerate(opened)]
 
     legs = leg_names(frames[0])
     for file, frame in zip(files, frames, strict=True):
@@ -33,7 +34,7 @@ def read_files(files: list[Path], distances: list[str], hints: Hints) -> pd.Data
             )
     if len(files) > 1:  # no two files share a race
         names = [file.stem for file in files]
-        for frame, name in zip(frames, names if len(set(names)) == len(names) else map(str, files), strict=True):
+        for frame, name in zip(frames, names if len(set(names)) == len(names) else short_names(files), strict=True):
             frame["race"] = name + (" " + frame["race"].astype("str").fillna("") if "race" in frame else "")
     results = pd.concat(frames, ignore_index=True)
     results.attrs["source"] = ", ".join(file.name for file in files) if len(files) < 4 else f"{len(files)} files"

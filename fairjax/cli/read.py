@@ -1,6 +1,5 @@
 """`fairjax read`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +9,12 @@ from fairjax.cli import options
 
 
 def read(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Results as CSV, gzipped or not, Excel or Parquet.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Results as CSV, a workbook, JSON, HTML or Parquet.")],
     distances: Annotated[str | None, typer.Option(metavar="LEG=DISTANCE,...", help=options.DISTANCES_HELP)] = None,
     distance: options.Distance = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE,...", help="The rows that --distances are for.")
+    ] = None,
     column: options.Columns = None,
     time_unit: options.TimeUnit = None,
     layout: options.Layout = None,
@@ -20,7 +22,8 @@ def read(
     encoding: options.Encoding = None,
 ) -> None:
     """Print a file of results as tidy CSV, in seconds and km."""
-    from fairjax.results import read_results, to_csv
+    from fairjax.cli import output
+    from fairjax.results import read_results
 
     if distances and "=" not in distances and distance is None:
         distances, distance = None, distances
@@ -28,4 +31,4 @@ def read(
         None if distances is None else options.distances(distances),
         options.hints(column, time_unit, layout, sheet, encoding),
     )
-    sys.stdout.write(to_csv(read_results(file, legs, distance=distance, hints=hints)))
+    output.print_csv(read_results(file, legs, distance=distance, subset=options.subset(only), hints=hints))

@@ -1,8 +1,9 @@
 """What a run was asked and what it logged, and the page that `--report` makes of them."""
 
+import functools
 import hashlib
 import logging
-import os
+import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,6 +26,24 @@ class Run(logging.Handler):
         self.messages.append(record.getMessage())
 
 
+def without_folders(text: str, arguments: Iterable[str]) -> str:
+    """The text with each path among the arguments cut to its file's name, whichever slashes either is written with."""
+    values = [argument.partition("=")[2] if argument.startswith("--") else argument for argument in arguments]
+    for value in sorted(values, key=len, reverse=True):
+        *folders, name = re.split(r"[/\\]+", value.rstrip("/\\"))
+        if folders and _is_path(value):
+            # Python writes a path without its `.` parts, with `~` expanded and, on Windows, with backslashes.
+            for form in dict.fromkeys([value, str(Path(value).expanduser()), str(Path(value))]):
+                pattern = r"[/\\]+".join(map(re.escape, re.split(r"[/\\]+", form.rstrip("/\\"))))
+                text = re.sub(pattern, name, text)
+    return text
+
+
+def _is_path(value: str) -> bool:
+    """Whether an argument with a slash is a path, and not a header such as `M/F`."""
+    return bool(re.match(r"[A-Za-z]:[/\\]", value)) or Path(value).parent.is_dir() or value.startswith("~/")
+
+
 def write(page: "Page", path: Path, inputs: Iterable[Path | None]) -> None:
     """Write the page. It is made to be sent on, so it names files without the folders that they are in."""
     from fairjax.inference.programs import versions
@@ -32,19 +51,7 @@ def write(page: "Page", path: Path, inputs: Iterable[Path | None]) -> None:
 
     log = logging.getLogger("fairjax")
     run = next(handler for handler in log.handlers if isinstance(handler, Run))
-    values = [argument.partition("=")[2] if argument.startswith("--") else argument for argument in run.arguments]
-    private = {
-        form: Path(value).name
-        for value in values
-        if os.sep in value and Path(value).parent.is_dir()
-        for form in (value, str(Path(value)))
-    }
-
-    def public(text: str) -> str:
-        for whole in sorted(private, key=len, reverse=True):
-            text = text.replace(whole, private[whole])
-        return text
-
+    public = functools.partial(without_folders, arguments=run.arguments)
     files = [file for file in inputs if file and file.is_file()]
     facts = [f"{file.name} has the SHA-256 {hashlib.sha256(file.read_bytes()).hexdigest()}." for file in files]
     facts.append(

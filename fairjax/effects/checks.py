@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from fairjax.arrays import Floats
+from fairjax.effects.design import Design
 from fairjax.effects.models import SLOPES, Model
 from fairjax.effects.observations import FACTORS, Columns, Observations
 from fairjax.errors import InputError
 
 MIN_ROWS = 6
 _FEW_ATHLETES = 5
+# A residual SD under this share of the times' SD is rounding error.
+_EXACT = 1e-4
 
 
 def positive_scale(scale: float) -> float:
@@ -65,6 +69,15 @@ def require_estimable(observed: Observations, columns: Columns) -> None:
         raise InputError(
             f"{what} is confounded with the covariate {others}: one follows from the other, so their effects cannot "
             "be told apart. Leave a covariate out."
+        )
+
+
+def require_noise(design: Design, sd: Floats) -> None:
+    """Refuse times that the model fits exactly, given the estimated `sd` of each of `design.sds`."""
+    if sd[design.sds.index("resid")] < _EXACT * design.response.std():
+        raise InputError(
+            "The times follow exactly from the athletes, the races and the treatment, so nothing shows how much a "
+            "time varies. Check that they are results, and not predictions or copies."
         )
 
 

@@ -1,7 +1,7 @@
 """From a design to labelled draws, by sampling or by REML."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -17,6 +17,7 @@ from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.differences import find_modes_by_differences
 from fairjax.inference.fit import DRAW
 from fairjax.inference.independence import Chains, sample_independently
+from fairjax.inference.mode import Modes
 from fairjax.inference.stages import chain_lengths
 
 MAX_STORED = 250_000_000
@@ -34,16 +35,36 @@ class Estimate(NamedTuple):
     diagnostics: Diagnostics | None = None
 
 
+class Search(NamedTuple):
+    """A design's compiled density, and where the searches for its modes ended."""
+
+    evaluator: Evaluator
+    modes: Modes
+
+    @classmethod
+    def of(cls, design: Design, precision: str) -> Self:
+        """Search from each of the design's starting points."""
+        evaluator = Evaluator(design, precision)
+        return cls(evaluator, find_modes_by_differences(lambda at: evaluator(at)[0], design.starts(), tolerance=0.3)[0])
+
+    @property
+    def sd(self) -> Floats:
+        """The SDs at the highest mode."""
+        tops = self.modes.whitening.origin[0]
+        heights, values = self.evaluator(tops)
+        return np.abs(values[heights.argmax(), : tops.shape[1]])
+
+
 def options_for(settings: Mapping[str, Any]) -> Options:
     """Independence Metropolis evaluates its proposals all at once, so on no device does it gain from more chains."""
     few = settings["chains"] is None and settings["backend"] is None
     return Options.given(**{**settings, "chains": devices.CPU_CHAINS if few else settings["chains"]})
 
 
-def sample_posterior(design: Design, options: Options, independent: bool) -> Estimate:
+def sample_posterior(design: Design, options: Options, independent: bool, search: Search | None = None) -> Estimate:
     """Sample the SDs with the effects integrated out, and draw the shared effects exactly at each draw.
 
-    With `independent`, independence Metropolis is tried before the back end.
+    With `independent`, independence Metropolis is tried before the back end. `search` is one made already.
     """
     if (
         options.chains
@@ -52,8 +73,7 @@ def sample_posterior(design: Design, options: Options, independent: bool) -> Est
         > MAX_STORED
     ):
         raise InputError(f"That many draws of {design.columns:,} effects would not fit in memory. Ask for fewer.")
-    evaluator, random = Evaluator(design, options.precision), np.random.default_rng(options.seed)
-    modes, _ = find_modes_by_differences(lambda at: evaluator(at)[0], design.starts(), tolerance=0.3)
+    (evaluator, modes), random = search or Search.of(design, options.precision), np.random.default_rng(options.seed)
     tried: list[Estimate] = []
 
     def label(values: Floats, acceptance: Any, diverging: Any, kernel: str) -> Estimate:

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from fairjax.effects import checks, observations, sources
+from fairjax.effects import checks, estimation, observations, selection, sources, treatments
 from fairjax.effects.design import Design
 from fairjax.effects.groups import GroupFits
 from fairjax.effects.models import MODELS
 from fairjax.effects.observations import Columns
 from fairjax.effects.result import EffectsFit
-from fairjax.errors import ConvergenceWarning, InputError, require_choice
+from fairjax.errors import ConvergenceWarning, require_choice
 from fairjax.inference import Options
 from fairjax.results import named
 from fairjax.results.hints import NO_HINTS, Hints
@@ -30,6 +30,7 @@ def fit(
     by: str | None = None,
     time_unit: str | None = None,
     treated: str | None = None,
+    control: str | Sequence[str] | None = None,
     model: str = "default",
     slopes: bool = True,
     prior_scale: float = 1.0,
@@ -52,11 +53,12 @@ def fit(
         by: A column whose groups are fitted apart and compared, or `file` for each of `results`.
         time_unit: `s`, `min` or `h`, for times that are bare numbers under a header with no unit.
         treated: The value of `treatment` that means treated, if that column is not yes or no.
+        control: The value or values that it is compared with, if there are several. Other rows are set aside.
         model: `default`, or `log` for the same in log time; the re-analysis's `m1` to `m5`; or the Vaporfly study's
             `cornell`, `cornell_log` or `cornell_first_version`.
         slopes: Whether the effect may vary between athletes and between courses.
         prior_scale: Multiplies the scale of every prior.
-        screen: Whether to set aside times over 4 times their course's median, or under a quarter of it.
+        screen: Whether to set aside impossible times, and outliers that move the answer by themselves.
         seed: The same seed, data and versions give the same draws.
         chains: Chains to run at once.
         draws: Draws for each chain. By default, as many as the convergence checks need.
@@ -76,35 +78,30 @@ def fit(
     seed = Options.given(**settings, seed=seed, backend=backend).seed
     prior_scale = checks.positive_scale(prior_scale)
     covariates = [covariates] if isinstance(covariates, str) else list(covariates)
-    columns = Columns(
-        time, treatment, athlete, course, race, covariates, time_unit, None if treated is None else str(treated)
-    )
+    treated = None if treated is None else str(treated)
+    controls = treatments.as_list(control, treated)
+    columns = Columns(time, treatment, athlete, course, race, covariates, time_unit, treated, controls)
     checks.require_distinct(columns)
     parts, source = sources.read_groups(results, columns, by, hints)
+    if treated is not None:
+        seen = pd.concat([rows["level"] for rows in parts.values()])
+        columns = columns._replace(control=treatments.controls(seen, treatment, treated, controls))
 
-    def prepare(rows: pd.DataFrame, group: str) -> tuple[Design, dict[str, Any]]:
-        prefix = group and f"{group}: "
-        try:
-            used, set_aside = observations.usable(rows, columns, screen, prefix)
-            checks.require_rows(len(used), set_aside)
-            observed, levels = observations.number(used, columns)
-            checks.require_estimable(observed, columns)
-            terms = checks.choose_terms(model, MODELS[model], observed, columns, slopes)
-        except InputError as error:
-            raise InputError(f"{prefix}{error}") from None
-        counts = {"read": len(rows), "used": len(used), "set_aside": set_aside, "screened": bool(screen)}
-        about = {"study": "effects", "model": model, "source": source, "group": group, "rows": counts}
-        return Design(MODELS[model], observed, terms, prior_scale), about | {
-            "columns": columns._asdict(),
-            "levels": levels,
-        }
+    def build(used: pd.DataFrame) -> tuple[Design, dict[str, list[str]]]:
+        observed, levels = observations.number(used, columns)
+        checks.require_estimable(observed, columns)
+        terms = checks.choose_terms(model, MODELS[model], observed, columns, slopes)
+        return Design(MODELS[model], observed, terms, prior_scale), levels
 
     # Every group is checked before any is fitted. Each has its own seed, so that their draws are independent.
-    prepared = {name: prepare(rows, name) for name, rows in parts.items()}
-    fits = {
-        name: EffectsFit.estimate(*ready, settings | {"backend": backend, "seed": (seed + index) % 2**63})
-        for index, (name, ready) in enumerate(prepared.items())
-    }
+    settings["backend"] = backend
+    precision = estimation.options_for(settings).precision
+    selected = {name: selection.select(rows, name, columns, build, screen, precision) for name, rows in parts.items()}
+    fits = {}
+    for index, (name, (design, levels, counts, search)) in enumerate(selected.items()):
+        about = {"study": "effects", "model": model, "source": source, "group": name, "rows": counts}
+        about |= {"columns": columns._asdict(), "levels": levels}
+        fits[name] = EffectsFit.estimate(design, about, settings | {"seed": (seed + index) % 2**63}, search)
     fitted = fits[""] if by is None else GroupFits(fits, by)
     if not fitted.converged:
         warnings.warn(fitted.verdict(), ConvergenceWarning, stacklevel=2)

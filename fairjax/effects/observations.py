@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats, Integers
+from fairjax.effects import treatments
 from fairjax.errors import InputError
-from fairjax.results import format_duration, named, screening
+from fairjax.results import format_duration, named, screening, spreadsheet, statuses, vocabulary
+from fairjax.results.faults import FRAME
 from fairjax.results.hints import NO_HINTS, Hints
-from fairjax.results.table import FRAME
 
 FACTORS = ("athlete", "course", "race")
 MAX_COVARIATES = 100
@@ -19,7 +20,10 @@ _log = logging.getLogger("fairjax")
 
 
 class Columns(NamedTuple):
-    """The user's name for each role, and how to read the cells."""
+    """The user's name for each role, and how to read the cells.
+
+    `treated` and `control` are values of the treatment. With `treated` alone, every other known value is a control.
+    """
 
     time: str | None
     treatment: str
@@ -29,6 +33,7 @@ class Columns(NamedTuple):
     covariates: Sequence[str]
     time_unit: str | None
     treated: str | None
+    control: Sequence[str] = ()
 
 
 class Observations(NamedTuple):
@@ -49,17 +54,35 @@ class Observations(NamedTuple):
 def tidy(
     source: named.Source, columns: Columns, by: str | None = None, hints: Hints = NO_HINTS
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The table as read, and beside it the same rows under the roles' names, with the covariates numbered from 0."""
+    """The table as read, and beside it the same rows under the roles' names, with the covariates numbered from 0.
+
+    `level` is the treatment as it is named, and `occasion` whatever else tells one result from another, such as a date.
+    """
     # Rows to predict have no time, and need not name a race day.
     optional = [columns.race] if columns.time is None and columns.race else []
     names = [name for name in (*columns[:5], *columns.covariates, by) if name is not None and name not in optional]
-    table, places, called = named.read_named(source, names, optional, hints)
+    table, places, faults = named.read_named(source, names, optional, hints)
 
-    def cells(name: str) -> tuple[pd.Series, Any, str]:
-        return table.iloc[:, places[name].position], places[name], called
+    def cells(name: str) -> tuple[pd.Series, Any, Any]:
+        return table.iloc[:, places[name].position], places[name], faults
 
-    parts: dict[Any, Any] = {"treated": named.flags(*cells(columns.treatment), columns.treated)}
-    parts["seconds"] = np.nan if columns.time is None else named.times(*cells(columns.time), columns.time_unit)
+    parts: dict[Any, Any] = {"seconds": np.nan, "status": statuses.UNSTATED}
+    if columns.treated is None:
+        parts |= {"treated": named.flags(*cells(columns.treatment)), "level": np.nan}
+    else:
+        parts["level"] = treatments.levels(cells(columns.treatment)[0])
+        parts["treated"] = treatments.coded(parts["level"], columns.treated, columns.control)
+    if columns.time is not None:
+        times = named.times(*cells(columns.time), columns.time_unit)
+        parts |= {"seconds": times.values, "status": named.status(table, times.words, places.values(), faults)}
+    occasions = [
+        named.labels(values)
+        for header, values in table.items()
+        if vocabulary.heading(str(header)) in vocabulary.OCCASIONS
+    ]
+    parts["occasion"] = sum(
+        (pd.Series(each).fillna("") + " " for each in occasions), pd.Series("", range(len(table)))
+    ).array
     for role, name in {"athlete": columns.athlete, "course": columns.course, "race": columns.race, "group": by}.items():
         parts[role] = (
             "all"
@@ -67,6 +90,10 @@ def tidy(
             else named.labels(cells(name)[0] if name in places else pd.Series(np.nan, table.index))
         )
     parts |= {index: named.numbers_or_labels(*cells(name)) for index, name in enumerate(columns.covariates)}
+    faults.report()
+    if (called := faults.source) != FRAME and columns.time is not None:
+        courses = pd.Series(parts["course"], range(len(table))).array
+        spreadsheet.mend_races(parts["seconds"], courses, table.index, called)
     frame = pd.DataFrame(parts, index=table.index)
     if called != FRAME:
         roles = {role: name for role, name in columns._asdict().items() if role in ("time", "treatment", *FACTORS)}
@@ -88,16 +115,21 @@ def gaps(frame: pd.DataFrame, columns: Columns) -> dict[str, Any]:
     if columns.time is not None:  # in a row to predict, a blank name is a newcomer's
         reasons |= {"seconds": "no time"} | {factor: f"no {factor}" for factor in FACTORS}
     reasons |= {index: f"no value of {name}" for index, name in enumerate(columns.covariates)}
-    return {reason: frame[role].isna().to_numpy() for role, reason in reasons.items()}
+    other = (frame["level"].notna() & frame["treated"].isna()).to_numpy()
+    return {"another treatment": other} | {reason: frame[role].isna().to_numpy() for role, reason in reasons.items()}
 
 
-def usable(frame: pd.DataFrame, columns: Columns, screen: bool, prefix: str) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The rows to fit, and how many were set aside under each first reason."""
-    reasons = gaps(frame, columns)
+def unusable(frame: pd.DataFrame, columns: Columns, screen: bool) -> dict[str, Any]:
+    """The rows that each reason to set a row aside applies to."""
+    reasons = statuses.out_of_race(frame["status"].to_numpy()) | gaps(frame, columns)
+    complete = ~np.any(list(reasons.values()), axis=0)
+    same = frame[[*FACTORS, "occasion", *range(len(columns.covariates))]]
+    reasons[screening.REPEAT] = screening.repeats(
+        same, [frame[name].to_numpy() for name in ("seconds", "treated")], complete
+    )
     if screen:
-        reasons["impossible time"] = screening.slips(frame["seconds"], frame["course"])
-    keep, counts = screening.count(reasons, prefix, None, frame.index)
-    return frame[keep] if counts else frame, counts
+        reasons["impossible time"] = screening.slips(frame["seconds"].where(complete), named.keys(frame["course"]))
+    return reasons
 
 
 def number(frame: pd.DataFrame, columns: Columns) -> tuple[Observations, dict[str, list[str]]]:

@@ -30,14 +30,20 @@ class EffectsFit(Fit):
     """What a treatment does to a time. A negative effect is a gain. Answers raise `ConvergenceError` if it failed."""
 
     @classmethod
-    def estimate(cls, design: Design, about: Mapping[str, Any], settings: Mapping[str, Any]) -> Self:
+    def estimate(
+        cls,
+        design: Design,
+        about: Mapping[str, Any],
+        settings: Mapping[str, Any],
+        search: estimation.Search | None = None,
+    ) -> Self:
         """Fit a design. `about` describes the data, and `settings` holds the sampling options."""
         options = estimation.options_for(settings)
         with one_blas_thread():
             if design.model.kind == "reml":
                 found = estimation.maximise_reml(design, options.seed)
             else:
-                found = estimation.sample_posterior(design, options, independent=settings["backend"] is None)
+                found = estimation.sample_posterior(design, options, settings["backend"] is None, search)
         observed, coords = record.label_observations(design.observed)
         spec = {**about, "terms": list(design.terms), "prior_scale": design.prior_scale, "versions": dict(versions())}
         fit = cls(found.groups | observed, coords, spec | found.spec)

@@ -11,7 +11,7 @@ import pandas as pd
 from fairjax.effects import observations
 from fairjax.effects.observations import Columns
 from fairjax.errors import InputError
-from fairjax.files import require_distinct
+from fairjax.files import require_distinct, short_names
 from fairjax.results import Hints, named
 
 MAX_GROUPS = 50
@@ -40,7 +40,9 @@ def read_groups(results: Any, columns: Columns, by: str | None, hints: Hints) ->
 def _names(files: Sequence[str], sources: Sequence[Any]) -> list[str]:
     """The files' stems, or where those clash their paths; a frame with no source gets its number."""
     stems = [Path(file.removesuffix(".gz")).stem or str(number) for number, file in enumerate(files, 1)]
-    paths = [str(number if isinstance(source, pd.DataFrame) else source) for number, source in enumerate(sources, 1)]
+    paths = short_names(
+        [str(number) if isinstance(each, pd.DataFrame) else each for number, each in enumerate(sources, 1)]
+    )
     return stems if len(set(map(named.key, stems))) == len(stems) else paths
 
 

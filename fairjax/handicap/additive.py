@@ -14,6 +14,8 @@ from fairjax.arrays import Floats, Integers
 FREEDOM = 4
 INFLATION = (FREEDOM + 3) / (FREEDOM + 1)
 _ROUNDS, _TOLERANCE = 200, 1e-4
+# In log time: a fifth of a second in a race of half an hour.
+_EXACT = 1e-4
 
 
 class Moments(NamedTuple):
@@ -75,6 +77,10 @@ class Results:
         moments, freedom = self.solve(np.ones(len(self.seconds)), 0), self.freedom()
         variance = np.sum(self.residuals(moments) ** 2) / freedom if freedom else np.nan
         return Moments(*moments[:2], *(variance * part for part in moments[2:])), float(np.sqrt(variance))
+
+    def fits_exactly(self) -> bool:
+        """Whether least squares leaves a residual SD far under any real race's, as when one race copies another."""
+        return self.least_squares()[1] < _EXACT
 
     def pseudo_seconds(self) -> Floats:
         """Times with bad days and slips drawn in, such that a normal model of them acts as a Student-t one of the real.

@@ -15,13 +15,15 @@ from fairjax.handicap.additive import Results
 from fairjax.handicap.result import HandicapFit
 from fairjax.inference import Options, Variable
 from fairjax.inference.programs import versions
-from fairjax.results import named, screening
+from fairjax.results import named, screening, statuses
 from fairjax.results.club import read_club
+from fairjax.results.faults import FRAME, some_rows
 from fairjax.results.hints import NO_HINTS, Hints
-from fairjax.results.table import FRAME, Source, some_rows
+from fairjax.results.table import Source
 
 MODELS = ("default", "published")
 MAX_RACES, MAX_CELLS = 1_000, 10_000_000
+_MOST_LISTED = 20
 
 
 def fit(
@@ -72,6 +74,11 @@ def fit(
                 "or use --model published, which needs no such measure."
             )
         observed["pseudo_time_s"] = results.pseudo_seconds()
+        if Results(results.runner, results.race, observed["pseudo_time_s"]).fits_exactly():
+            raise InputError(
+                f"{source}: nearly every time follows exactly from the runner's others, so nothing shows how much a "
+                "time varies. Check that no race is a copy of another, or use --model published."
+            )
         groups, sampling = posterior.sample(
             posterior.design(results, observed["pseudo_time_s"], coords), options, backend is None
         )
@@ -90,19 +97,26 @@ def fit(
 
 def _number(frame: pd.DataFrame, source: str, screen: bool) -> tuple[Results, dict[str, list[str]], dict[str, int]]:
     """The usable rows, with runners and races numbered in order of first appearance; and the counts of the others."""
-    reasons = {f"no {name.removesuffix('_s')}": frame[name].isna().to_numpy() for name in ("time_s", "runner", "race")}
-    keys = frame.assign(**{name: frame[name].str.casefold() for name in ("runner", "race")})
-    reasons["a repeat of another row"] = keys.duplicated().to_numpy()
+    reasons = statuses.out_of_race(frame["status"].to_numpy())
+    reasons |= {f"no {name.removesuffix('_s')}": frame[name].isna().to_numpy() for name in ("time_s", "runner", "race")}
+    keys = frame.assign(**{name: named.keys(frame[name]).array for name in ("runner", "race")})
+    complete = ~np.any(list(reasons.values()), axis=0)
+    reasons[screening.REPEAT] = screening.repeats(keys[["runner", "race"]], [frame["time_s"].to_numpy()], complete)
     if screen:
-        reasons["an impossible time"] = screening.slips(frame["time_s"], keys["race"])
+        reasons["an impossible time"] = screening.slips(frame["time_s"].where(complete), keys["race"])
     keep, set_aside = screening.count(reasons, remedy="Check the columns.", index=frame.index)
     frame, keys = frame[keep], keys[keep]
     if (twice := keys.duplicated(["runner", "race"], keep=False).to_numpy()).any():
-        runner, race = frame[twice].iloc[0][["runner", "race"]]
-        same = twice & (keys["runner"] == runner.casefold()).to_numpy()
+        pairs = keys[twice].groupby(["runner", "race"], sort=False).ngroup().to_numpy()
+        listed = "; ".join(
+            f"row {some_rows(rows.index, np.ones(len(rows), bool))}: {rows['runner'].iloc[0]!r} has more than one "
+            f"time in {rows['race'].iloc[0]!r}"
+            for _, rows in frame[twice][pairs < _MOST_LISTED].groupby(pairs[pairs < _MOST_LISTED])
+        )
+        more = f"; and {pairs.max() + 1 - _MOST_LISTED:,} more" * bool(pairs.max() >= _MOST_LISTED)
         raise InputError(
-            f"{source}, row {some_rows(frame.index, same)}: {runner!r} has more than one time in {race!r}. Give "
-            "namesakes different names, and each running of a race its own name or date."
+            f"{source}, {listed}{more}. Give namesakes different names, and each running of a race its own name or "
+            "date."
         )
     codes, coords = {}, {}
     for name in ("runner", "race"):

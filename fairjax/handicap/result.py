@@ -145,7 +145,7 @@ class HandicapFit(Fit):
             raise InputError("Give either a race that the coming one is like, or the average runner's time in it.")
         moments, (runners, races), step = self._moments, self._linked, parse_duration(every)
         names = pd.Series(self.coords["runner"]) if entrants is None else read_entrants(entrants, hints)
-        names = names[~names.str.casefold().duplicated()]
+        names = names[~named.keys(names).duplicated()]
         who = named.positions(names, self.coords["runner"])
         if race is not None:
             if (index := named.positions(pd.Series([race]), self.coords["race"])[0]) < 0:

@@ -6,8 +6,8 @@ from fairjax.pacing.example import example_splits
 from fairjax.pacing.fitting import fit
 from fairjax.pacing.flags import review
 from fairjax.pacing.methods import METHODS
+from fairjax.pacing.qualifying import count_qualifiers
 from fairjax.pacing.result import PacingFit
-from fairjax.pacing.standards import count_qualifiers
 from fairjax.pacing.validation import validate
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
-"""Whether a file stops at some elapsed time, as one from a stopped or running race does."""
+"""Whether a file stops at some elapsed time, as one from a stopped or running race does, and who is overdue by then."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -13,10 +14,22 @@ from fairjax.pacing.field import Field
 _SAMPLE = 1024
 # Waves start apart, so one moment on the clock is a range of elapsed times. These are the ranges tried, in seconds.
 _RAMPS = (0, 300, 600, 1200, 1800, 2700, 3600, 5400)
+# The share of the field that is taken to start with the gun. The others are spread over the range.
+_FIRST_WAVE = 0.2
 # The gain in log-likelihood that shows a cut-off, and the chance of a stray time beyond one.
 _EVIDENCE, _STRAY = 8, 1e-4
 # What is assumed of a mat with no runners to go by: the share that it shows, and the most that any does.
 _USUAL_RATE, _BEST_RATE = 0.98, 0.999
+# The least share that a sound mat shows.
+_LEAST_RATE = 0.9
+# A runner is overdue after a walk to the next mat at this km/h, and these seconds more. One who was slow already has
+# a multiple of their expected time instead, which in an ultra allows for a rest.
+_WALKING_KMH, _GRACE_S, _LATE, _ULTRA_LATE = 5.0, 600, 1.3, 2.0
+# The largest share of starters that drops out: in a race up to 50 km, and in a longer one.
+_DROPOUTS, _ULTRA_DROPOUTS, _ULTRA_KM = 0.06, 0.5, 51
+_LEAST_FINISHERS = 20
+# The SD of log(a segment's time / its expected time), where no network gives one.
+_SEGMENT_SD = 0.07
 
 
 class Cutoff(NamedTuple):
@@ -28,6 +41,18 @@ class Cutoff(NamedTuple):
     early: float
     ramp: float
     rates: Floats
+
+    @property
+    def passed(self) -> float:
+        """The elapsed time that every runner's clock has surely passed.
+
+        If most mats seem to miss many runners, those are likelier to have started late, by up to the widest range.
+        """
+        return self.early if np.median(self.rates) > _LEAST_RATE else max(self.early + self.ramp - _RAMPS[-1], 0)
+
+    def earliest_finish(self, field: Field) -> float:
+        """The time until which the finish mat would have seen a runner; 0 if it has timed nobody, and may not work."""
+        return self.passed if math.isfinite(self.early) and field.working[-1] else 0.0
 
 
 class Steps(NamedTuple):
@@ -58,15 +83,75 @@ def steps(model: forecast.Model, field: Field, among: Any) -> Steps | None:
     return Steps(*(np.concatenate(leaves, axis=-1) for leaves in zip(*parts, strict=True))) if parts else None
 
 
+def by_pace(field: Field, among: Any, at: float | None) -> Cutoff:
+    """`find` with no forecast of the next mat. Runners are due there when the field's usual pacing says.
+
+    If `among` is None the field shows nothing, and there is only the cut-off that `at` states.
+    """
+    if among is None:
+        return stated(len(field.km) - 1, at)
+    effort, parts = _effort(field), []
+    for mat in range(len(field.km) - 1):
+        if len(runners := field.sample(among & field.seen[mat], _SAMPLE)):
+            spread = np.exp(_SEGMENT_SD * np.array([[-1], [0], [1], [2.5]]))
+            due = field.seconds[mat, runners] * (1 + (effort[mat + 1] / effort[mat] - 1) * spread)
+            parts.append((np.full(len(runners), mat), field.seconds[mat + 1, runners], due))
+    if not parts:
+        return stated(len(field.km) - 1, at)
+    mats, arrived, due = (np.concatenate(leaves, axis=-1) for leaves in zip(*parts, strict=True))
+    return find(field, Steps(mats, arrived, due, None, None), at, among)
+
+
+def _effort(field: Field) -> Floats:
+    """The typical time at each mat, in any unit. It allows for hills and for tiring where the field has shown them."""
+    seconds = field.seconds[:, field.sample(field.last > 0, 4 * _SAMPLE)]
+    ratios = [row[~np.isnan(row)] for row in seconds[1:] / seconds[:-1]]
+    even = field.km[1:] / field.km[:-1]
+    return np.cumprod(
+        [1, *(np.median(row) if len(row) >= 10 else each for row, each in zip(ratios, even, strict=True))]
+    )
+
+
+def overdue(field: Field, stop: Cutoff) -> Any:
+    """A mask of the runners who by the cut-off are long late at their next mat, and due at the one after it too.
+
+    The second condition spares a runner whom one mat has missed. Only mats that have timed someone count.
+    """
+    late, working = np.zeros(len(field), bool), np.flatnonzero(field.working)
+    if not math.isfinite(stop.early):
+        return late
+    effort, multiple = _effort(field), _ULTRA_LATE if field.km[-1] > _ULTRA_KM else _LATE
+    for index, mat in enumerate(working[:-1]):
+        runners, following = np.flatnonzero(field.last == mat), working[index + 1]
+        elapsed, second = field.seconds[mat, runners], working[min(index + 2, len(working) - 1)]
+        pace = elapsed / effort[mat]
+        if index:  # one who has just slowed down is expected to stay slow
+            before = working[index - 1]
+            pace = np.fmax(pace, (elapsed - field.seconds[before, runners]) / (effort[mat] - effort[before]))
+        walk = 3600 * (field.km[following] - field.km[mat]) / _WALKING_KMH
+        allowed = np.maximum(multiple * pace * (effort[following] - effort[mat]), walk)
+        late[runners] = stop.passed > elapsed + np.maximum(allowed, pace * (effort[second] - effort[mat])) + _GRACE_S
+    return late
+
+
 def stated(mats: int, at: float | None) -> Cutoff:
     """The cut-off at a known elapsed time, or none, with no field to learn from."""
     return Cutoff(math.inf if at is None else at, 0, np.full(mats, _USUAL_RATE))
 
 
-def find(field: Field, steps: Steps, at: float | None) -> Cutoff:
-    """The likeliest cut-off, given who was seen at their next mat and who was due there. `at` fixes its time."""
+def find(field: Field, steps: Steps, at: float | None, among: Any) -> Cutoff:
+    """The likeliest cut-off, given who of the mask `among` was seen at their next mat and who was due there.
+
+    `at` fixes its time. With no sign of one the race may be over, and its last finish is then the cut-off. A cut-off
+    that would leave more runners overdue than usually drop out, and than are still racing, is none: their later
+    splits have been left out instead.
+    """
     mats, (mat, arrived, (soon, due, late, latest)) = len(field.km) - 1, steps[:3]
-    seen = ~np.isnan(arrived)
+    seen, variance = ~np.isnan(arrived), (late - soon) ** 2 / 4
+
+    @functools.cache
+    def ending(end: float) -> Floats:
+        return np.tanh(0.8 * (end - due) / np.sqrt(variance))
 
     def rates(shown: Floats) -> Floats:
         hits, chances = np.bincount(mat, seen * (shown > 0), mats), np.bincount(mat, shown, mats)
@@ -75,9 +160,11 @@ def find(field: Field, steps: Steps, at: float | None) -> Cutoff:
 
     def likelihood(early: float, ramp: float) -> float:
         # A logistic curve stands in for the ramp, blurred by the doubt about each runner's arrival.
-        shown = (1 + np.tanh(0.8 * (early + ramp / 2 - due) / np.sqrt((late - soon) ** 2 / 4 + ramp**2 / 12))) / 2
+        falling = np.tanh(0.8 * (early + ramp / 2 - due) / np.sqrt(variance + ramp**2 / 12))
+        shown = (1 + (1 - _FIRST_WAVE) * falling + _FIRST_WAVE * ending(early + ramp)) / 2
         rate = rates(shown + 1e-9).astype(np.float32)[mat]
-        timely = np.clip((early + ramp + 1 - arrived) / (ramp + 1), _STRAY, 1)
+        left = (early + ramp + 1 - arrived) / (ramp + 1)
+        timely = np.where(left > 0, np.minimum(_FIRST_WAVE + (1 - _FIRST_WAVE) * left, 1), _STRAY)
         return float(np.log(np.where(seen, rate * timely, 1 - rate * shown)).sum(dtype=float))
 
     early, ramp = at, 0.0
@@ -88,4 +175,12 @@ def find(field: Field, steps: Steps, at: float | None) -> Cutoff:
         tried = [(float(end) - ramp, ramp) for end in np.unique(ends) for ramp in _RAMPS]
         scores = [likelihood(*pair) for pair in tried]
         early, ramp = tried[np.argmax(scores)] if max(scores) > likelihood(1e12, 0) + _EVIDENCE else (math.inf, 0)
+        if not math.isfinite(early) and np.count_nonzero(field.seen[-1]) >= _LEAST_FINISHERS:
+            early = float(np.nanmax(field.seconds[-1]))
+        starters = among & (field.last >= 0)
+        late_runners = np.count_nonzero(overdue(field, stated(mats, early)) & starters)
+        others = np.count_nonzero(starters & ~field.seen[-1]) - late_runners
+        most = (_ULTRA_DROPOUTS if field.km[-1] > _ULTRA_KM else _DROPOUTS) * np.count_nonzero(starters)
+        if late_runners > max(most, min(others, 4 * most)):
+            early, ramp = math.inf, 0
     return Cutoff(early, ramp, rates(1.0 * (latest < early)))

@@ -43,23 +43,27 @@ def project(
     at: float | None = None,
     known: Mapping[int, Correction] | None = None,
 ) -> tuple[Floats, Floats, dict[int, Correction], cutoff.Cutoff]:
-    """Quantiles of finish times [chance, runner], the chance of one under `target`, the day by mat, and the cut-off.
+    """Quantiles of finish times [chance, runner], the chances of `target` [target, runner], the day and the cut-off.
 
-    The runners in the mask `teaches` show the day's conditions, unless it is None or these are `known`.
+    The runners in the mask `teaches` show the day's conditions, unless it is None or these are `known`. They also
+    show the cut-off.
     """
     mats, learning = len(field.km) - 1, known is None and teaches is not None
-    stop, trend = cutoff.stated(mats, at), np.zeros(1 + len(forecast.PACES))
+    trend = np.zeros(1 + len(forecast.PACES))
     if learning and (steps := cutoff.steps(model, field, teaches)):
-        stop = cutoff.find(field, steps, at)
-        trend = _trend(field, steps, stop.early)
-    times, chance = np.full((len(chances) + 1, len(field)), np.nan), np.full(len(field), np.nan)
+        stop = cutoff.find(field, steps, at, teaches)
+        trend, teaches = _trend(field, steps, stop.early), teaches & ~cutoff.overdue(field, stop)
+    else:
+        stop = cutoff.by_pace(field, teaches, at)
+    times, chance = np.full((len(chances) + 1, len(field)), np.nan), np.full(target.shape, np.nan)
     times[-1], day = field.seconds[-1], dict(known or {})
     for mat in reversed(range(mats)) if learning else np.unique(field.last[(field.last >= 0) & (field.last < mats)]):
         if mat not in day:
             teachers = field.sample(teaches & field.seen[mat] & (field.last > mat) if learning else [], _TEACHERS)
             day[mat] = _learn(model, field, mat, teachers, times[-1], stop.early, trend)
         if len(waiting := np.flatnonzero(field.last == mat)):
-            times[:, waiting], chance[waiting] = _forecast(model, day[mat], stop, field, mat, waiting, chances, target)
+            found = _forecast(model, day[mat], stop, field, mat, waiting, chances, target)
+            times[:, waiting], chance[:, waiting] = found
     return times[:-1], chance, day, stop
 
 
@@ -117,19 +121,20 @@ def _forecast(
     chances: Floats,
     target: Floats,
 ) -> tuple[Floats, Floats]:
-    """The times at `chances` and lastly at each runner's luck, and the chance of beating the target."""
+    """The times at `chances` and lastly at each runner's luck, and the chances of beating the targets."""
     here, following, finish = field.km[[mat, mat + 1, -1]]
     mixing = _mixing(round(float(forecast.correlation(model.link, (following - here) / (finish - here))), 3))
     # With no cut-off, an absence says nothing.
     rate, early = (stop.rates[mat], stop.early) if math.isfinite(stop.early) else (0.0, 0.0)
     absence = forecast.Absence(following - here, rate, float(stop.ramp), mixing)
-    blocks = in_blocks(runners)
+    blocks, earliest = in_blocks(runners), stop.earliest_finish(field)
     shared = programs.placed((model, day, absence), "float32") if len(blocks) > 1 else (model, day, absence)
 
     def block(runners: Integers) -> tuple[Floats, Floats]:
         levels = np.array([*(np.full(len(runners), level) for level in chances), field.luck[runners]], np.float32)
-        each = (field.inputs(mat, runners), early - field.seconds[mat, runners], levels)
-        aim = field.outcome(mat, runners, -1, target[runners])
+        least = field.outcome(mat, runners, -1, earliest)
+        each = (field.inputs(mat, runners), early - field.seconds[mat, runners], least, levels)
+        aim = field.outcome(mat, runners, -1, target[:, runners])
         outcomes, chance = over_runners(forecast.forecast, shared, (*each, aim))
         return field.arrival(mat, runners, -1, outcomes), chance
 

@@ -43,6 +43,11 @@ class Field:
         return ~np.isnan(self.seconds)
 
     @functools.cached_property
+    def working(self) -> Any:
+        """Whether each mat is known to work, by having timed someone. For a lone runner all are taken to."""
+        return self.seen.any(axis=1) | (len(self) == 1)
+
+    @functools.cached_property
     def latest(self) -> Any:
         """The last mat with a time, up to each [mat, runner]; -1 before the first."""
         return np.maximum.accumulate(np.where(self.seen, np.arange(len(self.km), dtype=np.int16)[:, None], -1))

@@ -18,9 +18,10 @@ from fairjax.pacing.field import Field
 from fairjax.pacing.methods import DEFAULT, METHODS, RULES, Network, Published
 from fairjax.pacing.result import PacingFit
 from fairjax.results import parse_distance, read_splits
+from fairjax.results.faults import FRAME
 from fairjax.results.hints import NO_HINTS, Hints
 from fairjax.results.splits import Splits
-from fairjax.results.table import FRAME, Source
+from fairjax.results.table import Source
 from fairjax.results.units import MARATHON_KM
 
 History = Source | Splits | Sequence[Source | Splits]

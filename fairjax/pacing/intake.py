@@ -9,8 +9,9 @@ import numpy as np
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.pacing.field import Field
-from fairjax.results import screening, subsets
-from fairjax.results.splits import GIVE_LENGTH, Splits, label
+from fairjax.results import people, screening, statuses, subsets
+from fairjax.results.halfway import GIVE_LENGTH
+from fairjax.results.splits import Splits, label
 from fairjax.results.units import MARATHON_KM
 
 MIN_HISTORY = 30
@@ -19,12 +20,19 @@ _FASTEST, _WHEELS, _SLOWEST = 27.0, 70.0, 1.0
 
 
 class Intake(NamedTuple):
-    """The `field`, the times as read at its mats, and which rows are relay teams or wheelchair racers."""
+    """The `field`, the times as read at its mats, and masks of the relay teams or wheelchair racers and of repeats."""
 
     splits: Splits
     field: Field
     raw: Floats
     apart: Any
+    repeated: Any
+
+    @property
+    def typical(self) -> Any:
+        """The rows that may show the day's conditions: runners on foot who are in the race, each once."""
+        out = np.isin(self.splits.status, (statuses.DNS, statuses.DNF, statuses.DQ))
+        return ~(self.apart | self.repeated | out)
 
     @property
     def ignored(self) -> Any:
@@ -35,11 +43,17 @@ class Intake(NamedTuple):
 def race_length(splits: Splits, expected: float | None) -> float:
     """The length that a file shows, or else the one `expected`, or else the one that its last mat implies."""
     last = float(splits.km[-1])
-    if splits.length or (expected and last < expected):
-        return splits.length or expected or last
-    if splits.halfway or 34 < last < 41.8:
+    if length := splits.length or splits.implied or (expected and last < expected and expected):
+        return length
+    if 34 < last < 41.8:
         return MARATHON_KM
-    if last >= 41.8 or (abs(last - MARATHON_KM / 2) < 0.11):
+    if abs(last / MARATHON_KM - 1) < 0.01:
+        return last
+    # A live file's last column may only be the last so far. It is the finish if the rows say so, or all are there.
+    there, started = ~np.isnan(splits.seconds[-1]), ~np.isnan(splits.seconds).all(axis=0)
+    said = there.any() and np.mean(splits.status[there] == statuses.FINISHED) > 0.5
+    over = there.sum() > 0.9 * np.sum(started & ~np.isin(splits.status, (statuses.DNF, statuses.DQ)))
+    if (said or over) and not splits.unfinished and (last > 41.8 or abs(last - MARATHON_KM / 2) < 0.11):
         return last
     raise InputError(f"{splits.source} ends at {last:g} km, which may or may not be the finish. {GIVE_LENGTH}")
 
@@ -54,8 +68,9 @@ def take(splits: Splits, length: float) -> Intake:
         km, raw = km[~dead], raw[~dead]
     sex = np.zeros(raw.shape[1]) if splits.sex is None else 1.0 * (splits.sex == "F") - (splits.sex == "M")
     age = np.zeros(raw.shape[1]) if splits.ages is None else np.nan_to_num(splits.ages.mean(axis=0))
-    apart = subsets.marked_apart(splits.table)
-    return Intake(splits, Field(km, believable(km, raw, apart), sex, age), raw, apart)
+    apart, timed_rows = subsets.marked_apart(splits.table), ~np.isnan(raw).all(axis=0)
+    repeated = screening.repeats(splits.table.iloc[:, people.naming(splits.table.columns)], list(raw), timed_rows)
+    return Intake(splits, Field(km, believable(km, raw, apart), sex, age), raw, apart, repeated)
 
 
 def believable(km: Floats, raw: Floats, apart: Any) -> Floats:
@@ -94,9 +109,10 @@ def believable(km: Floats, raw: Floats, apart: Any) -> Floats:
 def finishers(intake: Intake) -> tuple[Field, dict[str, int]]:
     """Those of a race who can serve as history, and how many do not for each reason."""
     field, source = intake.field, intake.splits.source
-    reasons = {
-        "did not finish": np.isnan(intake.raw[-1]),
-        "disqualified": intake.splits.disqualified(),
+    reasons = statuses.out_of_race(intake.splits.status)
+    reasons |= {
+        "did not finish": reasons["did not finish"] | np.isnan(intake.raw[-1]),
+        screening.REPEAT: intake.repeated,
         "a relay team or wheelchair racer": intake.apart & ~intake.apart.all(),
         "an impossible time": intake.ignored.any(axis=0),
         "no split": ~field.seen[:-1].any(axis=0),

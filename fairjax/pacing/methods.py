@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fairjax.pacing import day, formulas
 from fairjax.pacing.chunks import over_runners
 from fairjax.pacing.core import published
 from fairjax.pacing.core.forecast import Correction, Model
-from fairjax.pacing.cutoff import Cutoff
+from fairjax.pacing.cutoff import Cutoff, by_pace
 from fairjax.pacing.field import Field, interpolation
 from fairjax.pacing.neighbours import Neighbours
 from fairjax.results.units import MARATHON_KM
@@ -27,7 +27,7 @@ WITH_INTERVALS = (DEFAULT, "knn", "rescaled-knn", "linear")
 
 
 class Ask(NamedTuple):
-    """The `chances` at which to give quantiles, of which the first is 0.5; and each runner's `target` in seconds.
+    """The `chances` at which to give quantiles, of which the first is 0.5; and the `target` seconds [target, runner].
 
     `teaches` marks the runners who may show the day's conditions, and `at` is the elapsed time at which the file ends.
     """
@@ -37,14 +37,19 @@ class Ask(NamedTuple):
     teaches: Any
     at: float | None = None
 
+    @classmethod
+    def times_only(cls, chances: Floats, field: Field, teaches: Any) -> Self:
+        """A question with no target."""
+        return cls(chances, np.full((1, len(field)), np.nan), teaches)
+
 
 class Answer(NamedTuple):
-    """Finish times [chance, runner], and the chance of beating the target; NaN where a method gives none."""
+    """Finish times [chance, runner], and the chances [target, runner] of the targets; NaN where a method gives none."""
 
     times: Floats
     chance: Floats
-    day: dict[int, Correction] | None = None
-    cutoff: Cutoff | None = None
+    day: dict[int, Correction] | None
+    cutoff: Cutoff
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ class Published:
                 times[:, runners] = elapsed + fitted.knn(segments.T, ask.chances)
             elif fitted:
                 times[:, runners] = elapsed * fitted.rescaled(segments.T, ask.chances)
-        return Answer(times, np.full(len(field), np.nan))
+        return Answer(times, np.full(ask.target.shape, np.nan), None, by_pace(field, ask.teaches, ask.at))
 
     def _past_at(self, km: tuple[float, ...]) -> formulas.Past | None:
         """The history at today's mats. A race that was a little longer or shorter is scaled to today's."""

@@ -8,9 +8,9 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from fairjax.errors import InputError
-from fairjax.pacing import projection
+from fairjax.pacing import projection, states
 from fairjax.pacing.intake import Intake
-from fairjax.pacing.methods import Ask, Network
+from fairjax.pacing.methods import Ask
 from fairjax.report import style
 from fairjax.results import format_duration
 
@@ -27,16 +27,12 @@ def fan(fit: "PacingFit", intake: Intake, row: int) -> Figure:
     if not 0 <= row < len(field) or not len(mats := np.flatnonzero(field.seen[:-1, row])):
         raise InputError(f"The fan chart needs one of the {len(field):,} runners who has a split before the finish.")
     chances = projection.chances(0.9, (0.25, 0.75))
-    now = fit.answer(field, Ask(chances, np.full(len(field), np.nan), ~intake.apart))
+    now = fit.answer(field, whole := Ask.times_only(chances, field, intake.typical))
     # The earlier projections use the day's conditions as they are known now.
-    method = Network(fit.method.model, now.day) if isinstance(fit.method, Network) and not fit.method.day else None
     past = field.take(np.full(len(mats), row)).showing(np.arange(len(field.km))[:, None] <= mats)
-    ask = Ask(chances, np.full(len(mats), np.nan), None)
-    times = projection.settle(past.seconds, method.project(past, ask) if method else fit.answer(past, ask), ask.target)[
-        0
-    ]
-    if not field.seen[-1, row]:
-        times[:, -1] = projection.settle(intake.raw, now, np.full(len(field), np.nan))[0][:, row]
+    times = fit.had_they_gone_on(past, chances, now)
+    if states.of(intake, now.cutoff)[row] == states.RACING:
+        times[:, -1] = projection.settle(field, intake.raw, now, whole.target)[0][:, row]
 
     figure, ((left, right),) = style.grid(1, 2, fit, splits.name(row))
     km, elapsed = np.r_[0, field.km[mats]], np.r_[0, field.seconds[mats, row]]
@@ -75,7 +71,7 @@ def fan(fit: "PacingFit", intake: Intake, row: int) -> Figure:
 def finishes(fit: "PacingFit", table: pd.DataFrame) -> Figure:
     """The finish times, real and projected."""
     figure, ((ax,),) = style.grid(1, 1, fit, "Finish times", size=(6, 3.4))
-    parts = [table["finish_s"][table["projected"] == projected].dropna() for projected in (False, True)]
+    parts = [table["finish_s"][table["state"] == state].dropna() for state in ("finished", "racing")]
     low, high = table["finish_s"].quantile([0.0005, 0.9995]).fillna(0) + np.array([-30, 30])
     bins = np.linspace(low, high, int(np.clip(len(table) ** 0.5, 10, 60)))
     ax.hist(

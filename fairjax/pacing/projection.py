@@ -10,11 +10,14 @@ import pandas as pd
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.inference.intervals import check_level
+from fairjax.pacing import states
+from fairjax.pacing.cutoff import Cutoff
+from fairjax.pacing.field import Field
 from fairjax.pacing.intake import Intake
 from fairjax.pacing.methods import Answer
-from fairjax.results import format_duration
+from fairjax.results import format_duration, screening, statuses
+from fairjax.results.faults import FRAME, some_rows
 from fairjax.results.splits import label
-from fairjax.results.table import FRAME
 
 _MAX_QUANTILES = 99
 _log = logging.getLogger("fairjax")
@@ -33,23 +36,38 @@ def names(quantiles: Sequence[float]) -> list[str]:
     return ["finish_s", "lower_s", "upper_s", *(f"q{100 * quantile:g}_s" for quantile in quantiles)]
 
 
-def settle(raw: Floats, answer: Answer, target: Floats) -> tuple[Floats, Floats]:
-    """The times, to a tenth of a second and never before the last split, and the chances. A finisher's are certain."""
+def settle(field: Field, raw: Floats, answer: Answer, target: Floats) -> tuple[Floats, Floats]:
+    """The times to a tenth of a second, and the chances of the targets. A finisher's are certain.
+
+    No time comes before the runner's last split in `raw` [mat, runner], or while the finish would have seen them.
+    """
     last = raw[len(raw) - 1 - np.argmax(~np.isnan(raw[::-1]), axis=0), np.arange(raw.shape[1])]
+    if earliest := answer.cutoff.earliest_finish(field):
+        last = np.maximum(last, np.ceil(earliest) + 1)
+        # A forecast that lies wholly before then is moved, so that it keeps its width.
+        answer = answer._replace(times=answer.times + np.maximum(last - answer.times[0], 0))
     finish, done = raw[-1], ~np.isnan(raw[-1])
     times = np.where(done, finish, np.maximum(answer.times.round(1), last))
     chance = np.where(done, finish <= target, np.where(target <= last, 0 * answer.chance, answer.chance.round(4)))
     return times, np.where(np.isnan(target), np.nan, chance)
 
 
-def notes(intake: Intake, projected: Any, method: str, unlike: Any) -> Any:
+def notes(intake: Intake, state: Any, projected: Any, method: str, unlike: Any) -> Any:
     """Why a row has no projection, or what was left out of it."""
-    field, ignored = intake.field, intake.ignored
-    waiting = ~projected & np.isnan(intake.raw[-1])
+    field, ignored, splits = intake.field, intake.ignored, intake.splits
+    waiting, unread = ~projected & (state == states.RACING), splits.faults.notes(splits.table.index)
+    blank = np.isnan(intake.raw).all(axis=0)
     marks = {
-        "no split": waiting & ~ignored.any(axis=0) & (field.last < 0),
+        "disqualified": state == states.DQ,
+        "did not finish": state == states.DNF,
+        "did not start": splits.status == statuses.DNS,
+        "long overdue at the next mat": state == states.OVERDUE,
+        screening.REPEAT: intake.repeated,
+        **unread,
+        "no split": blank & ~np.isin(splits.status, (statuses.DNS, statuses.DNF, statuses.DQ)),
         "no usable split": waiting & ignored.any(axis=0) & (field.last < 0),
         f"{method} gives nothing from so early a mat": waiting & (field.last >= 0),
+        "marked as finished, with no finish time": (splits.status == statuses.FINISHED) & np.isnan(intake.raw[-1]),
         "not a runner on foot, unlike the history": projected & intake.apart,
         "faster or slower than anyone in the history": projected & unlike & ~intake.apart,
         "the finish time does not fit the splits": ignored[-1],
@@ -79,15 +97,22 @@ def beside(intake: Intake, added: Mapping[str, Any]) -> pd.DataFrame:
     return result
 
 
-def account(intake: Intake, projected: Any, answer: Answer) -> None:
+def account(intake: Intake, state: Any, projected: Any, stop: Cutoff) -> None:
     """Log what became of the rows, and where the file was found to stop."""
-    finished = np.count_nonzero(~np.isnan(intake.raw[-1]))
-    counts = (finished, projected.sum(), len(projected) - finished - projected.sum())
-    _log.info("Finished: %s. Projected: %s. Neither, with the reason noted: %s.", *(f"{n:,}" for n in counts))
+    counts = dict(zip(states.NAMES, np.bincount(state, minlength=len(states.NAMES)), strict=True))
+    listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    _log.info("Runners: %s. Projected: %s. Any other row has a note.", listed, f"{projected.sum():,}")
+    if intake.repeated.any():
+        rows = some_rows(intake.splits.table.index, intake.repeated)
+        _log.warning("Rows that repeat another, and are not counted: %s (row %s).", f"{intake.repeated.sum():,}", rows)
     if stray := np.count_nonzero(intake.ignored.any(axis=0)):
         _log.warning("Runners with a time that cannot be right, which --review lists: %s.", f"{stray:,}")
-    if answer.cutoff and np.isfinite(answer.cutoff.early):
-        times = dict.fromkeys(format_duration(answer.cutoff.early + more) for more in (0, answer.cutoff.ramp))
-        _log.info(
-            "The times stop at %s, so a runner not seen at a mat by then is likely still to come.", " to ".join(times)
+    if np.isfinite(stop.early) and counts["racing"] + counts["overdue"]:
+        times = " to ".join(dict.fromkeys(format_duration(stop.early + more) for more in (0, stop.ramp)))
+        _log.info("The times stop at %s. A runner not seen at a mat by then is still to come, or overdue.", times)
+    elif counts["racing"] and counts["finished"]:
+        _log.warning(
+            "The times do not stop at any one moment, so every runner with no finish is taken to be racing. If the "
+            "race was stopped, say when with --at. If it is over, they dropped out, and their times are only what "
+            "they would have run."
         )

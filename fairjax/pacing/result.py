@@ -14,17 +14,16 @@ from fairjax.display import Shown, View
 from fairjax.errors import InputError
 from fairjax.files import PathLike
 from fairjax.inference.intervals import DEFAULT_LEVEL
+from fairjax.pacing import cutoff, projection, qualifying, record, states
 from fairjax.pacing import intake as intakes
-from fairjax.pacing import projection, record
-from fairjax.pacing import standards as qualifying
 from fairjax.pacing.field import Field
 from fairjax.pacing.intake import Intake
 from fairjax.pacing.methods import DEFAULT, WITH_INTERVALS, Answer, Ask, Network, Published
-from fairjax.results import parse_distance, parse_duration, read_splits, vocabulary
+from fairjax.results import parse_distance, parse_duration, read_splits, statuses, vocabulary
 from fairjax.results.hints import NO_HINTS, Hints
 from fairjax.results.splits import Splits
 from fairjax.results.table import Source
-from fairjax.results.units import written_seconds
+from fairjax.results.units import Date, written_seconds
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,10 +55,16 @@ class PacingFit(Shown):
         quantiles: Sequence[float] = (),
         target: Duration | None = None,
         standards: Source | None = None,
+        race_date: Date | None = None,
+        age_on: Date | None = None,
+        margin: Duration | None = None,
         at: Duration | None = None,
+        dropouts: bool = False,
         hints: Hints = NO_HINTS,
     ) -> pd.DataFrame:
-        """Every row as it came, with `finish_s`, `lower_s`, `upper_s`, whether it is `projected`, and a `note`.
+        """Every row as it came, with `finish_s`, `lower_s`, `upper_s`, whether it is `projected`, `state` and `note`.
+
+        A state is `finished`, `racing`, `overdue`, `dnf`, `dns` or `dq`. Only the first two have a time.
 
         Args:
             splits: A file or a DataFrame, with a row for each runner and a column such as `5km` for each mat.
@@ -67,40 +72,55 @@ class PacingFit(Shown):
             level: The probability inside the interval.
             quantiles: Others to give, such as 0.25, which adds `q25_s`.
             target: A time such as `4:00:00`, which adds `p_target`, the chance of finishing within it.
-            standards: A table of qualifying times by sex and age, or `boston-2014`. It adds `standard`, `standard_s`,
-                `margin_s` (the time to spare) and `p_qualify`.
+            standards: A table of qualifying times by sex and age, or a Boston Marathon such as `boston-2026`. It adds
+                `standard`, `standard_s`, `margin_s` (the time to spare) and `p_qualify`.
+            race_date: The day of this race, as in `2025-04-27`, where the standards go by age on another.
+            age_on: That other day. For Boston it is by default the day of the race entered. It adds `p_qualify_lower`
+                and `p_qualify_upper`, which differ where the standard depends on an unknown birthday.
+            margin: The time to spare that acceptance takes, such as `4:34`, which adds `p_accepted`. It is built in for
+                the Boston Marathons of 2024 to 2026.
             at: The elapsed time at which the file ends. By default that is found from the file, if there is one.
+            dropouts: Whether runners who are `overdue` or `dnf` get the time that they would have run by going on.
             hints: Overrides for the reading.
         """
-        chances = self._chances(level, quantiles, target, at)
-        table = None if standards is None else qualifying.read_standards(standards)
+        chances = self._chances(level, quantiles, target)
+        rules = qualifying.rules(standards, race_date, age_on, margin)
         intake = self.take(splits, distance, hints)
         intakes.log_length(intake.splits, intake.field.km[-1])
-        count, targets = len(intake.field), {}
-        if target is not None:
-            targets["p_target"] = np.full(count, parse_duration(target))
-        if table is not None:
-            groups, targets["p_qualify"] = qualifying.assign(table, intake.splits)
+        field, assigned = intake.field, rules and qualifying.assign(rules, intake.splits)
+        targets = np.full((1, len(field)), np.nan if target is None else parse_duration(target))
+        if rules and assigned:
+            targets = np.vstack([targets, qualifying.targets(rules, assigned)])
 
-        added: dict[str, Any] = {}
-        for name, seconds in (targets or {"": np.full(count, np.nan)}).items():
-            answer = self.answer(
-                intake.field, Ask(chances, seconds, ~intake.apart, None if at is None else parse_duration(at))
-            )
-            times, chance = projection.settle(intake.raw, answer, seconds)
-            added = (
-                dict(zip(projection.names(quantiles), times, strict=True)) | added | ({name: chance} if name else {})
-            )
-        if table is not None:
-            added |= {
-                "standard": groups,
-                "standard_s": targets["p_qualify"],
-                "margin_s": (targets["p_qualify"] - times[0]).round(2),
-            }
+        ask = Ask(chances, targets, intake.typical, None if at is None else parse_duration(at))
+        answer = self.answer(field, ask)
+        state = states.of(intake, answer.cutoff)
+        times, chance = projection.settle(field, intake.raw, answer, targets)
+        stopped, out = np.isin(state, (states.OVERDUE, states.DNF)), state > states.RACING
+        times[:, out], chance[:, out] = np.nan, np.where(state[out] == states.OVERDUE, np.nan, 0)
+        if dropouts and (rows := np.flatnonzero(stopped & (field.last >= 0) & np.isnan(intake.raw[-1]))).size:
+            times[:, rows] = self.had_they_gone_on(field.take(rows), chances, answer)
+
+        added: dict[str, Any] = dict(zip(projection.names(quantiles), times, strict=True))
+        if target is not None:
+            added["p_target"] = chance[0]
+        if rules and assigned:
+            doubtful = intake.repeated | (intake.splits.status == statuses.UNKNOWN)
+            chance[:, doubtful] = np.nan
+            added |= qualifying.columns(rules, assigned, np.where(out | doubtful, np.nan, times[0]), chance[1:])
         projected = np.isnan(intake.raw[-1]) & ~np.isnan(times[0])
-        notes = projection.notes(intake, projected, self.spec["model"], self._unlike(intake.field))
-        projection.account(intake, projected, answer)
-        return projection.beside(intake, added | {"projected": projected, "note": notes})
+        notes = projection.notes(intake, state, projected, self.spec["model"], self._unlike(field))
+        projection.account(intake, state, projected, answer.cutoff)
+        return projection.beside(intake, added | {"projected": projected, "state": states.labels(state), "note": notes})
+
+    def had_they_gone_on(self, runners: Field, chances: Floats, today: Answer) -> Floats:
+        """Finish times [chance, runner] under the conditions of `today`, with nothing read into a runner's absence."""
+        ask = Ask.times_only(chances, runners, None)
+        if isinstance(self.method, Network) and not self.method.day:
+            answer = Network(self.method.model, today.day).project(runners, ask)
+        else:
+            answer = self.answer(runners, ask)
+        return projection.settle(runners, runners.seconds, answer, ask.target)[0]
 
     def project_one(
         self,
@@ -114,8 +134,11 @@ class PacingFit(Shown):
         target: Duration | None = None,
         at: Duration | None = None,
     ) -> dict[str, float]:
-        """`project` for one runner, as in a tracker: `{"5km": "25:10", "10km": 3020}`, with numbers in seconds."""
-        chances = self._chances(level, quantiles, target, at)
+        """`project` for one runner, as in a tracker: `{"5km": "25:10", "10km": 3020}`, with numbers in seconds.
+
+        With `at`, the time on the runner's clock, the answer also says whether they are `overdue`.
+        """
+        chances = self._chances(level, quantiles, target)
         given = {parse_distance(mat): _seconds(mat, time) for mat, time in splits.items()}
         length = self.length if distance is None else parse_distance(distance)
         if length is None or not given or max(given) > length + _SAME_MAT_KM:
@@ -129,11 +152,14 @@ class PacingFit(Shown):
             raise InputError(f"None of the splits is a possible time: {dict(splits)!r}.")
         code = {"F": 1.0, "M": -1.0}.get(vocabulary.SEXES.get(vocabulary.plain(sex), ""), 0.0)
         field = Field(km, seconds, np.array([code]), np.nan_to_num(np.array([age or 0], float)))
-        wanted = np.array([np.nan if target is None else parse_duration(target)])
-        answer = self.answer(field, Ask(chances, wanted, None, None if at is None else parse_duration(at)))
-        times, chance = projection.settle(raw, answer, wanted)
+        wanted = np.array([[np.nan if target is None else parse_duration(target)]])
+        now = None if at is None else parse_duration(at)
+        answer = self.answer(field, Ask(chances, wanted, None, now))
+        times, chance = projection.settle(field, raw, answer, wanted)
         found = dict(zip(projection.names(quantiles), times[:, 0].tolist(), strict=True))
-        return found | ({} if target is None else {"p_target": float(chance[0])})
+        if now is not None:
+            found["overdue"] = bool(cutoff.overdue(field, answer.cutoff)[0])
+        return found | ({} if target is None else {"p_target": float(chance[0, 0])})
 
     def adapt(self, splits: Source | Splits, *, distance: str | None = None, hints: Hints = NO_HINTS) -> Self:
         """This fit with the day's conditions as these runners show them, to project others at the same mats."""
@@ -141,9 +167,8 @@ class PacingFit(Shown):
             raise InputError(f"Only the default learns the day's conditions, and this is {self.spec['model']}.")
         fresh = dataclasses.replace(self, method=Network(self.method.model))
         intake = self.take(splits, distance, hints)
-        day = fresh.answer(
-            intake.field, Ask(projection.chances(DEFAULT_LEVEL, ()), np.full(len(intake.field), np.nan), ~intake.apart)
-        ).day
+        ask = Ask.times_only(projection.chances(DEFAULT_LEVEL, ()), intake.field, intake.typical)
+        day = fresh.answer(intake.field, ask).day
         spec = self.spec | {"km": intake.field.km.tolist(), "day": intake.splits.source}
         return type(self)(Network(self.method.model, day), spec)
 
@@ -153,9 +178,9 @@ class PacingFit(Shown):
         length = intakes.race_length(splits, self.length)
         return intakes.take(splits, length)
 
-    def _chances(self, level: float, quantiles: Sequence[float], target: object, at: object) -> Floats:
-        if (name := self.spec["model"]) != DEFAULT and (target is not None or at is not None):
-            raise InputError(f"--target and --at need the default method, and this is {name}.")
+    def _chances(self, level: float, quantiles: Sequence[float], target: object) -> Floats:
+        if (name := self.spec["model"]) != DEFAULT and target is not None:
+            raise InputError(f"Chances of a --target need the default method, and this is {name}.")
         if len(quantiles) and name not in WITH_INTERVALS:
             raise InputError(f"{name} gives no quantiles. These do: {', '.join(WITH_INTERVALS)}.")
         return projection.chances(level, quantiles)

@@ -90,8 +90,8 @@ def projector(method: str, chances: Any, seed: int, history: Sequence[Field]) ->
     fitted = from_fields(history, method, seed).method
 
     def times(field: Field) -> Any:
-        ask = Ask(chances, np.full(len(field), np.nan), np.ones(len(field), bool))
-        return projection.settle(field.seconds, fitted.project(field, ask), ask.target)[0]
+        ask = Ask.times_only(chances, field, np.ones(len(field), bool))
+        return projection.settle(field, field.seconds, fitted.project(field, ask), ask.target)[0]
 
     return times
 

@@ -1,22 +1,20 @@
-"""A column's cells to numbers or statuses. Each distinct cell is parsed once."""
+"""A column's cells to numbers. Each distinct cell is parsed once."""
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
 from fairjax.results import vocabulary
 from fairjax.results.columns import Column
+from fairjax.results.faults import Faults
 from fairjax.results.units import number, parse_distance
-
-STATUS_NAMES = ("dns", "dnf", "finished", "dq")
-STATUS_CODES = {word: STATUS_NAMES.index(name) for word, name in vocabulary.STATUSES.items()}
 
 THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 COMMA = "its comma may mark thousands or decimals. Write the number without it, or with a point."
@@ -32,7 +30,7 @@ def bare(cell: Any) -> float | None:
     return number(text) if _BARE.fullmatch(text := _SPACE_IN_NUMBER.sub("", str(cell).strip())) else None
 
 
-def kilometres(cells: pd.Series, column: Column, source: str) -> NDArray[np.float64]:
+def kilometres(cells: pd.Series, column: Column, faults: Faults) -> Floats:
     """Distances in kilometres. Zero is missing."""
 
     def parse(cell: Any) -> float:
@@ -45,50 +43,38 @@ def kilometres(cells: pd.Series, column: Column, source: str) -> NDArray[np.floa
     if column.unit and cells.dtype.kind in "iuf":
         values = cells.to_numpy(float, na_value=np.nan) * column.unit
     else:
-        values = each(cells, column, source, parse, np.float64("nan"))
-    refuse(values > 1e9, cells, column, source, "that is too large.")
-    refuse(values < 0, cells, column, source, "a distance cannot be negative.")
-    values[values == 0] = np.nan
-    return values
+        values = each(cells, column, faults, parse)
+    faults.note_cells(values > 1e9, cells, column, "that is too large.")
+    faults.note_cells(values < 0, cells, column, "a distance cannot be negative.")
+    return np.where((values > 0) & (values <= 1e9), values, np.nan)
 
 
-def statuses(cells: pd.Series, column: Column, source: str) -> NDArray[np.int8]:
-    """A status column's words, as positions in STATUS_NAMES; -1 where blank."""
-
-    def parse(cell: Any) -> int:
-        if (word := vocabulary.plain(cell)) in STATUS_CODES or word in vocabulary.MISSING | vocabulary.APART:
-            return STATUS_CODES.get(word, -1)
-        raise InputError("that is not a known status. Use finished, DNF, DNS or DQ, or --column ignore=HEADER.")
-
-    return each(cells, column, source, parse, np.int8(-1))
-
-
-def place_words(table: pd.DataFrame, others: Collection[str] = ()) -> Iterator[NDArray[np.int8]]:
-    """The status words in each column of places, or with `others` as header, as positions in STATUS_NAMES, or -1."""
-    for position, header in enumerate(table.columns):
-        if (
-            vocabulary.plain(header) in (*vocabulary.PLACES, *others)
-            and (cells := table.iloc[:, position]).dtype.kind == "O"
-        ):
-            codes, distinct = pd.factorize(cells.where(cells.astype(str).str.contains("[A-Za-z]")))
-            yield np.array([*(STATUS_CODES.get(vocabulary.plain(cell), -1) for cell in distinct), -1], np.int8)[codes]
-
-
-def each(cells: pd.Series, column: Column, source: str, parse: Callable[[Any], Any], blank: np.generic) -> Any:
-    """`parse` of each cell, with its errors placed; `blank` where there is no cell."""
+def each(cells: pd.Series, column: Column, faults: Faults, parse: Callable[[Any], float]) -> Floats:
+    """`parse` of each cell. One that is blank gives NaN, and so does one that it refuses, which is noted."""
     codes, distinct = pd.factorize(cells)
-    parsed = []
-    for code, cell in enumerate(distinct.tolist()):
+    values = np.full(len(distinct) + 1, np.nan)
+    for code, value in parsed(enumerate(distinct.tolist()), parse, codes, cells, column, faults).items():
+        values[code] = value
+    return values[codes]
+
+
+def parsed(
+    distinct: Iterable[tuple[int, Any]],
+    parse: Callable[[Any], Any],
+    codes: Integers,
+    cells: pd.Series,
+    column: Column,
+    faults: Faults,
+) -> dict[int, Any]:
+    """`parse` of some `distinct` values of the `cells`, each under its code. Those that it refuses go to `faults`."""
+    values, refused = {}, dict[str, list[int]]()
+    for code, cell in distinct:
         try:
-            parsed.append(parse(cell))
+            values[code] = parse(cell)
         except InputError as error:
-            refuse(codes == code, cells, column, source, str(error))
-    return np.array([*parsed, blank], blank.dtype)[codes]
-
-
-def refuse(wrong: NDArray[np.bool_], cells: pd.Series, column: Column, source: str, reason: str) -> None:
-    """Raise an error that places the first wrong cell, if there is one."""
-    if wrong.any():
-        row = wrong.argmax()
-        place = f"{source}, row {cells.index[row]}, column {column.header!r}"
-        raise InputError(f"{place} holds {str(cells.iloc[row])[:60]!r}: {reason}") from None
+            # A message that starts by quoting the cell is one reason for all such cells.
+            refused.setdefault(str(error).replace(f"{cell!r} is", "that is", 1), []).append(code)
+    for reason, wrong in refused.items():
+        # A comma that is in doubt stands in all the larger numbers, so their rows cannot just be left out.
+        faults.note_cells(np.isin(codes, wrong), cells, column, reason, fatal=True if reason == COMMA else None)
+    return values

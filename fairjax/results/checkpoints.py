@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fairjax.results import vocabulary
 from fairjax.results.columns import FORMAT, MAX_HEADER, Column, candidates
 from fairjax.results.hints import IGNORE, Hints
-from fairjax.results.units import KILOMETRES, SECONDS, parse_distance
+from fairjax.results.units import KILOMETRES, KM_PER_MILE, MARATHON_KM, SECONDS, parse_distance
 
 # The place of the halfway mat, until the race's length is known.
 HALFWAY = -1.0
@@ -30,13 +30,14 @@ class Mat(NamedTuple):
 @functools.lru_cache(4096)
 def mat(header: str) -> Mat | None:
     """The checkpoint that a header means, if any."""
-    text = FORMAT.sub(" ", header).lower() if len(header) <= MAX_HEADER else ""
+    text = FORMAT.sub(" ", vocabulary.spaced(header)).lower() if len(header) <= MAX_HEADER else ""
     if re.search(r"/ ?(?:km|mi|h)|\d:\d\d", text):
         return None
     if match := _AFTER.search(text) or _BEFORE.search(text):
         number, size = match.groups() if match.re is _AFTER else match.groups()[::-1]
         text = f"{text[: match.start()]} {text[match.end() :]}"
         km = parse_distance(f"{number}{size}") if re.search("[1-9]", number) else 0.0
+        km = _unrounded(km) if KILOMETRES[size] == KM_PER_MILE and re.search(r"[.,]\d*[1-9]", number) else km
     words = vocabulary.plain(text).split()
     unit = SECONDS[words.pop()] if words and words[-1] in SECONDS else None
     rest = [word for word in words if word not in vocabulary.MAT_WORDS]
@@ -46,6 +47,17 @@ def mat(header: str) -> Mat | None:
     if vocabulary.NOT_TIMES.intersection(rest) or vocabulary.LEGS.keys() & rest or (0 < km < 0.2):
         return None
     return Mat(km, unit, bool(rest))
+
+
+def _unrounded(km: float) -> float:
+    """The usual mat that a distance in tenths of a mile stands for, as 3.1 does for 5 km; or else the distance."""
+    usual = min((5.0 * max(round(km / 5), 1), MARATHON_KM / 2, MARATHON_KM), key=lambda each: abs(each - km))
+    return usual if abs(usual - km) < 0.06 * KM_PER_MILE else km
+
+
+def names_half_marathon(header: str) -> bool:
+    """Whether a halfway mat's header gives its distance, as Half Marathon does and Halfway does not."""
+    return any(f" {name} " in f" {vocabulary.heading(header)} " for name in vocabulary.HALF_MARATHONS)
 
 
 def find(headers: Sequence[object], hints: Hints) -> tuple[dict[float, list[Column]], dict[str, list[Column]]]:

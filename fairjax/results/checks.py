@@ -14,15 +14,30 @@ POSSIBLE_KMH = {"swim": (0.5, 7.0), "bike": (5.0, 60.0), "run": (2.0, 25.0)}
 SLACK_S = 60
 # Two fields whose typical times differ by this factor were not on one course.
 OTHER_RACE = 1.7
+# In robust SDs of log speed: how far ahead of its median the best of a field may be.
+_ORDINARY = 4.0
 
 
 def impossible_speed(frame: pd.DataFrame, leg: str) -> NDArray[np.bool_]:
-    """The rows whose time for this leg nobody could take over its distance."""
+    """The rows whose time for this leg nobody could take over its distance, under the conditions of their race.
+
+    A current can carry the best swimmers past any record. So where a race's median speed is possible, one that is
+    ordinary beside it is possible too.
+    """
     if sport(leg) not in POSSIBLE_KMH or f"{leg}_km" not in frame:
         return np.zeros(len(frame), bool)
     slowest, fastest = POSSIBLE_KMH[sport(leg)]
     speed = 3600 * frame[f"{leg}_km"].to_numpy() / frame[f"{leg}_s"].to_numpy()
-    return (speed < slowest) | (speed > fastest)
+    wrong = (speed < slowest) | (speed > fastest)
+    if (near := (speed > fastest) & (speed < 2 * fastest)).any():
+        race = frame.groupby([*frame.columns.intersection(["race", "year"]), f"{leg}_km"], dropna=False).ngroup()
+        rows = np.flatnonzero(race.isin(race[near].unique()).to_numpy() & (speed > 0))
+        races, logs = race.to_numpy()[rows], pd.Series(np.log(speed[rows]))
+        middle = logs.groupby(races).transform("median")
+        spread = 1.4826 * (logs - middle).abs().groupby(races).transform("median")
+        ordinary = (middle < np.log(fastest)) & (logs - middle < np.minimum(_ORDINARY * spread, np.log(2)))
+        wrong[rows[ordinary.to_numpy() & near[rows]]] = False
+    return wrong
 
 
 def over_total(frame: pd.DataFrame) -> NDArray[np.bool_]:
@@ -41,17 +56,6 @@ def check_speeds(frame: pd.DataFrame, source: str) -> None:
             raise InputError(
                 f"{source}: most {leg} times are impossible for their distance, such as {format_duration(time)} "
                 f"(h:mm:ss) for {km:g} km. Check the distance and the times' unit."
-            )
-
-
-def check_one_course(frame: pd.DataFrame, leg: str, source: str) -> None:
-    """Refuse to give one distance to races whose times for a leg are far apart."""
-    if "race" in frame:
-        races = frame[f"{leg}_s"].groupby(frame["race"].array).agg(["median", "count"]).query("count >= 5")["median"]
-        if races.max() > OTHER_RACE * races.min():
-            raise InputError(
-                f"{source} holds races of different lengths, such as {races.idxmin()!r} and {races.idxmax()!r}. "
-                "Save each as its own file, or give their distances in columns such as swim_km."
             )
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fairjax.errors import InputError
-from fairjax.results import cells, durations, layouts, named, vocabulary
-from fairjax.results.columns import Column, candidates, only
-from fairjax.results.header import Header
+from fairjax.results import durations, layouts, named, race_columns, spreadsheet, statuses, vocabulary
+from fairjax.results.columns import Column, candidates
+from fairjax.results.faults import FRAME, Faults, some_rows
+from fairjax.results.formats.header import Header
 from fairjax.results.hints import IGNORE, Hints
-from fairjax.results.table import FRAME, Source, read_table, some_rows, without_other_rows
-from fairjax.results.units import SECONDS
+from fairjax.results.table import Source, read_table, without_other_rows
 
 _ROLES = {"runner": vocabulary.RUNNERS, "race": vocabulary.RACES, "date": sorted(vocabulary.DATES)}
 _SHAPES = (
@@ -24,14 +24,18 @@ _log = logging.getLogger("fairjax")
 
 
 def read_club(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
-    """The columns `runner`, `race` and `time_s`, indexed by the source's rows; and what to call the source."""
+    """The columns `runner`, `race`, `time_s` and `status`, indexed by the source's rows; and what to call the source.
+
+    A status is what the table states, as a position in `statuses.NAMES`.
+    """
 
     def score(row: list[str]) -> float:
         filled = [cell for cell in row if cell.strip()]
         plausible = len(filled) > 1 and not any(":" in cell and cell[0].isdigit() for cell in filled)
         return plausible * (len(row) / 1e4 + len(_find(row, hints)))
 
-    table, name = read_table(source, Header(score, f"found no header. It {_SHAPES}"), hints)
+    table, faults = read_table(source, Header(score, f"found no header. It {_SHAPES}"), hints)
+    name = faults.source
     if (
         name == FRAME
         and not _find(list(table.columns), hints).keys() & {"runner"}
@@ -40,24 +44,30 @@ def read_club(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
         )
     ):
         table = table.rename_axis("runner").reset_index()
-    hints.check(list(table.columns), name, {*_ROLES, "time"}.__contains__, "runner, race, date, time")
+    hints.check(list(table.columns), name, {*_ROLES, "time", "status"}.__contains__, "runner, race, date, time, status")
     found = _find(list(table.columns), hints)
     long = "race" in found and "time" in found
     if table.shape[1] < 2 or ("runner" not in found and (long or layouts.looks_timed(table.iloc[:50, 0]))):
         raise InputError(f"{name} {_SHAPES}")
     found.setdefault("runner", [Column(0, str(table.columns[0]))])
     table = without_other_rows(
-        table, found["time"][0].position if long else table.shape[1] - 1, name, names_first=not long
+        table, found["time"][0].position if long else table.shape[1] - 1, faults, names_first=not long
     )
     runners = _joined(table, found["runner"])
     if long:
-        races, columns = _joined(table, found["race"]), [only("time", found["time"][:1], name)]
+        races, columns = _joined(table, found["race"]), [_filled(table, found["time"])]
         # A date tells apart the years of one race, if that needs doing.
         if "date" in found and pd.Series(dates := _joined(table, found["date"])).groupby(races).nunique().max() > 1:
             races = (pd.Series(races) + (" " + pd.Series(dates)).fillna("")).array
     else:
-        columns = _race_columns(table, found["runner"], hints, name)
-    seconds = _seconds(table, columns, hints, name)
+        races, columns = np.zeros(len(table)), race_columns.find(table, found["runner"], hints, name)
+        if len(columns) < 2:
+            raise InputError(f"{name} {_SHAPES}")
+    seconds, words = _seconds(table, columns, races, hints, faults)
+    # In a sheet, a column of statuses is about the runner, and not about any one race.
+    own = candidates(list(table.columns), (), hints).get("status", [])
+    status = statuses.stated(table, own, words, hints, faults) if long else words.T.ravel()
+    faults.report()
     if name != FRAME:
         taken = ", ".join(
             f"{' and '.join(repr(c.header) for c in (found[role] if role == 'runner' else found[role][:1]))} as {role}"
@@ -71,14 +81,18 @@ def read_club(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
             "" if long else f", and {len(columns)} columns as races",
         )
     if long:
-        return pd.DataFrame({"runner": runners, "race": races, "time_s": seconds[0]}, table.index), name
+        return pd.DataFrame(
+            {"runner": runners, "race": races, "time_s": seconds[0], "status": status}, table.index
+        ), name
     races = named.labels(pd.Series([column.header for column in columns]))
     row, race = np.divmod(np.arange(seconds.size), len(columns))
     frame = pd.DataFrame(
-        {"runner": runners.take(row), "race": races.take(race), "time_s": seconds.T.ravel()}, table.index[row]
+        {"runner": runners.take(row), "race": races.take(race), "time_s": seconds.T.ravel(), "status": status},
+        table.index[row],
     )
     # A blank cell is no result. One is kept for a runner with none, so that the runner is accounted for.
-    return frame[frame["time_s"].notna().to_numpy() | ((race == 0) & np.isnan(seconds).all(axis=0)[row])], name
+    stated = frame["time_s"].notna().to_numpy() | (status != statuses.UNSTATED)
+    return frame[stated | ((race == 0) & np.isnan(seconds).all(axis=0)[row])], name
 
 
 def read_entrants(source: Source | Sequence[str], hints: Hints) -> pd.Series:
@@ -89,18 +103,16 @@ def read_entrants(source: Source | Sequence[str], hints: Hints) -> pd.Series:
         columns={role: header for role, header in hints.columns.items() if role == "runner"}, encoding=hints.encoding
     )
     header = Header(lambda row: "runner" in _find(row, hints), "a list of entrants needs the header runner or name.")
-    table, name = read_table(source, header, hints)
+    table, faults = read_table(source, header, hints)
     if "runner" not in (found := _find(list(table.columns), hints)):
-        raise InputError(f"{name}: {header.missing}")
+        raise InputError(f"{faults.source}: {header.missing}")
     return pd.Series(_joined(table, found["runner"])).dropna()
 
 
 def _find(headers: Sequence[Any], hints: Hints) -> dict[str, list[Column]]:
     """The columns for each role that the headers show. A runner's name may take two."""
     roles, found = hints.roles(headers), {}
-    words = {
-        vocabulary.plain(str(header)[:200]): i for i, header in reversed(list(enumerate(headers))) if i not in roles
-    }
+    words = {vocabulary.heading(str(header)): i for i, header in reversed(list(enumerate(headers))) if i not in roles}
     for role, known in _ROLES.items():
         found[role] = [i for i in roles if roles[i] == role] or [words[word] for word in known if word in words][:1]
     first, last = (
@@ -130,55 +142,34 @@ def _joined(table: pd.DataFrame, columns: Sequence[Column]) -> Any:
     return named.labels(parts[0].str.cat(parts[1:], sep=" ", na_rep="")) if len(parts) > 1 else parts[0].array
 
 
-def _race_columns(table: pd.DataFrame, runner: Sequence[Column], hints: Hints, source: str) -> list[Column]:
-    """A sheet's columns of times. Beside written times, a column of bare numbers is something else."""
-    skipped = {column.position for column in runner} | hints.roles(list(table.columns)).keys()
-    written, bare, others = (list[Column]() for _ in range(3))
-    for position, (header, values) in enumerate(table.items()):
-        words = vocabulary.plain(header).split()
-        column = Column(position, str(header).strip(), SECONDS.get(words[-1]) if len(words) > 1 else None)
-        if position in skipped or values.isna().all():
-            continue
-        if (set(words) <= vocabulary.NOT_RACES | vocabulary.TIME_WORDS | SECONDS.keys() and words) or " ".join(
-            words
-        ) in vocabulary.DATES:
-            others.append(column)
-        elif layouts.looks_timed(values[values.astype(str).str.contains(r"[1-9]", na=False)]):
-            written.append(column)
-        else:
-            numbers = values.dropna()[:200].map(cells.bare).count()
-            (bare if 2 * numbers > values.dropna()[:200].astype(str).str.contains(r"\d").sum() else others).append(
-                column
-            )
-    races = sorted(written + [column for column in bare if column.unit or not written])
-    if len(races) < 2:
-        raise InputError(f"{source} {_SHAPES}")
-    if left := sorted({*bare, *others} - set(races)):
-        _log.info("%s: not taken for races: %s.", source, ", ".join(repr(column.header) for column in left))
-    names = [named.key(column.header) for column in races]
-    for column, name in zip(races, names, strict=True):
-        if not name or names.count(name) > 1:
-            raise InputError(f"{source}: column {column.position + 1} holds times, and needs a header of its own.")
-    return races
+def _filled(table: pd.DataFrame, columns: Sequence[Column]) -> Column:
+    """The first of these columns that is not blank."""
+    return next((column for column in columns if table.iloc[:, column.position].notna().any()), columns[0])
 
 
-def _seconds(table: pd.DataFrame, columns: Sequence[Column], hints: Hints, source: str) -> Any:
-    """[column, row]. Bare numbers are seconds if, as minutes, every race would take most of a day."""
-    rows = []
+def _seconds(
+    table: pd.DataFrame, columns: Sequence[Column], races: Any, hints: Hints, faults: Faults
+) -> tuple[Any, Any]:
+    """The times, and the statuses that stand in for times, each [column, row]. `races` label the rows.
+
+    Bare numbers are seconds if, as minutes, every race would take most of a day.
+    """
+    parsed = []
     for column in columns:
         values = table.iloc[:, column.position]
-        times = durations.parse(values, column, source, hints.unit)
+        times = durations.without_negatives(durations.parse(values, column, faults, hints.unit), values, column, faults)
         known = ~np.isnan(times.values)
         if times.bare and layouts.median(times.values) < 600:
-            cells.refuse(known, values, column, source, f"a bare number needs a unit. {durations.GIVE_UNIT}")
-        if times.bare:
-            _log.info("%s: took the numbers under %r for seconds.", source, column.header)
-        cells.refuse(times.values < 0, values, column, source, "a time cannot be negative.")
-        long = known & (times.values >= 12 * 3600)
-        if not (times.bare or column.unit or hints.unit) and long.any() and np.all(times.values[long] % 60 == 0):
-            raise InputError(
-                f"{source}, row {some_rows(table.index, long)}, column {column.header!r}: a spreadsheet seems to have "
-                "taken mm:ss for hours and minutes. Write h:mm:ss or, if these are hours, confirm with --time-unit h."
-            )
-        rows.append(times.values)
-    return np.array(rows)
+            faults.note_cells(known, values, column, f"a bare number needs a unit. {durations.GIVE_UNIT}", fatal=True)
+        elif times.bare:
+            _log.info("%s: took the numbers under %r for seconds.", faults.source, column.header)
+        elif not (column.unit or hints.unit):
+            spreadsheet.mend_races(times.values, races, table.index, faults.source)
+            long = times.values >= 12 * 3600
+            if long.sum() > 1 and np.all(times.values[long] % 60 == 0):
+                faults.refuse(
+                    f"row {some_rows(table.index, long)}, column {column.header!r}: a spreadsheet seems to have taken "
+                    "mm:ss for hours and minutes. Write h:mm:ss or, if these are hours, confirm with --time-unit h."
+                )
+        parsed.append(times)
+    return np.array([times.values for times in parsed]), np.array([times.words for times in parsed])

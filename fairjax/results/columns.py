@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from fairjax.errors import InputError
 from fairjax.results import vocabulary
 from fairjax.results.hints import IGNORE, NO_HINTS, Hints
 from fairjax.results.units import KILOMETRES, SECONDS
@@ -77,24 +76,17 @@ def candidates(
     return {name: columns for name, columns in found.items() if known(name)}
 
 
-def only(name: str, columns: Sequence[Column], source: str) -> Column:
-    """The one column for a tidy name."""
-    if len(columns) > 1:
-        raise InputError(
-            f"{source}: the columns {columns[0].header!r} and {columns[1].header!r} could both be {name}. Choose one, "
-            f"as in --column {name.removesuffix('_s')}=#{columns[0].position + 1} for column {columns[0].position + 1}."
-        )
-    return columns[0]
-
-
 @functools.lru_cache(4096)
 def meaning(header: str) -> Meaning | None:
     """What a header may mean, short of a checkpoint."""
-    words = vocabulary.plain(_LENGTH.sub(" ", FORMAT.sub(" ", header))).split() if len(header) <= MAX_HEADER else []
+    text = vocabulary.spaced(header) if len(header) <= MAX_HEADER else ""
+    words = vocabulary.plain(_LENGTH.sub(" ", FORMAT.sub(" ", text))).split()
     if label := vocabulary.LABELS.get(" ".join(words)) or ("age" if " ".join(words) in vocabulary.AGES else None):
         return Meaning(label)
     if not words:
         return None
+    if len(words) > 1 and words[0] in vocabulary.ORDINALS:  # the first run is run 1
+        words[:2] = words[1], vocabulary.ORDINALS[words[0]]
     unit = words.pop() if len(words) > 1 and (words[-1] in SECONDS or words[-1] in KILOMETRES) else ""
     if unit in KILOMETRES or vocabulary.DISTANCE_WORDS.intersection(words):
         name = " ".join(word for word in words if word not in vocabulary.DISTANCE_WORDS)

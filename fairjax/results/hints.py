@@ -1,6 +1,7 @@
 """What a user may say about a file, where its headers and numbers do not settle it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fairjax.errors import InputError, require_choice
@@ -20,8 +21,8 @@ class Hints:
             header or several to pass through unread.
         time_unit: `s`, `min` or `h`, for times that are bare numbers.
         layout: `segment`, `elapsed` or `clock`: whether times are each part's own, running totals or times of day.
-        sheet: The sheet of a workbook that has several with results.
-        encoding: That of a text file which is not in Unicode or Windows-1252, such as `cp1250`.
+        sheet: The sheet of a workbook, the table of a web page by number, or the list in JSON, if several hold results.
+        encoding: That of a text file which is not in Unicode, Windows-1252 or Windows-1250, such as `cp1251`.
     """
 
     columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
@@ -41,6 +42,11 @@ class Hints:
         """The seconds in `time_unit`."""
         return SECONDS.get(self.time_unit or "")
 
+    @property
+    def numbered(self) -> list[int]:
+        """The positions of the columns that are given a role by number, as in `#3`."""
+        return numbered(header for role, header in self._pairs() if role != IGNORE)
+
     def _pairs(self) -> list[tuple[str, str]]:
         listed = {role: [given] if isinstance(given, str) else given for role, given in self.columns.items()}
         return [(str(role), str(header)) for role, headers in listed.items() for header in headers]
@@ -51,13 +57,18 @@ class Hints:
 
     def check(self, headers: Sequence[object], source: str, known: Callable[[str], object], choices: str) -> None:
         """Refuse a header that is not there just once, and a role that is not `known`."""
-        for role, header in self._pairs():
-            if role != IGNORE:
-                if not known(role):
-                    raise InputError(f"--column takes WHAT=HEADER, where WHAT is {choices} or ignore; got {role!r}.")
-                find(headers, header, source)
-            elif not matching(headers, header):
-                find(headers, header, source)
+        problems = []
+        for role in self.columns:
+            if role != IGNORE and not known(role):
+                problems.append(f"--column takes WHAT=HEADER, where WHAT is {choices} or ignore; got {role!r}.")
+        wanted = [header for role, header in self._pairs() if role != IGNORE or not matching(headers, header)]
+        if problems := problems + _not_found(headers, wanted, source):
+            raise InputError(" ".join(problems))
+
+
+def numbered(names: Iterable[str]) -> list[int]:
+    """The positions that are given among these names as numbers, such as `#3`."""
+    return [int(name[1:]) - 1 for name in names if re.fullmatch(r"#[1-9]\d{0,3}", name)]
 
 
 def matching(headers: Sequence[object], name: str) -> list[int]:
@@ -65,20 +76,34 @@ def matching(headers: Sequence[object], name: str) -> list[int]:
     exact = [i for i, header in enumerate(headers) if str(header).strip() == name.strip()]
     if not exact and name.startswith("#"):
         return [i for i in range(len(headers)) if name == f"#{i + 1}"]
-    return exact or [i for i, header in enumerate(headers) if plain(str(header)[:200]) == plain(name)]
+    alike = [i for i, header in enumerate(headers) if plain(str(header)[:200]) == plain(name)]
+    # A row of units below the header adds one in brackets.
+    return exact or alike or [i for i, header in enumerate(headers) if str(header).startswith(f"{name.strip()} (")]
 
 
 def find(headers: Sequence[object], name: str, source: str) -> int:
     """The one position of a header."""
-    matches = matching(headers, name)
-    if not matches:
+    return find_all(headers, [name], source)[0]
+
+
+def find_all(headers: Sequence[object], names: Sequence[str], source: str) -> list[int]:
+    """The one position of each of these headers. An error names all that are missing or repeated."""
+    if problems := _not_found(headers, names, source):
+        raise InputError(" ".join(problems))
+    return [matching(headers, name)[0] for name in names]
+
+
+def _not_found(headers: Sequence[object], names: Sequence[str], source: str) -> list[str]:
+    matches = {name: matching(headers, name) for name in names}
+    problems = [
+        f"{source} has {len(found)} columns named {name!r}. Name one by number, as #{found[0] + 1}."
+        for name, found in matches.items()
+        if len(found) > 1
+    ]
+    if missing := [repr(name) for name, found in matches.items() if not found]:
         listed = ", ".join(repr(str(header)[:40]) for header in headers[:30])
-        raise InputError(f"{source} has no column {name!r}. Its columns are {listed}.")
-    if len(matches) > 1:
-        raise InputError(
-            f"{source} has {len(matches)} columns named {name!r}. Name one by number, as #{matches[0] + 1}."
-        )
-    return matches[0]
+        problems.append(f"{source} has no column {' or '.join(missing)}. Its columns are {listed}.")
+    return problems
 
 
 NO_HINTS = Hints()

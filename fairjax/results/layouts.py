@@ -1,7 +1,8 @@
 """The ways a row of times can be meant, and what the readers of legs and of splits share in choosing among them."""
 
+import itertools
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
-from fairjax.results import cells, durations, vocabulary
+from fairjax.results import durations, vocabulary
 from fairjax.results.columns import Column
 from fairjax.results.durations import Times
+from fairjax.results.faults import FRAME, Faults
+from fairjax.results.formats.header import CLOCK
 from fairjax.results.hints import LAYOUTS, Hints
-from fairjax.results.table import FRAME
-from fairjax.results.units import DAY
+from fairjax.results.units import DAY, HOUR
 
 UNITS = {1.0: "seconds", 60.0: "minutes", 3600.0: "hours", float(DAY): "days"}
 GIVE_START = "Add a Start column to count from, or name it with --column start=HEADER."
@@ -44,37 +46,82 @@ def sample(times: Sequence[Times]) -> Any:
     return rows[:: 1 + len(rows) // _SAMPLE]
 
 
-def parse_totals(table: pd.DataFrame, columns: Sequence[Column], source: str, hints: Hints) -> dict[Column, Times]:
+def parse_totals(table: pd.DataFrame, columns: Sequence[Column], faults: Faults, hints: Hints) -> dict[Column, Times]:
     """The columns that may hold the total, without those that turn out to hold places or words."""
     totals = {}
     for column in columns:
         values = table.iloc[:, column.position]
-        vague = vocabulary.plain(column.header) in vocabulary.VAGUE_TOTALS
+        vague = vocabulary.heading(column.header) in vocabulary.VAGUE_TOTALS
         if vague and values.dtype.kind == "O" and not values.astype(str).str.contains(r"\d[:.,h']\d|\d{4}").any():
             continue
-        times = durations.parse(values, column, source, hints.unit)
+        times = durations.parse(values, column, faults, hints.unit)
         # Places are whole numbers that start near 1.
         numbers = times.values / (hints.unit or 1)
         if not ((times.bare or vague) and not np.any(numbers % 1 > 0) and np.any(numbers < 3)):
             totals[column] = times
-    return totals
+    # One that cannot be read matters only if no other can.
+    readable = {column: times for column, times in totals.items() if not faults.is_fatal(column.position)}
+    forget_unused(columns, readable or totals, faults)
+    return readable or totals
 
 
-def start_times(table: pd.DataFrame, columns: Sequence[Column], source: str, hints: Hints) -> tuple[Any, Column | None]:
-    """The times of day in a start column, if there is one that holds them."""
+def forget_unused(columns: Iterable[Column], used: Collection[Column], faults: Faults) -> None:
+    """Drop the faults of those of these columns that are not `used`."""
     for column in columns:
-        try:
-            start = durations.parse(table.iloc[:, column.position], column, source)
-        except InputError:  # such a header may stand over the names of waves
-            continue
-        if not np.isnan(start.values).all() and (not start.bare or np.nanmax(start.values) < 1):
-            values = table.iloc[:, column.position]
+        if column not in used:
+            faults.forget(column.position)
+
+
+def start_times(
+    table: pd.DataFrame, columns: Sequence[Column], totals: Iterable[Times], first: Times, faults: Faults, hints: Hints
+) -> tuple[Any, Column | None]:
+    """Each row's start as a time of day, and the one of these `columns` that gives it; None if there is none.
+
+    With no such column, two `totals` give it if one is a time of day, and it then comes just before the `first` mark.
+    """
+    for column in columns:
+        values = table.iloc[:, column.position]
+        start = durations.parse(values, column, faults)
+        timed = not np.isnan(start.values).all() and (not start.bare or np.nanmax(start.values) < 1)
+        if timed and not faults.is_fatal(column.position):
             # A start has no seconds more often than no hours, and may be at midnight.
             short = values.astype(str).str.fullmatch(r"\s*[012]?\d:\d\d\s*").to_numpy(bool)
-            return np.where(values.notna(), np.nan_to_num(start.seconds(DAY)) * np.where(short, 60, 1), np.nan), column
+            midnight = values.astype(str).str.fullmatch(r"\s*0[0:.]*\s*").to_numpy(bool)
+            return np.where(midnight, 0, start.seconds(DAY) * np.where(short, 60, 1)), column
+        faults.forget(column.position)  # such a header may stand over the names of waves
+    written = [times.values for times in totals if not times.bare and not first.bare]
+    for own, clock in itertools.permutations(written, 2):
+        began = (clock - own) % DAY
+        if HOUR < median(began) < DAY - HOUR and 0 < median((first.values - began) % DAY / own) < 0.6:
+            return began, None
     if hints.layout == "clock":
-        raise InputError(f"{source} has no start times. {GIVE_START}")
+        raise InputError(f"{faults.source} has no start times. {GIVE_START}")
     return None, None
+
+
+def note_missing_starts(start: Floats, marks: Sequence[Times], index: pd.Index, faults: Faults) -> None:
+    """Note the rows that have times of day, and no start to count them from."""
+    timed = np.any([~np.isnan(times.values) for times in marks], axis=0)
+    faults.note_rows(index[timed & np.isnan(start)], "it has times of day, and no start to count from")
+
+
+def contradicted(table: pd.DataFrame, first: Column, seconds: Floats) -> bool:
+    """Whether the table's written times belie the `seconds` [row] that the `first` column has under a guessed unit.
+
+    Any column that follows the same athletes is a witness, whatever its header. It belies them if it falls as they
+    rise, as beside speeds, or if no witness comes near their size, as beside paces.
+    """
+    rows, sizes = np.flatnonzero(seconds > 0)[:_SAMPLE], []
+    for position, (header, values) in enumerate(table.iloc[rows].items()):
+        timed = position != first.position and looks_timed(values)
+        if timed and vocabulary.NOT_TIMES.isdisjoint(vocabulary.heading(str(header)).split()):
+            other = durations.parse(values, Column(position, str(header)), Faults(FRAME)).values
+            ranks = pd.DataFrame({"own": seconds[rows], "other": other}).dropna().rank()
+            follows = ranks.corr(min_periods=8).iloc[0, 1]
+            if follows < -0.7:
+                return True
+            sizes += [median(other)] * bool(follows > 0.7 and median(other) > HOUR / 4)
+    return bool(sizes) and max(sizes) < median(seconds[rows]) / 2
 
 
 def elapsed(marks: Floats, start: Any = None) -> Floats:
@@ -101,7 +148,7 @@ def median(values: Floats) -> float:
     return float(np.median(values)) if len(values) else np.nan
 
 
-def refuse_dotted(table: pd.DataFrame, columns: Sequence[Column], times: Sequence[Times], source: str) -> None:
+def refuse_dotted(table: pd.DataFrame, columns: Sequence[Column], times: Sequence[Times], faults: Faults) -> None:
     """Refuse guessed minutes or hours whose decimals never reach .60, as those of `25.07` for 25:07 do not."""
     for found in times:
         hundredths = np.round(found.values[~np.isnan(found.values)] % 1 * 100, 6) if found.bare else np.zeros(0)
@@ -110,11 +157,19 @@ def refuse_dotted(table: pd.DataFrame, columns: Sequence[Column], times: Sequenc
     if sum(np.unique(found.values[found.values % 1 > 0]).size for found in times if found.bare) >= 12:
         column, found = next(pair for pair in zip(columns, times, strict=True) if pair[1].bare)
         reason = "no decimals reach .60, so the point may stand for a colon. Write colons, or confirm with --time-unit."
-        cells.refuse(~np.isnan(found.values), table.iloc[:, column.position], column, source, reason)
+        faults.note_cells(~np.isnan(found.values), table.iloc[:, column.position], column, reason, fatal=True)
+        faults.check()
 
 
-def account(table: pd.DataFrame, source: str, taken: Mapping[str, Column], reading: Reading, hints: Hints) -> None:
-    """Log which column was taken for what and in which unit, and any column of times that was not."""
+def account(
+    table: pd.DataFrame,
+    source: str,
+    taken: Mapping[str, Column],
+    twins: Iterable[Column],
+    reading: Reading,
+    hints: Hints,
+) -> None:
+    """Log which column was taken for what and in which unit, and any column of times that was not, but for `twins`."""
     if source == FRAME:
         return
 
@@ -123,10 +178,12 @@ def account(table: pd.DataFrame, source: str, taken: Mapping[str, Column], readi
         return f"{column.header!r} as {name}{unit}"
 
     renamed = ", ".join(listed(name, column) for name, column in taken.items() if column.header != name)
+    if str(table.columns[0]) == "#1":
+        renamed += f"; found no header, so the results start at row {table.index[0]}"
     how = f"{reading}{f', with bare numbers in {UNITS[hints.unit]}' if hints.unit else ''}"
     log = logging.getLogger("fairjax")
     log.info("%s: %s rows, which give %s%s.", source, f"{len(table):,}", how, renamed and f"; read {renamed}")
-    used = {column.position for column in taken.values()}
+    used = {column.position for column in (*taken.values(), *twins)}
     others = [position for position in range(table.shape[1]) if position not in used]
     if unread := [repr(str(table.columns[i]).strip()) for i in others if looks_timed(table.iloc[:50, i])]:
         log.info("%s: left the times in %s unread. To use them, name them with --column.", source, ", ".join(unread))
@@ -135,4 +192,4 @@ def account(table: pd.DataFrame, source: str, taken: Mapping[str, Column], readi
 def looks_timed(values: pd.Series) -> bool:
     """Whether most of the cells that are filled are written times."""
     filled = values.dropna()
-    return values.dtype.kind == "m" or 2 * filled.astype(str).str.match(r"\s*\d+[:h']\d\d").sum() > len(filled)
+    return values.dtype.kind == "m" or 2 * filled.astype(str).str.match(CLOCK).sum() > len(filled)

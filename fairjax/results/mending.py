@@ -9,11 +9,11 @@ import pandas as pd
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.results.checks import OTHER_RACE, SLACK_S
+from fairjax.results.faults import FRAME, some_rows
 from fairjax.results.layouts import median, most
 from fairjax.results.leg_layout import TRANSITIONS
-from fairjax.results.table import FRAME, some_rows
 from fairjax.results.tidy import sport
-from fairjax.results.units import DAY
+from fairjax.results.units import DAY, HOUR
 
 # The usual shares of an ultra race, to tell which leg has lost a day.
 _SHARES = {"swim": 0.09, "bike": 0.5, "run": 0.41}
@@ -45,6 +45,8 @@ def mend(parts: dict[str, Floats], total: Floats | None, index: pd.Index, source
         cause = "so the columns may be mixed up, or the times of two kinds. Name them with --column and --layout"
         if any(most((parts[leg] % 60 == 0) & (parts[leg] > total), known) for leg in legs):
             cause = "as when a spreadsheet has taken mm:ss for hours and minutes. Write all times as h:mm:ss"
+        elif np.nanmax(total) < HOUR:
+            cause = "and the totals seem to have lost their hour (mm:ss.0). Give the cells the format [h]:mm:ss"
         raise InputError(f"{source}: in most rows the legs add up to more than the total, {cause}.")
     if written:
         for name, times in parts.items():

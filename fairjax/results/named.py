@@ -2,8 +2,9 @@
 
 import logging
 import math
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,53 +13,62 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.results import cells, durations, vocabulary
-from fairjax.results.columns import Column
-from fairjax.results.header import Header
-from fairjax.results.hints import NO_HINTS, Hints, find, matching
+from fairjax.results import cells, durations, statuses, vocabulary
+from fairjax.results.columns import Column, candidates
+from fairjax.results.faults import Faults
+from fairjax.results.formats.header import Header
+from fairjax.results.hints import IGNORE, NO_HINTS, Hints, find_all, matching, numbered
 from fairjax.results.table import Source, read_table, without_other_rows
 from fairjax.results.units import SECONDS
+
+# One that ends a label, or ends a course's name in that of a race day such as `Boston. / 2019`.
+_CLOSING_STOP = re.compile(r"(?<=[^. ])[.\u3002]{1,3}(?=$| / )")
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 
 
 def read_named(
     source: Source, names: Sequence[str], optional: Sequence[str] = (), hints: Hints = NO_HINTS
-) -> tuple[pd.DataFrame, dict[str, Column], str]:
-    """A table that has these columns, where each stands, and what to call the table. Case and spacing may differ."""
-    wanted = set(map(vocabulary.plain, names))
+) -> tuple[pd.DataFrame, dict[str, Column], Faults]:
+    """A table that has these columns, where each stands, and its faults so far. Case and spacing may differ."""
     header = Header(
-        score=lambda row: len(wanted.intersection(vocabulary.plain(cell[:200]) for cell in row)),
+        score=lambda row: sum(bool(matching(row, name)) for name in set(names)),
         missing=f"found no header with the columns {', '.join(map(repr, names))}.",
+        numbered=numbered(names),
     )
-    table, called = read_table(source, header, hints)
+    table, faults = read_table(source, header, hints)
     headers = list(table.columns)
-    found = {name: find(headers, name, called) for name in (*names, *filter(partial(matching, headers), optional))}
+    wanted = [*names, *filter(partial(matching, headers), optional)]
+    found = dict(zip(wanted, find_all(headers, wanted, faults.source), strict=True))
     columns = {name: Column(position, str(headers[position]).strip()) for name, position in found.items()}
-    return without_other_rows(table, found[names[0]], called), columns, called
+    return without_other_rows(table, found[names[0]], faults), columns, faults
 
 
-def times(values: pd.Series, column: Column, source: str, unit: str | None) -> Floats:
-    """Seconds. Bare numbers are in `unit`, or else in the one that ends the header."""
-    column = column._replace(unit=SECONDS.get(["", *vocabulary.plain(column.header).split()][-1]))
-    seconds = durations.seconds(values, column, source, Hints(time_unit=unit).unit)
-    cells.refuse(seconds < 0, values, column, source, "a time cannot be negative.")
-    return seconds
+def times(values: pd.Series, column: Column, faults: Faults, unit: str | None) -> durations.Times:
+    """Times in seconds. Bare numbers are in `unit`, or else in the one that ends the header."""
+    column = column._replace(unit=SECONDS.get(["", *vocabulary.heading(column.header).split()][-1]))
+    return durations.in_known_unit(values, column, faults, Hints(time_unit=unit).unit)
 
 
-def flags(values: pd.Series, column: Column, source: str, yes: str | None) -> Floats:
-    """1, 0 or NaN, from words such as TRUE and no, or from whether a cell is the word `yes`."""
+def status(table: pd.DataFrame, words: Any, used: Iterable[Column], faults: Faults) -> Any:
+    """Each row's status as `statuses.stated` gives it, from the `words` among its times and the columns not `used`."""
+    others = Hints(columns={IGNORE: [f"#{column.position + 1}" for column in used]})
+    return statuses.stated(
+        table, candidates(list(table.columns), (), others).get("status", []), [words], others, faults
+    )
+
+
+def flags(values: pd.Series, column: Column, faults: Faults) -> Floats:
+    """1, 0 or NaN, from words such as TRUE and no."""
 
     def parse(cell: Any) -> float:
         word = key(_text(cell))
-        if yes is not None and word == key(_text(yes)):
-            return 1.0
-        if vocabulary.plain(word) in vocabulary.UNKNOWN - ({"none"} if yes is not None else set()):
+        if vocabulary.plain(word) in vocabulary.UNKNOWN:
             return math.nan
-        answer = "no" if yes is not None else vocabulary.ANSWERS.get(word.replace(",", "."))
-        if answer is None:
+        if (answer := vocabulary.ANSWERS.get(word.replace(",", "."))) is None:
             raise InputError("that is neither yes nor no. Name the value that means treated with --treated (treated=).")
         return float(answer == "yes")
 
-    return cells.each(values, column, source, parse, np.float64("nan"))
+    return cells.each(values, column, faults, parse)
 
 
 def labels(values: pd.Series) -> Any:
@@ -68,7 +78,7 @@ def labels(values: pd.Series) -> Any:
     return pd.array([*(None if text in vocabulary.NO_NAME else text for text in texts), None], dtype="str").take(codes)
 
 
-def numbers_or_labels(values: pd.Series, column: Column, source: str) -> Any:
+def numbers_or_labels(values: pd.Series, column: Column, faults: Faults) -> Any:
     """Numbers if most of the cells are numbers, and otherwise labels. A categorical column is always labels."""
     if values.dtype.kind in "biuf":
         numbers = values.to_numpy(float, na_value=np.nan)
@@ -79,28 +89,36 @@ def numbers_or_labels(values: pd.Series, column: Column, source: str) -> Any:
             return texts.array
         words = np.isnan(numbers) & texts.notna().to_numpy()
         words[words] = ~texts[words].map(vocabulary.plain).isin(vocabulary.UNKNOWN)
-        cells.refuse(words, values, column, source, "that is not a number, as the rest of the column is.")
+        faults.note_cells(words, values, column, "that is not a number, as the rest of the column is.")
         commas = texts.str.fullmatch(cells.THOUSANDS.pattern).to_numpy(bool)
         if not (texts.str.contains(",").to_numpy(bool) & ~commas).any():
-            cells.refuse(commas, values, column, source, cells.COMMA)
-    cells.refuse(np.abs(numbers) > 1e15, values, column, source, "that is too large.")
-    return numbers
+            faults.note_cells(commas, values, column, cells.COMMA, fatal=True)
+    faults.note_cells(huge := np.abs(numbers) > 1e15, values, column, "that is too large.")
+    return np.where(huge, np.nan, numbers)
 
 
 def key(label: str) -> str:
-    """What two spellings of one name have in common."""
-    return label.casefold()
+    """What spellings of one name have in common, whatever their case, Unicode form, width or closing full stop."""
+    if not label.isascii():
+        label = _INVISIBLE.sub("", unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", label).casefold()))
+    return _CLOSING_STOP.sub("", label.lower()) if "." in label or not label.isascii() else label.lower()
+
+
+def keys(names: pd.Series) -> pd.Series:
+    """The `key` of each cell as a label; missing where there is no label."""
+    codes, distinct = pd.factorize(labels(names))
+    return pd.Series(pd.array([*map(key, distinct), None], dtype="str").take(codes), names.index)
 
 
 def levels(names: pd.Series, what: str) -> tuple[Any, list[str]]:
-    """Each row's level, and the levels in order of name. Names that differ only in case are one, as first spelt."""
+    """Each row's level, and the levels in order of name. Names with one `key` are one, as first spelt."""
     codes, distinct = pd.factorize(names)
     spellings = distinct.tolist()
     _, first, merged = np.unique(np.array([*map(key, spellings)], object), return_index=True, return_inverse=True)
     if len(first) < len(spellings):
         other = int(np.flatnonzero(first[merged] != np.arange(len(spellings)))[0])
         logging.getLogger("fairjax").warning(
-            "Names that differ only in case were taken as one %s, such as %r and %r (%s in all).",
+            "Names that differ only in case or form were taken as one %s, such as %r and %r (%s in all).",
             *(what, spellings[first[merged[other]]], spellings[other], len(spellings) - len(first)),
         )
     return merged[codes], [spellings[index] for index in first]
@@ -109,7 +127,10 @@ def levels(names: pd.Series, what: str) -> tuple[Any, list[str]]:
 def positions(names: pd.Series, known: list[str]) -> Integers:
     """Where each name stands among the known levels; -1 if it is not one."""
     codes, distinct = pd.factorize(names)
-    found = pd.Index([*map(key, known)]).get_indexer([key(_text(name)) for name in distinct.tolist()])
+    # A saved fit may have two levels that share a key. Each then answers to its own spelling.
+    places = {key(name): i for i, name in enumerate(known)} | {name.casefold(): i for i, name in enumerate(known)}
+    texts = [_text(name) for name in distinct.tolist()]
+    found = np.array([places.get(text.casefold(), places.get(key(text), -1)) for text in texts], np.intp)
     return np.append(found, -1)[codes]
 
 

@@ -5,9 +5,11 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from fairjax.errors import InputError
-from fairjax.results import legs, splits
-from fairjax.results.header import Header
+from fairjax.results import legs, splits, stacked
+from fairjax.results.faults import Faults
+from fairjax.results.formats.header import Header
 from fairjax.results.hints import NO_HINTS, Hints
+from fairjax.results.subsets import Subset
 from fairjax.results.table import Source, read_table
 from fairjax.results.units import parse_distance
 
@@ -18,24 +20,31 @@ _NEITHER = (
 
 
 def read_results(
-    source: Source, distances: Mapping[str, str] | None = None, *, distance: str | None = None, hints: Hints = NO_HINTS
+    source: Source,
+    distances: Mapping[str, str] | None = None,
+    *,
+    distance: str | None = None,
+    subset: Subset | None = None,
+    hints: Hints = NO_HINTS,
 ) -> pd.DataFrame:
     """Read results into a tidy frame, with a row for each athlete, finisher or not.
 
-    A triathlon's frame has `status` (finished, dnf, dns or dq), `LEG_s` for each leg and, where known, `LEG_km`,
-    `t1_s`, `t2_s` and `total_s`. A running race's has elapsed seconds under each checkpoint's distance, such as `5km`.
-    Other columns pass through. Which column was taken for what is logged to the `fairjax` logger.
+    A triathlon's frame has `status` (finished, dnf, dns, dq or unknown), `LEG_s` for each leg and, where known,
+    `LEG_km`, `t1_s`, `t2_s` and `total_s`. A running race's has elapsed seconds under each checkpoint's distance, such
+    as `5km`. Other columns pass through. Which column was taken for what is logged to the `fairjax` logger, and so is
+    any cell that could not be read.
 
     Args:
-        source: A CSV, Excel or Parquet file, or a DataFrame.
+        source: A CSV, JSON, HTML or Parquet file, a workbook, or a DataFrame.
         distances: Those of a triathlon's legs that the source lacks, such as `{"swim": "1.5km"}`.
         distance: A running race's length, where its finish times do not show it.
+        subset: The rows that `distances` are for, in a file of several lengths, as in `{"event": "Sprint"}`.
         hints: Overrides for the reading.
     """
     if distances and distance:
         raise InputError("Give the legs' distances for a triathlon or one distance for a running race, not both.")
     if distances:
-        return open_legs(source, list(distances), hints).tidy(distances)
+        return open_legs(source, list(distances), hints).tidy(distances, subset)
     if distance:
         return read_splits(source, distance, hints).tidy()
     of_legs, of_splits = legs.header((), hints), splits.header(hints)
@@ -44,20 +53,26 @@ def read_results(
         missing=_NEITHER,
         numeric=lambda row: (of_legs if of_legs.score(row) else of_splits).numeric(row),
     )
-    table, name = read_table(source, either, hints)
+    table, faults = _read(source, either, hints)
     if of_legs.score(headers := list(map(str, table.columns))):
-        return legs.Legs(table, name, (), hints).tidy({})
+        return legs.Legs(table, faults, (), hints).tidy({})
     if not of_splits.score(headers):
-        raise InputError(f"{name}: {_NEITHER}")
-    return splits.from_table(table, name, None, hints).tidy()
+        raise InputError(f"{faults.source}: {_NEITHER}")
+    return splits.from_table(table, faults, None, hints).tidy()
 
 
 def open_legs(source: Source, named: Collection[str] = (), hints: Hints = NO_HINTS) -> legs.Legs:
     """A triathlon's results, short of their times. `named` are legs that the vocabulary may lack."""
-    return legs.Legs(*read_table(source, legs.header(named, hints), hints), named, hints)
+    return legs.Legs(*_read(source, legs.header(named, hints), hints), named, hints)
 
 
 def read_splits(source: Source, distance: str | None, hints: Hints, expected: float | None = None) -> splits.Splits:
     """A running race's splits. `expected` is its likely length in km, if no `distance` is given."""
     length = None if distance is None else parse_distance(distance)
-    return splits.from_table(*read_table(source, splits.header(hints), hints), length, hints, expected)
+    return splits.from_table(*_read(source, splits.header(hints), hints), length, hints, expected)
+
+
+def _read(source: Source, header: Header, hints: Hints) -> tuple[pd.DataFrame, Faults]:
+    """The table with a row for each athlete, also where the source has one for each split."""
+    table, faults = read_table(source, stacked.allowing(header), hints)
+    return table if header.score(list(map(str, table.columns))) else stacked.widen(table, faults), faults

@@ -7,15 +7,15 @@ import numpy as np
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
-from fairjax.results import layouts
+from fairjax.results import layouts, spreadsheet
 from fairjax.results.durations import GIVE_UNIT, Times
 from fairjax.results.hints import Hints
 from fairjax.results.layouts import Reading, median
-from fairjax.results.units import DAY, KM_PER_MILE, MARATHON_KM
+from fairjax.results.units import DAY, HOUR, KM_PER_MILE, MARATHON_KM
 
 # A field's typical km/h over a segment. Only wheelchairs pass the second, which is believed of written elapsed times.
 _SLOWEST, _FASTEST, _WHEELS = 0.8, 23.0, 45.0
-_STANDARD_KM = (
+STANDARD_KM = (
     5,
     10,
     15,
@@ -30,6 +30,7 @@ _STANDARD_KM = (
 )
 # In mean absolute log pace: how much more even one reading must be than another, to settle it.
 _CLEARLY = 0.1
+SPEEDS = "the checkpoint columns seem to hold speeds or paces, not times. Export the time at each checkpoint."
 
 
 def choose(times: Sequence[Times], km: Floats, start: Any, source: str, hints: Hints) -> Reading:
@@ -90,8 +91,9 @@ def finish_times(
     tried = []
     for unit in layouts.UNITS if column.bare else [None]:
         raw = column.seconds(unit)
+        whole = None if unit or reading.layout == "clock" else _with_hours(raw, seconds[mat], km[mat], length)
         forms = [
-            raw,
+            raw if whole is None else whole,
             *([raw + latest] if reading.layout == "segment" and unit in (None, reading.unit or unit) else []),
             *([(raw - start) % DAY] if start is not None else []),
         ]
@@ -106,9 +108,21 @@ def finish_times(
     return min(tried, key=lambda each: each[:3])[3:] if tried else None
 
 
+def _with_hours(finish: Floats, last: Floats, km: float, length: float | None) -> Floats | None:
+    """Finish times that are all under an hour, with the hours that make them follow the `last` splits at `km`.
+
+    It is None unless they then follow closely, as times that a spreadsheet has cut to mm:ss.0 do.
+    """
+    if np.any(finish >= HOUR) or np.count_nonzero(finish < last) < 2 or np.count_nonzero(finish + last > 0) < 8:
+        return None
+    whole = spreadsheet.with_hours(finish, last * length / km if length else last + HOUR / 2)
+    lower, upper = np.nanquantile(whole / last, [0.1, 0.9])
+    return whole if upper < 1.1 * lower else None
+
+
 def standard_length(last: float, suggested: float, expected: float | None) -> float | None:
     """The `expected` length, or else the one usual length, that fits what the times suggest after this last mat."""
-    lengths = [*filter(None, [expected]), *_STANDARD_KM]
+    lengths = [*filter(None, [expected]), *STANDARD_KM]
     near = [km for km in lengths if km >= last and abs(km - suggested) <= 0.3 * (km - last) + 0.003 * km]
     if expected not in near and suggested < 1.003 * last:
         return last
@@ -119,7 +133,7 @@ def _cause(times: Sequence[Times], km: Floats) -> str:
     usual = np.array([median(column.values) for column in times])
     usual, bare = usual[~np.isnan(usual)], any(column.bare for column in times)
     if len(usual) > 1 and usual.max() < 1.6 * usual.min() and usual.max() < (30 if bare else 1000):
-        return "the checkpoint columns seem to hold speeds or paces, not times. Export the time at each checkpoint."
+        return SPEEDS
     if not bare and usual[0] > 5 * 3600 and np.all(np.diff(usual) > 0):
         return f"the splits look like times of day. {layouts.GIVE_START}"
     return (

@@ -1,5 +1,6 @@
 """A running race's splits, from a table of cells to elapsed seconds at known distances."""
 
+import itertools
 import logging
 from dataclasses import dataclass
 from typing import Any
@@ -9,21 +10,32 @@ import pandas as pd
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
-from fairjax.results import cells, checkpoints, durations, layouts, mending, people, split_layout, vocabulary
+from fairjax.results import (
+    checkpoints,
+    durations,
+    halfway,
+    layouts,
+    mending,
+    people,
+    split_layout,
+    spreadsheet,
+    statuses,
+    twins,
+)
 from fairjax.results.checkpoints import HALFWAY
-from fairjax.results.columns import Column, meaning, only
-from fairjax.results.header import Header
+from fairjax.results.columns import Column, meaning
+from fairjax.results.faults import FRAME, Faults
+from fairjax.results.formats.header import Header
+from fairjax.results.halfway import GIVE_LENGTH
 from fairjax.results.hints import Hints
-from fairjax.results.table import FRAME, without_other_rows
+from fairjax.results.table import without_other_rows
 from fairjax.results.tidy import passed_through
-from fairjax.results.units import MARATHON_KM
 
 MAX_MATS = 200
 NO_MATS = (
     "found no header with a checkpoint's distance, such as 5km or 10 mi. If checkpoints are named by place, give "
     "each one's distance, as in --column 21.1km=Bridge."
 )
-GIVE_LENGTH = "Give the race's length with --distance (distance=)."
 # A mat this near the race's length, as a share of it, is the finish: a marathon's may be headed 42km.
 _AT_FINISH = 0.008
 
@@ -32,8 +44,10 @@ _AT_FINISH = 0.008
 class Splits:
     """The `table` as it came, and elapsed `seconds` [mat, runner] at rising `km`.
 
-    `length` is the race's, if that is known; the last mat is then the finish. `halfway` says that a header named it.
-    `ages` [2, runner] are the least and the most that each may be.
+    `length` is the race's, if that is known; the last mat is then the finish. `implied` is the length that a
+    halfway mat shows, and `unfinished` says that a column for the finish is there and still empty.
+    `ages` [2, runner] are the least and the most that each may be. `status` [runner] is what the table states, as a
+    position in `statuses.NAMES`, and `faults` are its cells that could not be read.
     """
 
     table: pd.DataFrame
@@ -41,18 +55,23 @@ class Splits:
     km: Floats
     seconds: Floats
     length: float | None
-    halfway: bool
+    implied: float | None
+    unfinished: bool
     sex: Any
     ages: Floats | None
     taken: dict[str, Column]
+    status: Any
+    faults: Faults
 
     def tidy(self) -> pd.DataFrame:
-        """Labels and other columns, then `sex` and `age` where known, then a column such as `5km` for each mat."""
+        """Labels and other columns, then any `sex`, `age` and `status`, then a column such as `5km` for each mat."""
         labels = {
             name: self.table.iloc[:, self.taken[name].position].array for name in ("bib", "name") if name in self.taken
         }
         tidy = {} if self.sex is None else {"sex": self.sex}
         tidy |= {} if self.ages is None else {"age": self.ages.mean(axis=0)}
+        if (self.status != statuses.UNSTATED).any():
+            tidy["status"] = pd.array([*statuses.NAMES, None], dtype="str").take(self.status)
         tidy |= {label(km): times for km, times in zip(self.km, self.seconds, strict=True)}
         kept = [
             name
@@ -68,13 +87,6 @@ class Splits:
         """A runner's bib and name or, with neither, their number in the table."""
         cells = [self.table.iloc[position, self.taken[name].position] for name in ("bib", "name") if name in self.taken]
         return " ".join(str(cell).strip()[:60] for cell in cells if pd.notna(cell)) or f"Runner {position + 1}"
-
-    def disqualified(self) -> Any:
-        """The rows with a word that says so, as their status or their place."""
-        words = cells.place_words(self.table, {word for word, role in vocabulary.LABELS.items() if role == "status"})
-        return np.any(
-            [np.zeros(len(self.table), bool), *(codes == cells.STATUS_NAMES.index("dq") for codes in words)], axis=0
-        )
 
 
 def label(km: float) -> str:
@@ -100,38 +112,48 @@ def header(hints: Hints) -> Header:
 
 
 def from_table(
-    table: pd.DataFrame, source: str, length: float | None, hints: Hints, expected: float | None = None
+    table: pd.DataFrame, faults: Faults, length: float | None, hints: Hints, expected: float | None = None
 ) -> Splits:
     """Read the splits of a race of this `length`. With none, the file may show it, or agree with one `expected`."""
 
     def known(role: str) -> bool:
         return any(checkpoints.find([role], Hints()))
 
-    hints.check(list(table.columns), source, known, "a distance such as 10km, finish, start, sex, age")
+    source = faults.source
+    hints.check(list(table.columns), source, known, "a distance such as 10km, finish, start, sex, age, status")
     found, others = checkpoints.find(list(table.columns), hints)
     if not found:
         raise InputError(f"{source}: {NO_MATS}")
     if len(found) > MAX_MATS:
         raise InputError(f"{source} is over the limit of {MAX_MATS} checkpoints.")
-    if halfway := HALFWAY in found:
-        half = (length or expected or MARATHON_KM) / 2
-        found.setdefault(next((km for km in found if abs(km - half) < 0.005 * half), half), found.pop(HALFWAY))
-    mats = {km: only(label(km), found[km], source) for km in sorted(found)}
     names_first = "name" in others and others["name"][0].position == 0
-    table = without_other_rows(table, next(iter(mats.values())).position, source, names_first)
+    table = without_other_rows(table, found[min(found)][0].position, faults, names_first)
     if table.empty:
         raise InputError(f"{source} has a header but no results.")
 
-    km, times = (
-        np.array([*mats]),
-        [durations.parse(table.iloc[:, c.position], c, source, hints.unit) for c in mats.values()],
-    )
-    start, start_column = layouts.start_times(table, others.get("start_s", []), source, hints)
-    reading = split_layout.choose(times, km, start, source, hints)
-    if reading.unit in (60, 3600):
-        layouts.refuse_dotted(table, [*mats.values()], times, source)
-    seconds = split_layout.apply(times, start, reading)
-    del times
+    parsed = {
+        km: twins.times(table, "half" if km == HALFWAY else label(km), found[km], hints, faults, mat=True)
+        for km in sorted(found)
+    }
+    totals = layouts.parse_totals(table, others.get("total_s", []), faults, hints)
+    words = [times.words for times in (*(times for _, times in parsed.values()), *totals.values())]
+    status = statuses.stated(table, others.get("status", []), words, hints, faults)
+    first = next((times for km, (_, times) in parsed.items() if km > 0), parsed[min(parsed)][1])
+    start, start_column = layouts.start_times(table, others.get("start_s", []), totals.values(), first, faults, hints)
+    faults.check()
+    _mend(parsed, totals, table.index, source)
+
+    implied = None
+    if HALFWAY in parsed:
+        half = (length or halfway.race_length(parsed, start, source, hints, expected)) / 2
+        # A last column headed Half Marathon may be the finish of one.
+        if totals or max(parsed) > half or not checkpoints.names_half_marathon(parsed[HALFWAY][0].header):
+            expected = implied = 2 * half
+        parsed.setdefault(next((km for km in parsed if abs(km - half) < 0.005 * half), half), parsed.pop(HALFWAY))
+    mats = {km: parsed[km][0] for km in sorted(parsed)}
+    km = np.array([*mats])
+    reading, seconds = _elapsed(table, [*mats.values()], [parsed.pop(km)[1] for km in mats], km, start, faults, hints)
+    del first, words
     taken = {label(km): column for km, column in mats.items()}
     taken |= {"start": start_column} if start_column and reading.layout == "clock" else {}
     if length and km[-1] > length * (1 + _AT_FINISH):
@@ -139,7 +161,7 @@ def from_table(
             f"{source} has a checkpoint at {km[-1]:g} km, past the race's {length:g} km. Check --distance."
         )
 
-    totals = layouts.parse_totals(table, others.get("total_s", []), source, hints)
+    unfinished = bool(totals) and all(np.isnan(total.values).all() for total in totals.values())
     totals = {column: total for column, total in totals.items() if not np.isnan(total.values).all()}
     if length is None and expected and abs(km[-1] / expected - 1) < _AT_FINISH:
         length = km[-1]
@@ -162,9 +184,49 @@ def from_table(
         people.ages(table, others.get("age", [])),
     )
     taken |= {name: column for name, column in (("sex", sex_column), ("age", age_column)) if column}
-    taken |= {name: others[name][0] for name in ("bib", "name") if name in others}
-    layouts.account(table, source, taken, reading, hints)
-    return Splits(table, source, km, seconds, length and float(km[-1]), halfway, sex, age, taken)
+    taken |= {name: others[name][-1 if name == "status" else 0] for name in ("bib", "name", "status") if name in others}
+    layouts.forget_unused(totals, taken.values(), faults)
+    layouts.account(table, source, taken, itertools.chain(*found.values()), reading, hints)
+    faults.report()
+    length = length and float(km[-1])
+    return Splits(table, source, km, seconds, length, implied, unfinished, sex, age, taken, status, faults)
+
+
+def _mend(
+    mats: dict[float, tuple[Column, durations.Times]],
+    totals: dict[Column, durations.Times],
+    index: pd.Index,
+    source: str,
+) -> None:
+    """Undo in place what a spreadsheet has done to written times. The finish lies at least as far as the last mat."""
+    written = {km: times.values for km, (column, times) in mats.items() if km > 0 and not (times.bare or column.unit)}
+    if written:
+        finishes = [times.values for column, times in totals.items() if not (times.bare or column.unit)]
+        km = np.array([*written])
+        spreadsheet.mend_splits([*written.values(), *finishes], np.pad(km, (0, len(finishes)), "edge"), index, source)
+        if len(written) == len(mats):
+            spreadsheet.mend_elapsed([*written.values()], km, index, source)
+
+
+def _elapsed(
+    table: pd.DataFrame,
+    columns: list[Column],
+    times: list[durations.Times],
+    km: Floats,
+    start: Any,
+    faults: Faults,
+    hints: Hints,
+) -> tuple[layouts.Reading, Floats]:
+    """How the `times` of these columns at rising `km` are meant, and the elapsed seconds [mat, runner] they give."""
+    reading = split_layout.choose(times, km, start, faults.source, hints)
+    seconds = split_layout.apply(times, start, reading)
+    if reading.unit and layouts.contradicted(table, columns[0], seconds[0]):
+        raise InputError(f"{faults.source}: {split_layout.SPEEDS}")
+    if reading.unit in (60, 3600):
+        layouts.refuse_dotted(table, columns, times, faults)
+    if reading.layout == "clock":
+        layouts.note_missing_starts(start, times, table.index, faults)
+    return reading, seconds
 
 
 def _finish(

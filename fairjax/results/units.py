@@ -6,9 +6,11 @@ import re
 
 from fairjax.errors import InputError
 
+Date = str | datetime.date
+
 KM_PER_MILE = 1.609344
 MARATHON_KM = 42.195
-DAY = 86_400
+HOUR, DAY = 3600, 86_400
 
 
 def _spellings(sizes: dict[str, float]) -> dict[str, float]:
@@ -27,7 +29,11 @@ SECONDS = _spellings({"s sec secs second seconds": 1.0, "min mins minute minutes
 
 _NUMBER = r"\d{1,9}(?:[.,]\d{1,20})?"
 _DISTANCE = re.compile(rf"({_NUMBER}|\.\d{{1,20}})\s*([a-z]+)")
-_CLOCK = re.compile(r"(?:(\d{1,3}) days?,? )?(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d{1,9})?)")
+# Days may come first, as in `1 day, 1:45:00`, `1d 01:45:00`, `1.01:45:00` and `0:01:45:00`.
+_DAYS = r"(?:(\d{1,3})(?: ?d(?:ays?)?[,:]? ?|[. ](?=[012]?\d:\d\d:)|(?<!\d\d):(?=[012]\d:\d\d:\d\d)))?"
+_CLOCK = re.compile(rf"{_DAYS}(?:(\d{{1,3}}):(?=[0-5]?\d:))?(\d{{1,4}}):([0-5]?\d(?:[.,]\d{{1,9}})?)")
+# A spreadsheet counts a duration's days from the start of 1900.
+_DAY_OF_1900 = re.compile(r"1900-01-(\d\d)|0?1[/.](\d\d?)[/.]1900|(\d\d?)[/.]0?1[/.]1900")
 _DOTTED = re.compile(r"(\d{1,3})\.([0-5]\d)\.([0-5]\d(?:[.,]\d{1,9})?)")
 _ISO = re.compile(rf"p(?=.*\d)(?:(\d{{1,3}})d)?t(?:({_NUMBER})h)?(?:({_NUMBER})m)?(?:({_NUMBER})s)?")
 _TIME_OF_DAY = re.compile(
@@ -68,11 +74,15 @@ def written_seconds(text: str) -> float | None:
 
 
 def time_of_day(text: str) -> float | None:
-    """Seconds after midnight, from a time that has a date before it or am or pm after it; None for anything else."""
+    """Seconds after midnight, from a time that has a date before it or am or pm after it; None for anything else.
+
+    A date in January 1900 is a spreadsheet's count of days, and is added.
+    """
     if not (match := _TIME_OF_DAY.fullmatch(" ".join(text.lower().split()))):
         return None
     hours = int(match[2]) % 12 + 12 * (match[5] == "p") if match[5] else int(match[2])
-    return 3600 * hours + 60 * int(match[3]) + number(match[4])
+    days = _DAY_OF_1900.match(match[1] or "")
+    return DAY * (int(days[days.lastindex or 1]) if days else 0) + 3600 * hours + 60 * int(match[3]) + number(match[4])
 
 
 def parse_duration(value: str | datetime.timedelta) -> float:
@@ -84,6 +94,14 @@ def parse_duration(value: str | datetime.timedelta) -> float:
     if seconds is None or seconds <= 0:
         raise InputError(f"{value!r} is not a duration. Give a positive time with units, as in 8min, 2h30m or 2:30:00.")
     return seconds
+
+
+def parse_date(value: Date) -> datetime.date:
+    """A day from an option's value, which is written with the year first so that it cannot be misread."""
+    try:
+        return datetime.date.fromisoformat(str(value).strip()[:10])
+    except ValueError:
+        raise InputError(f"{value!r} is not a date. Write year, month and day, as in 2026-04-26.") from None
 
 
 def format_duration(seconds: float) -> str:

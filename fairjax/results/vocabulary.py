@@ -3,6 +3,7 @@
 Each list runs through English, German, French, Spanish, Italian, Portuguese, Dutch and Polish.
 """
 
+import functools
 import re
 import unicodedata
 
@@ -11,6 +12,33 @@ def plain(text: object) -> str:
     """Lower case words, without accents or punctuation."""
     letters = unicodedata.normalize("NFKD", str(text).casefold().replace("ł", "l"))
     return " ".join(re.findall(r"[^\W_]+", "".join(c for c in letters if not unicodedata.combining(c))))
+
+
+@functools.lru_cache(4096)
+def heading(header: str) -> str:
+    """A header as `plain` leaves it, with words that were run together set apart."""
+    return plain(spaced(header[:200]))
+
+
+def spaced(header: str) -> str:
+    """A header with a space wherever words were run together, as in `firstRun`, `T1Time` or `chiptime`."""
+
+    def split(word: re.Match[str]) -> str:
+        if word[0].lower() in _WHOLE:
+            return word[0]
+        return " ".join(_pieces(word[0])) or _CAMEL_CASE.sub(" ", word[0])
+
+    return re.sub(r"[^\W_]+", split, header)
+
+
+def _pieces(word: str, most: int = 3) -> list[str]:
+    """The known words, at `most` this many, that make up a longer one; none if there are no such."""
+    for end in range(min(len(word), 20), 1, -1):
+        if word[:end].lower() in _PIECES or re.fullmatch(r"(?i)t[12]|run[12]|\d{1,3}km?", word[:end]):
+            rest = _pieces(word[end:], most - 1) if most > 1 else []
+            if rest or end == len(word):
+                return [word[:end], *rest]
+    return []
 
 
 def _words(listed: str) -> set[str]:
@@ -50,11 +78,12 @@ STARTS = _words(
     "starttijd, godzina startu, startu"
 )
 ENDS = _words("finish, end, exit, ende, ziel, fin, sortie, meta, fine, fim, einde, koniec")
-HALVES = _words(
-    "half, halfway, half way, half marathon, hm, halb, halbmarathon, semi, semi marathon, mi course, media, "
-    "media maraton, medio maraton, mezza, mezza maratona, meia, meia maratona, halve, halve marathon, polmetek, "
-    "polmaraton"
+HALF_MARATHONS = _words(
+    "half marathon, hm, halbmarathon, semi, semi marathon, media maraton, medio maraton, mezza maratona, "
+    "meia maratona, halve marathon, polmaraton"
 )
+HALVES = HALF_MARATHONS | _words("half, halfway, half way, halb, mi course, media, mezza, meia, halve, polmetek")
+ORDINALS = _meanings(**{"1": "first, 1st", "2": "second, 2nd", "3": "third, 3rd"})
 LABELS = _meanings(
     race="race, wettbewerb, rennen, epreuve, prueba, gara, prova, wedstrijd, zawody",
     bib="bib, bib no, bib number, race no, race number, startnummer, startnr, start nr, stnr, dossard, dorsal, "
@@ -64,6 +93,11 @@ LABELS = _meanings(
     status="status, finish status, finisher status, statut, estado, stato, situacao",
 )
 AGES = _words("age, alter, edad, eta, idade, leeftijd, wiek")
+BIRTHS = _words(
+    "dob, date of birth, birth date, birthdate, birthday, born, yob, year of birth, birth year, jahrgang, jg, "
+    "geburtsdatum, date de naissance, annee de naissance, fecha de nacimiento, data di nascita, data de nascimento, "
+    "geboortedatum, geboortejaar, data urodzenia, rok urodzenia, rocznik"
+)
 # Columns that may tell an athlete's sex, age and kind.
 DIVISIONS = _words(
     "field, division, div, category, cat, age group, agegroup, age category, ag, class, wave, ak, altersklasse, "
@@ -97,6 +131,11 @@ SUMMARIES = _words(
     "total, totals, grand total, sum, average, avg, mean, median, summe, durchschnitt, moyenne, promedio, totale, "
     "totaal, gemiddelde, suma, srednia"
 )
+# A row that holds only these, under the header, gives the columns' units.
+UNITS = _words(
+    "h mm ss, hh mm ss, mm ss, m ss, hh mm ss s, h mm ss s, mm ss s, h m s, hms, s, sec, secs, seconds, min, mins, "
+    "minutes, h, hours, km, mi, miles, km h, mph, min km, min mi, min 100m, years"
+)
 TIME_WORDS = _words(
     "time, split, leg, duration, elapsed, zeit, zwischenzeit, temps, tiempo, parcial, tempo, frazione, tijd, czas"
 )
@@ -120,16 +159,38 @@ RUNNERS += ("corridore", "loper", "biegacz", *(word for word, role in LABELS.ite
 FORENAMES = _words("first name, firstname, forename, given name, vorname, prenom, voornaam, imie")
 SURNAMES = _words("last name, lastname, surname, family name, nachname, apellidos, cognome, achternaam, nazwisko")
 RACES = ("race", "race name", "event", *(word for word, role in LABELS.items() if role == "race"), "stage", "course")
-# A sheet's columns with one of these words in their header are not races.
-NOT_RACES = (
-    SUMMARIES | AGES | _words("best, pb, handicap, points, pts, bib, gap, pace, rank, pos, place, races, runs, dob")
+# A sheet's columns with one of these words in their header are not races, whatever else it says.
+DERIVED = _words(
+    "pb, pr, sb, best, fastest, pace, speed, gap, behind, diff, average, avg, mean, median, predicted, estimated, "
+    "expected, target, bestzeit, schnitt, allure, ritmo"
 )
+# These may head a race, as in Summer Handicap, or the runners' handicaps.
+HANDICAPS = _words("handicap, hcap, hcp, hc")
+# Nor is one a race if its header has only these words.
+NOT_RACES = SUMMARIES | AGES | HANDICAPS | _words("points, pts, bib, rank, pos, place, races, runs, dob")
 DATES = _words("date, year, season, datum, jahr, annee, fecha, ano, data, anno, jaar, rok")
+# Columns that tell one of an athlete's results from another.
+OCCASIONS = DATES | set(RACES) | _words("round, heat, trial, week, day, session, lap, rep")
+# Columns that name the athlete, beside those for a name and a bib.
+IDS = _words("athlete id, runner id, participant, participant id, competitor, competitor id, licence, license")
+# Columns that may say which of a day's races a row is from, and words that name a race's length.
+CONTESTS = set(RACES) | _words(
+    "distance, distanz, distancia, distanza, afstand, dystans, format, type, race type, event name, contest, "
+    "competition, strecke, bewerb"
+)
+LENGTHS = _words("sprint, supersprint, olympic, standard, half, middle, full, long, short, ironman, mini")
+# In a table with a row for each split, the column that names the split.
+SPLIT_NAMES = _words(
+    "split, split name, checkpoint, checkpoint name, cp, mat, point, timing point, segment, leg, discipline, distance, "
+    "messpunkt, punto, punkt"
+)
+# Keys that only gather others, in a JSON record.
+GROUPS = _words("splits, times, legs, checkpoints, segments, result, results, athlete, runner, participant")
 
 STATUSES = _meanings(
-    finished="finished, finisher, finish, fin, ok, complete, completed, classified, im ziel, arrive, classe, "
+    finished="finished, finisher, finish, fin, ok, complete, completed, classified, official, im ziel, arrive, classe, "
     "finalizado, arrivato, classificato, concluiu, gefinisht, ukonczyl, ukonczyla",
-    dnf="dnf, did not finish, not finished, unfinished, retired, ret, otl, lap, lapped, stopped, aufgegeben, aufg, "
+    dnf="dnf, did not finish, retired, ret, otl, lap, lapped, dropped, dropped out, aufgegeben, aufg, "
     "abandon, abd, ab, hors delai, retirado, abandono, ritirato, rit, desistiu, desistente, uitgestapt, opgave, "
     "nie ukonczyl, nie ukonczyla, nu",
     dns="dns, did not start, not started, no show, no times, withdrawn, nicht gestartet, nicht angetreten, "
@@ -137,6 +198,7 @@ STATUSES = _meanings(
     "nie wystartowala",
     dq="dq, dsq, disq, disqualified, disqualifiziert, disqualifie, descalificado, desc, squalificato, sq, squal, "
     "desclassificado, desqualificado, gediskwalificeerd, diskwalificatie, dyskwalifikacja, zdyskwalifikowany",
+    racing="racing, running, started, on course, in progress, active, not finished, unfinished, stopped",
 )
 MISSING = _words(", na, n a, nan, nat, null, none")
 UNKNOWN = MISSING | _words("unknown, unk, unclear, missing, unbekannt, inconnu, desconocido")
@@ -154,3 +216,8 @@ SEXES = _meanings(
     "femmina, femminile, mulher, feminino, v, vrouw, vrouwen, dames, k, kobieta, kobiety",
     X="x, nb, non binary, nonbinary, divers",
 )
+
+_WHOLE = {*LEGS, *TOTALS, *STARTS, *HALVES, *LABELS, *DIVISIONS, *FORENAMES, *SURNAMES, *BIRTHS, *TIME_WORDS}
+_PIECES = {word for words in (_WHOLE, PLACES, NOT_TIMES, ORDINALS, DISTANCE_WORDS) for word in words if len(word) > 2}
+_PIECES |= {"number", "seconds", "minutes"}
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z][a-z\d])|(?<=[\dA-Z])(?=[A-Z][a-z]{2})")

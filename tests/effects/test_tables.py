@@ -46,7 +46,7 @@ def test_rows_set_aside_are_counted_and_change_nothing(trial, shoe_fit, caplog):
         spoiled.loc[row, column] = value
     frame = pd.concat([trial, spoiled], ignore_index=True)
     fit = fj.effects.fit(frame, **COLUMNS)
-    reasons = {"unknown treatment": 2, "no time": 1, "no athlete": 1, "no race": 1, "impossible time": 1}
+    reasons = {"unknown treatment": 2, "did not finish": 1, "no athlete": 1, "no race": 1, "impossible time": 1}
     assert fit.spec["rows"] == {"read": 156, "used": 150, "set_aside": reasons, "screened": True}
     assert "impossible time: 1, at row 155" in caplog.text
     pd.testing.assert_frame_equal(fit.effect(), shoe_fit.effect())
@@ -57,15 +57,15 @@ def test_rows_set_aside_are_counted_and_change_nothing(trial, shoe_fit, caplog):
     ("change", "options", "message"),
     [
         ({"shoe": True}, {}, "'shoe' never varies: all"),
-        ({"shoe": "a"}, {"treated": "b"}, "never varies: none"),
+        ({"shoe": "a"}, {"treated": "b"}, "No row has the shoe 'b'. Its values are 'a'"),
         ({"shoe": None}, {}, "150 were set aside: unknown treatment"),
-        ({"shoe": "Vaporfly"}, {}, "row 0, column 'shoe' holds 'Vaporfly'.*--treated"),
+        ({"shoe": "Vaporfly"}, {}, "row 0, .* column 'shoe' holds 'Vaporfly'.*--treated"),
         ({"shoe": 2}, {}, "neither yes nor no"),
         ({"plate": lambda f: 3 * f["shoe"] + 1}, {"covariates": ["year", "plate"]}, "'shoe' is confounded.* 'plate':"),
         ({"shoe": lambda f: f["course"] == "c001"}, {"covariates": ["course"]}, r"confounded.*'course\[c001\]'"),
         ({"era": lambda f: f["year"] - 2000}, {"covariates": ["year", "era"]}, "covariate 'era' is confounded"),
         ({"age": 30}, {"covariates": ["age"]}, "'age' never varies"),
-        ({"age": ["30"] * 149 + ["3o"]}, {"covariates": ["age"]}, "row 149.*not a number"),
+        ({"age": ["30"] * 140 + [f"{n}o" for n in range(10)]}, {"covariates": ["age"]}, "row 140.*not a number"),
         ({"id": lambda f: "n" + f.index.astype(str)}, {"covariates": ["id"]}, "limit is 100"),
         ({"time_s": 100}, {}, "Every time"),
         ({"time_s": -5}, {}, "negative"),

@@ -72,7 +72,8 @@ def test_bad_requests_name_the_cause(default, ask, cause):
 
 def test_bostons_standards_and_the_counts(default):
     today = example_splits(3000, seed=2, stopped="3:20:00")
-    table = default.project(today, standards="boston-2014")
+    # On Boston's own day nobody has a birthday to come.
+    table = default.project(today, standards="boston-2014", race_date="2014-04-21")
     bands = np.searchsorted([35, 40, 45, 50, 55, 60, 65], today["age"], "right")
     minutes = np.take([185, 190, 195, 205, 210, 220, 235, 250], bands) + 30 * (today["sex"] == "F")
     np.testing.assert_array_equal(table["standard_s"], 60 * minutes)

@@ -126,7 +126,7 @@ def test_relays_and_wheelchairs_are_set_aside_and_sex_x_is_kept(read):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda text: text.replace("Ayr", "Ayr, Scotland", 1), "row 2: more cells.*town"),
+        (lambda text: text.replace("Ayr", "Ayr, Scotland"), "row 2: more cells.*town"),
         (lambda text: text.replace("Town,", "Town,Club,"), "header has 8 cells"),
     ],
 )

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from fairjax import InputError, read_results
 from fairjax.results import checkpoints, durations
 from fairjax.results.columns import Column, meaning
+from fairjax.results.faults import Faults
 
 
 def joined(*pieces):
@@ -24,8 +25,10 @@ def test_a_column_is_parsed_as_its_cells_would_be(text):
         with contextlib.suppress(InputError):
             return parse()
 
+    faults = Faults("file")
     alone = outcome(lambda: durations._parse_cell(text, 1.0)[0] or float("nan"))
-    found = outcome(lambda: durations.parse(pd.Series([text], dtype="str"), Column(0, "x", 1.0), "file").values[0])
+    found = outcome(lambda: durations.parse(pd.Series([text], dtype="str"), Column(0, "x", 1.0), faults).values[0])
+    found = None if faults.is_fatal(0) else found
     assert found == (pytest.approx(alone, nan_ok=True) if alone and not abs(alone) > 1e9 else None)
 
 
@@ -55,7 +58,7 @@ def test_checkpoint_headers(header, km):
 
 def test_letters_alone_are_not_a_time_of_zero():
     with pytest.raises(InputError, match="holds 'PT'"):
-        read_results(pd.DataFrame({"Swim": ["PT25M", "PT"], "Bike": ["PT1H10M", "PT1H20M"]}))
+        read_results(pd.DataFrame({"Swim": ["PT", "PT"], "Bike": ["PT1H10M", "PT1H20M"]}))
 
 
 def test_a_negative_finish_is_refused_without_a_warning():

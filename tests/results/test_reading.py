@@ -103,11 +103,6 @@ def test_tidy_output_reads_back_as_itself(read):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda text: text.replace("01:08:59", "1:68:59"), "row 3, column 'Bike' holds '1:68:59'"),
-        (lambda text: text.replace("DQ", "Maybe"), "row 30, column 'Status' holds 'Maybe'"),
-        (lambda text: text.replace("Athlete 1,", "Athlete, 1,"), "row 2: more cells"),
-        (lambda text: text.replace("Athlete 1,", "A,t,h,lete 1,"), "row 2: more cells"),
-        (lambda text: text.replace("Athlete 3,", "A,t,h,lete 3,"), "row 4: more cells"),
         (lambda text: text.replace("Athlete 3,", '"Athlete 3,'), "unclosed quote"),
         (lambda text: text.replace("T1", "Swim Time"), "'Swim' and 'Swim Time' could both be swim_s"),
         (lambda text: text.replace("T2,Run,Total", "Total,Run,Other"), "add up to more than the total"),

@@ -20,6 +20,8 @@ NEAR = 0.5
 _UNLIKE = 0.04
 # No outcome is further out than this: seven times the pace so far.
 _FARTHEST = 2.0
+# The furthest into its tail that a forecast is cut, which float32 can still resolve.
+_LAST_LEVEL = 0.9999
 # Cells of a standard normal score, and the chance of lying below each edge. The outer two run on for ever.
 EDGES = np.linspace(-3.6, 3.6, 37)
 BELOW = np.array([0, *map(NormalDist().cdf, EDGES[1:-1]), 1])
@@ -99,11 +101,19 @@ def assess(model: Model, inputs: Inputs, outcomes: Array) -> tuple[Array, Outloo
 
 
 def forecast(
-    model: Model, day: Correction, absence: Absence, inputs: Inputs, early: Array, chances: Array, target: Array
+    model: Model,
+    day: Correction,
+    absence: Absence,
+    inputs: Inputs,
+    early: Array,
+    least: Array,
+    chances: Array,
+    target: Array,
 ) -> tuple[Array, Array]:
-    """Quantiles of the outcome to the finish at `chances` [chance, runner], and the chance of one under `target`.
+    """Quantiles of the outcome to the finish at `chances` [chance, runner], and the chances of one under `target`.
 
-    A runner who took under `early` seconds to the next mat came early.
+    A runner who took under `early` seconds to the next mat came early. The outcome is known to be over `least`, since
+    the finish has not seen them. `target` and its chances are [target, runner].
     """
     seen = outlook(model, inputs)
     fade = jnp.exp(-jnp.minimum((jnp.maximum(seen.pace - day.reach, 0) / NEAR) ** 2 / 2, 20))
@@ -112,24 +122,31 @@ def forecast(
     shift = product(day.shift, terms)
     scale = jnp.sqrt(day.scale[0] ** 2 + jnp.sum(product(day.root, terms) ** 2, axis=0)) * (1 + _UNLIKE * (1 - fade**4))
 
+    def level_of(outcome: Array) -> Array:
+        return ndtr((quantiles.score_of(seen.finish, outcome) - shift[:1]) / scale[None])
+
     edges, below = (jnp.asarray(part, shift.dtype)[:, None] for part in (EDGES, BELOW))
     outcomes = quantiles.value_at(seen.following, shift[1:] + day.scale[1] * edges)
     seconds = absence.km * inputs.pace[None] * jnp.exp(jnp.minimum(outcomes, 5))
     shown = (early[None] + absence.ramp - seconds[:-1]) / (seconds[1:] - seconds[:-1] + absence.ramp + 1e-3)
-    width = below[1:] - below[:-1]
-    mass = width * product(absence.mixing, 1 - absence.rate * jnp.clip(shown, 0, 1))
+    # Each cell keeps the part that lies above the least outcome.
+    lowest = jnp.minimum(level_of(least[None]), _LAST_LEVEL)
+    starts = jnp.maximum(below[:-1], lowest)
+    likelihood = product(absence.mixing, 1 - absence.rate * jnp.clip(shown, 0, 1))
+    width = jnp.maximum(below[1:] - starts, 0)
+    mass = width * likelihood
     before = product(jnp.tri(len(mass), k=-1, dtype=mass.dtype), mass)
     total = before[-1] + mass[-1]
 
     # Within a cell the weights are even, so with no news of a runner these are exactly the normal's quantiles.
-    stretch = width / mass
-    levels = sum(
+    stretch = 1 / likelihood
+    levels = lowest + sum(
         each[None] * jnp.clip(chances * total[None] - start[None], 0, size[None])
         for each, start, size in zip(stretch, before, mass, strict=True)
     )
     scores = shift[:1] + scale[None] * ndtri(jnp.clip(levels, 1e-6, 1 - 1e-6))
-    level = ndtr((quantiles.score_of(seen.finish, target[None]) - shift[:1]) / scale[None])
-    chance = jnp.sum(mass * jnp.clip((level - below[:-1]) / width, 0, 1), axis=0) / total
+    covered = jnp.clip(level_of(target)[None] - starts[:, None], 0, width[:, None])
+    chance = jnp.sum(likelihood[:, None] * covered, axis=0) / total[None]
     return jnp.clip(quantiles.value_at(seen.finish, scores), -_FARTHEST, _FARTHEST), chance
 
 

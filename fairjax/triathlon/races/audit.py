@@ -109,7 +109,7 @@ def audit(
         course, fit, frame, field = dict(distances), population.for_legs(list(distances)), None, None
         races, notes = fit.new_races(course), ["The figures are for a new race on this course."]
     else:
-        frame = reader.read_results(results, distances)
+        frame = reader.read_results(results, distances, subset=subset)
         frame.attrs = dict(results.attrs)
         cleaned = clean(frame, subset or {}, screen, keep_assisted=True)
         if len(cleaned.fields) > 1:

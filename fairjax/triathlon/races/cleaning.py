@@ -9,11 +9,13 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.results import leg_names, screening, subsets, vocabulary
+from fairjax.results import format_duration, leg_names, named, outliers, screening, subsets, vocabulary
 from fairjax.results.checks import impossible_speed, require_distances
 from fairjax.results.tidy import sport
 
 MIN_FINISHERS, MAX_RACES = 10, 5_000
+# Fewer races than this are combined with the reference, and the answers are for them and not for the typical race.
+MANY_RACES = 30
 # A typical age-group field's median speed: km/h at a distance in km, its power of the distance, and the most it gets.
 _TYPICAL_KMH = {"swim": (2.8, 1.9, 0.0, 2.8), "bike": (30.0, 90.0, -0.06, 32.0), "run": (9.9, 21.1, -0.19, 11.3)}
 # In log speed: a leg this much faster than typical and than the race's other legs, and a field this fast in most legs.
@@ -23,6 +25,10 @@ _ASSISTED, _ELITE = 0.2, 0.28
 # Far more real athletes fall apart in one leg than excel in just one, so the slow side has the wider limit.
 _FAST, _SLOW, _OUT_OF_LINE = -1.5, 4.5, 3.0
 _LEAST_SPREAD = 0.05
+# In log speed over most legs: slower than any real field, and faster than any elite one. Twice the length is 0.69.
+# A field that is as fast as elites, but spread more widely than this in log time, is on a shorter course too.
+_TOO_SLOW, _TOO_FAST, _ELITE_SPREAD = -0.48, 0.75, 0.085
+_OTHER_LENGTH = "times that do not fit the distances"
 
 _log = logging.getLogger("fairjax")
 
@@ -45,6 +51,7 @@ class Cleaned(NamedTuple):
     set_aside: dict[str, int]
     races_set_aside: dict[str, str]
     cautions: list[str]
+    outliers: list[str]
 
 
 def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assisted: bool = False) -> Cleaned:
@@ -76,7 +83,18 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
         whole[why], reasons[why] = flag, flag[race]
 
     excess = _by_race(np.log(km * 60 / np.abs(minutes) / _typical_speeds(legs, km)), race, kept())
-    fast = ((excess.median(axis=1) > _ELITE) & (excess.count(axis=1) > 1)).to_numpy()
+    overall = excess.median(axis=1).where(excess.count(axis=1) > 1).to_numpy()
+    fast = overall > _ELITE
+    if (misfit := _other_length(overall, minutes, race, kept()) & wanted).any():
+        first = int(misfit.argmax())
+        problem = _misfit_message(overall[first], legs, km[race == first][0], minutes[(race == first) & kept()])
+        if screen and misfit[wanted].all():
+            raise InputError(f"{problem} Check the distances; --no-screen (screen=False) believes them.")
+        if screen:
+            set_races_aside(_OTHER_LENGTH, misfit)
+        else:
+            cautions.append(problem)
+        fast &= ~misfit
     marked = subsets.marked_elite(frame)
     fast = fast | (np.bincount(race, ~marked) == 0)
     for index, leg in enumerate(legs if screen else []):
@@ -96,8 +114,11 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
             whole["elite, among age-group results"] = np.bincount(race, ~elite) == 0
         else:
             cautions.append("This is an elite field, whose times lie far closer together than an age-group field's.")
+    outlying: list[str] = []
     if screen:
         reasons["a likely timing error"] = _timing_errors(np.log(np.abs(minutes)), race, kept())
+        pooled = len(np.unique(race[kept()])) >= MANY_RACES
+        reasons[outliers.REASON], outlying = screening.outlying(frame, race, kept(), pooled)
     grouped = pd.DataFrame(minutes[kept()]).groupby(race[kept()])
     variety = grouped.nunique().min(axis=1).reindex(range(len(names)), fill_value=0)
     few = (np.bincount(race, kept()) < MIN_FINISHERS) | (variety < 4).to_numpy()
@@ -113,13 +134,14 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
     for why in dict.fromkeys(lost.values()):
         listed = [name for name in lost if lost[name] == why]
         _log.warning("Races set aside (%s): %s%s.", why, ", ".join(listed[:20]), ", ..." * (len(listed) > 20))
-    return Cleaned(legs, fields, counts, lost, cautions)
+    return Cleaned(legs, fields, counts, lost, cautions, outlying)
 
 
 def _races(frame: pd.DataFrame) -> tuple[Integers, list[str], list[str]]:
     """Each row's race, and each race's name and event. With no `event` column, an event is a name less its year."""
     distances = [f"{leg}_km" for leg in leg_names(frame)]
-    race = frame.groupby([*frame.columns.intersection(["race", "year"]), *distances], dropna=False, sort=False).ngroup()
+    labels = [named.keys(frame[name]).array for name in frame.columns.intersection(["race", "year"])]
+    race = frame.groupby([*labels, *distances], dropna=False, sort=False).ngroup()
     first = frame.iloc[np.unique(race, return_index=True)[1]]
     if len(first) > MAX_RACES:
         raise InputError(f"There are {len(first):,} races or sets of distances, and the limit is {MAX_RACES:,}.")
@@ -142,6 +164,24 @@ def _cancelled(frame: pd.DataFrame, race: Integers) -> dict[str, Any]:
 def _typical_speeds(legs: list[str], km: Floats) -> Floats:
     speed, at, power, most = np.array([_TYPICAL_KMH.get(sport(leg), [np.nan] * 4) for leg in legs]).T
     return np.minimum(speed * (km / at) ** power, most)
+
+
+def _other_length(excess: Floats, minutes: Floats, race: Integers, keep: Any) -> Any:
+    """The races whose `excess` [race] of log speed, over a typical field's, shows a course of another length."""
+    wrong = (excess < _TOO_SLOW) | (excess > _TOO_FAST)
+    for index in np.flatnonzero(excess > _ELITE + 0.04):
+        logs = np.log(minutes[keep & (race == index)]).mean(axis=1)
+        wrong[index] |= 1.4826 * np.median(np.abs(logs - np.median(logs))) > _ELITE_SPREAD
+    return wrong
+
+
+def _misfit_message(excess: float, legs: list[str], km: Floats, minutes: Floats) -> str:
+    medians = zip(legs, km, np.median(minutes, axis=0), strict=True)
+    times = ", ".join(f"{format_duration(60 * time)} for a {leg} of {length:g} km" for leg, length, time in medians)
+    return (
+        f"The times are too {'fast' if excess > 0 else 'slow'} for these distances: the medians are {times}. They fit "
+        f"a course about {np.exp(-excess):.1f} times as long."
+    )
 
 
 def _by_race(values: Floats, race: Integers, keep: Any) -> pd.DataFrame:

@@ -11,13 +11,10 @@ from fairjax.results.subsets import Subset
 from fairjax.triathlon import inputs
 from fairjax.triathlon.core.scaling import CURVES
 from fairjax.triathlon.races import estimation, problem
-from fairjax.triathlon.races.cleaning import Cleaned
+from fairjax.triathlon.races.cleaning import MANY_RACES, Cleaned
 from fairjax.triathlon.races.reference import DEFAULT_CURVE
 from fairjax.triathlon.races.reference import reference as shipped
 from fairjax.triathlon.races.result import HierarchicalFit
-
-# Fewer races than this are combined with the reference, and the answers are for them and not for the typical race.
-MANY_RACES = 30
 
 
 def fit_races(
@@ -66,7 +63,8 @@ def fit_races(
         "reference": prior
         and f"{'a' if 'races' in prior.groups else 'the reference'} fit of {prior.spec['races']} races",
         "source": PurePath(str(frame.attrs.get("source", ""))).name,
-        "rows": {"read": len(frame), "used": used, "set_aside": cleaned.set_aside, "screened": bool(screen)},
+        "rows": {"read": len(frame), "used": used, "set_aside": cleaned.set_aside, "screened": bool(screen)}
+        | ({"outliers": cleaned.outliers} if cleaned.outliers else {}),
         "races_set_aside": cleaned.races_set_aside,
         "subset": {name: [*map(str, np.atleast_1d(values))] for name, values in subset.items()},
         "cautions": cleaned.cautions,

@@ -115,10 +115,13 @@ class HierarchicalFit(TriathlonFit):
 
     def course(self, distances: Mapping[str, str], typical: bool = False) -> Race:
         """Draws [draw, leg] of the race that answers are for, or of the typical one, on this course."""
+        km = self._kilometres(distances)
+        return programs.run(profile.on_course, (), self.precision, self.profile(typical=typical), km)
+
+    def _kilometres(self, distances: Mapping[str, str]) -> Floats:
         if set(distances) != set(self.legs):
             raise InputError(f"Give a distance for each of {', '.join(self.legs)}; got {', '.join(distances)}.")
-        km = np.array([parse_distance(distances[leg]) for leg in self.legs])
-        return programs.run(profile.on_course, (), self.precision, self.profile(typical=typical), km)
+        return np.array([parse_distance(distances[leg]) for leg in self.legs])
 
     def new_races(self, distances: Mapping[str, str]) -> Race:
         """Draws [draw, leg] of a race of a new event on this course, in minutes."""
@@ -146,6 +149,7 @@ class HierarchicalFit(TriathlonFit):
         shortest: Mapping[str, str] | None = None,
         longest: Mapping[str, str] | None = None,
         laps: Mapping[str, str] | None = None,
+        present: Mapping[str, str] | None = None,
         criterion: str = "sd",
         level: float = DEFAULT_LEVEL,
     ) -> pd.DataFrame:
@@ -153,13 +157,17 @@ class HierarchicalFit(TriathlonFit):
 
         Returns:
             A row for each leg, with `km`, `laps`, `sd_s` and `mean_s`. `attrs["unfairness"]` is the interval of the
-            largest leg's measure over the smallest's, which is 1 on a fair course.
+            largest leg's measure over the smallest's, which is 1 on a fair course. Its median is what is minimised.
+            For the `present` course, by default the one that all fitted races share, there are also `present_km`,
+            `present_sd_s`, `present_mean_s` and `attrs["present_unfairness"]`.
         """
         from fairjax.triathlon.races import design
 
         require_choice("criterion", criterion, fair.CRITERIA)
         limits = design.parse_limits(self.legs, anchor or {}, shortest or {}, longest or {}, laps or {}, total)
-        return design.fairest(self._legs(criterion).draws, self.legs, limits, level, self.precision)
+        fitted = np.unique(self.groups["races"]["km"].values, axis=0) if "races" in self.groups else np.empty(0)
+        km = self._kilometres(present) if present else fitted[0] if len(fitted) == 1 else None
+        return design.fairest(self._legs(criterion).draws, self.legs, limits, km, level, self.precision)
 
     def _legs(self, criterion: str) -> fair.Legs:
         if stuck := [leg for leg in self.legs if not self.spec["legs"][leg]["resizable"]]:

@@ -17,10 +17,11 @@ def cleaned(*frames, subset=None, screen=True):
 
 def test_timing_errors_go_and_slow_athletes_stay():
     frame, columns = race(), ["swim_s", "bike_s", "run_s"]
-    frame.loc[:3, columns] = 60 * races.MEAN * np.array([[2.2, 2.2, 2.2], [0.6, 0.6, 0.6], [1, 0.55, 1], [1, 1, 3]])
+    frame.loc[:3, columns] = 60 * races.MEAN * np.array([[1.5, 1.3, 1.5], [0.75, 0.75, 0.75], [1, 0.55, 1], [1, 1, 3]])
     found = cleaned(frame)
     assert found.fields[0].rows[:3].tolist() == [0, 1, 4]
-    assert found.set_aside["a likely timing error"] + len(found.fields[0].rows) == 400
+    assert found.set_aside["a likely timing error"] >= 2
+    assert sum(found.set_aside.values()) + len(found.fields[0].rows) == 400
     assert len(cleaned(frame, screen=False).fields[0].rows) == 400
 
 
@@ -32,7 +33,8 @@ def test_spoiled_races_are_set_aside_by_name(caplog):
         race(race="storm").assign(swim_s=np.nan),
         race(race="short", factor=[1, 0.7, 1]),
         race(race="tiny", count=5),
-        race(race="fast", factor=0.7),
+        races.frame(races.times(np.random.default_rng(0), 400, 0.7 * races.MEAN, 0.25 * races.SD), race="fast"),
+        race(race="sprint", factor=0.55),
     )
     assert [field.name for field in found.fields] == ["sound", "hilly"]
     assert {name: why.split()[:2] for name, why in found.races_set_aside.items()} == {
@@ -41,8 +43,9 @@ def test_spoiled_races_are_set_aside_by_name(caplog):
         "short": ["bike", "shortened"],
         "tiny": ["under", "10"],
         "fast": ["elite,", "among"],
+        "sprint": ["times", "that"],
     }
-    assert sum(found.set_aside.values()) + sum(len(field.rows) for field in found.fields) == 2405
+    assert sum(found.set_aside.values()) + sum(len(field.rows) for field in found.fields) == 2805
     assert "river" in caplog.text
 
 

@@ -1,0 +1,37 @@
+"""Where each runner stands: finished, racing, overdue at a mat, or out of the race."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairjax.pacing.cutoff import Cutoff, overdue
+from fairjax.pacing.intake import Intake
+from fairjax.results import statuses
+
+NAMES = ("finished", "racing", "overdue", "dnf", "dns", "dq")
+FINISHED, RACING, OVERDUE, DNF, DNS, DQ = range(len(NAMES))
+
+
+def of(intake: Intake, stop: Cutoff) -> Any:
+    """Each runner's state, as a position in NAMES: what the table states, or else what the times show."""
+    field, stated = intake.field, intake.splits.status
+    unseen = np.isnan(intake.raw).all(axis=0) & ~intake.splits.faults.rows(intake.splits.table.index)
+    # One who has no time has not started, once the slowest would long have been at the first mat.
+    first = field.seconds[0][field.seen[0]]
+    started = not math.isfinite(stop.early) or (len(first) > 0 and stop.early > 3 * np.median(first))
+    rules = {
+        DQ: stated == statuses.DQ,
+        DNF: stated == statuses.DNF,
+        DNS: stated == statuses.DNS,
+        FINISHED: ~np.isnan(intake.raw[-1]) | ((stated == statuses.FINISHED) & unseen),
+        OVERDUE: overdue(field, stop),
+    }
+    otherwise = np.where(unseen & started & (stated != statuses.RACING), DNS, RACING)
+    return np.select(list(rules.values()), list(rules), otherwise)
+
+
+def labels(states: Any) -> Any:
+    """The states as text."""
+    return pd.array(NAMES, dtype="str").take(states)

@@ -1,0 +1,94 @@
+"""Which rows are fitted: repeats, outliers, other treatments and non-finishers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import shoes
+
+import fairjax as fj
+from fairjax.effects import influence
+from fairjax.results import outliers, screening
+
+VAPORFLY = {"time": "time", "treatment": "vaporfly", "athlete": "match_name", "course": "marathon", "race": "year"}
+
+
+def effect(fit):
+    return fit.summary().loc["effect_s"]
+
+
+def test_deletion_diagnostics_match_dense_refits(trial):
+    design, dense = fj.effects.fit(trial, **shoes.COLUMNS, screen=False).design, shoes.Dense(trial, shoes.TRUTH)
+    found = influence.deletions(design, np.array([shoes.TRUTH[name] for name in design.sds], float))
+    cross, y = dense.design[:, 1] * dense.prior[1], dense.centred
+    whole, sd = cross @ np.linalg.solve(dense.covariance, y), np.sqrt(dense.posterior()[1][1, 1])
+    for row, residual, shift in list(zip(*found, strict=True))[::10]:
+        rest = np.arange(len(y)) != row
+        inverse, link = np.linalg.inv(dense.covariance[rest][:, rest]), dense.covariance[row, rest]
+        scale = np.sqrt(y[rest] @ inverse @ y[rest] / (len(y) - 2))
+        error = (y[row] - link @ inverse @ y[rest]) / np.sqrt(dense.covariance[row, row] - link @ inverse @ link)
+        assert residual == pytest.approx(error / scale, rel=1e-6)
+        assert shift == pytest.approx((whole - cross[rest] @ inverse @ y[rest]) / sd / scale, rel=1e-5)
+
+
+@pytest.mark.parametrize("model", ["default", "m4", "cornell"])
+@pytest.mark.parametrize("hours", [1, 6])
+def test_a_typo_is_set_aside_and_named(trial, caplog, model, hours):
+    spoilt = trial.assign(time_s=trial["time_s"] + 3600 * hours * (trial.index == 7))
+    found, clean = (fj.effects.fit(rows, **shoes.COLUMNS, model=model) for rows in (spoilt, trial.drop(index=7)))
+    pd.testing.assert_frame_equal(found.effect(), clean.effect())
+    assert f"row 7 ({trial['athlete'][7]}, " in found.spec["rows"]["outliers"][0]
+    assert f"row 7 ({trial['athlete'][7]}, " in caplog.text
+    assert fj.effects.fit(spoilt, **shoes.COLUMNS, model=model, screen=False).spec["rows"]["used"] == 150
+
+
+def test_sound_trials_lose_few_rows():
+    counts = [fj.effects.fit(shoes.trial(seed), **shoes.COLUMNS).spec["rows"]["set_aside"] for seed in range(8)]
+    assert sum(each.get(outliers.REASON, 0) for each in counts) <= 4
+
+
+def test_a_table_given_twice_is_the_table(trial, shoe_fit):
+    again = trial.assign(athlete=trial["athlete"].str.upper() + ".")
+    twice = fj.effects.fit(pd.concat([trial, again]).reset_index(), **shoes.COLUMNS)
+    assert twice.spec["rows"]["set_aside"][screening.REPEAT] == 150
+    pd.testing.assert_frame_equal(twice.effect(), shoe_fit.effect())
+
+
+def test_one_time_on_two_days_is_no_repeat(trial):
+    rows = pd.concat([trial.assign(date="May"), trial[:5].assign(date="June")])
+    assert screening.REPEAT not in fj.effects.fit(rows, **shoes.COLUMNS).spec["rows"]["set_aside"]
+
+
+def test_a_time_marked_dnf_is_not_fitted(trial):
+    fit = fj.effects.fit(trial.assign(Status=["DNF", "DSQ", *[""] * 148]), **shoes.COLUMNS, screen=False)
+    assert fit.spec["rows"]["set_aside"] == {"did not finish": 1, "disqualified": 1}
+
+
+def test_among_three_shoes_the_control_must_be_named():
+    rows = shoes.trial(3, rows=600, athletes=150)
+    rows["shoe"] = np.where(rows["shoe"], np.resize(["vf4", "next"], 600), "flat")
+    with pytest.raises(fj.InputError, match=r"3 values.*--control 'flat'"):
+        fj.effects.fit(rows, **shoes.COLUMNS, treated="vf4")
+    with pytest.raises(fj.InputError, match="No row has the shoe 'flats'"):
+        fj.effects.fit(rows, **shoes.COLUMNS, treated="vf4", control="flats")
+    fit = fj.effects.fit(rows, **shoes.COLUMNS, treated="vf4", control="Flat")
+    two = fj.effects.fit(rows[rows["shoe"] != "next"], **shoes.COLUMNS, treated="vf4")
+    pd.testing.assert_frame_equal(fit.effect(), two.effect())
+    assert fit.spec["rows"]["set_aside"]["another treatment"] == (rows["shoe"] == "next").sum()
+    assert two.predict(rows[rows["shoe"] == "next"][:1])["note"].tolist() == ["another treatment"]
+    pooled = fj.effects.fit(rows, **shoes.COLUMNS, treated="vf4", control=["flat", "next"], screen=False)
+    assert pooled.spec["rows"]["used"] == 600
+
+
+def test_an_exact_fit_is_refused():
+    rows = shoes.trial(0, resid=0, athlete_slope=0, course_slope=0, course=0, race=0)
+    with pytest.raises(fj.InputError, match="follow exactly"):
+        fj.effects.fit(rows, **shoes.COLUMNS)
+
+
+def test_the_vaporfly_answer_survives_a_typo_and_a_second_copy(data_folder):
+    men = fj.datasets.vaporfly("men")
+    fit = fj.effects.fit(men, **VAPORFLY)
+    for typo in ("3:14:05", "8:14:05"):
+        spoilt = men.assign(time=men["time"].mask(men.index == (men["time"] == "2:14:05").idxmax(), typo))
+        assert abs(effect(fj.effects.fit(spoilt, **VAPORFLY))["mean"] - effect(fit)["mean"]) < effect(fit)["sd"] / 4
+    assert fj.effects.fit([men, men], **VAPORFLY).compare_slopes().bayes_factor == fit.compare_slopes().bayes_factor < 3
