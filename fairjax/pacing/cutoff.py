@@ -35,24 +35,18 @@ _SEGMENT_SD = 0.07
 class Cutoff(NamedTuple):
     """Elapsed times up to `early` are in the file, none after `early + ramp`, and a falling share of those between.
 
-    `rates` [mat] are the shares of early runners at each mat who were seen at the next one.
+    `rates` [mat] are the shares of early runners at each mat who were seen at the next one. `passed` is the elapsed
+    time that every runner's clock has surely reached, or 0 if an absence shows nothing.
     """
 
     early: float
     ramp: float
     rates: Floats
-
-    @property
-    def passed(self) -> float:
-        """The elapsed time that every runner's clock has surely passed.
-
-        If most mats seem to miss many runners, those are likelier to have started late, by up to the widest range.
-        """
-        return self.early if np.median(self.rates) > _LEAST_RATE else max(self.early + self.ramp - _RAMPS[-1], 0)
+    passed: float
 
     def earliest_finish(self, field: Field) -> float:
         """The time until which the finish mat would have seen a runner; 0 if it has timed nobody, and may not work."""
-        return self.passed if math.isfinite(self.early) and field.working[-1] else 0.0
+        return self.passed if field.working[-1] else 0.0
 
 
 class Steps(NamedTuple):
@@ -115,15 +109,17 @@ def _effort(field: Field) -> Floats:
 def overdue(field: Field, stop: Cutoff) -> Any:
     """A mask of the runners who by the cut-off are long late at their next mat, and due at the one after it too.
 
-    The second condition spares a runner whom one mat has missed. Only mats that have timed someone count.
+    The second condition spares a runner whom one mat has missed. One who has been missed before may have a faulty
+    chip, and must be due at the finish. Only mats that have timed someone count.
     """
     late, working = np.zeros(len(field), bool), np.flatnonzero(field.working)
-    if not math.isfinite(stop.early):
+    if not stop.passed:
         return late
     effort, multiple = _effort(field), _ULTRA_LATE if field.km[-1] > _ULTRA_KM else _LATE
     for index, mat in enumerate(working[:-1]):
         runners, following = np.flatnonzero(field.last == mat), working[index + 1]
-        elapsed, second = field.seconds[mat, runners], working[min(index + 2, len(working) - 1)]
+        elapsed, sound = field.seconds[mat, runners], field.seen[working[:index, None], runners].all(axis=0)
+        second = np.where(sound, working[min(index + 2, len(working) - 1)], working[-1])
         pace = elapsed / effort[mat]
         if index:  # one who has just slowed down is expected to stay slow
             before = working[index - 1]
@@ -136,7 +132,7 @@ def overdue(field: Field, stop: Cutoff) -> Any:
 
 def stated(mats: int, at: float | None) -> Cutoff:
     """The cut-off at a known elapsed time, or none, with no field to learn from."""
-    return Cutoff(math.inf if at is None else at, 0, np.full(mats, _USUAL_RATE))
+    return Cutoff(math.inf if at is None else at, 0, np.full(mats, _USUAL_RATE), at if at and math.isfinite(at) else 0)
 
 
 def find(field: Field, steps: Steps, at: float | None, among: Any) -> Cutoff:
@@ -183,4 +179,9 @@ def find(field: Field, steps: Steps, at: float | None, among: Any) -> Cutoff:
         most = (_ULTRA_DROPOUTS if field.km[-1] > _ULTRA_KM else _DROPOUTS) * np.count_nonzero(starters)
         if late_runners > max(most, min(others, 4 * most)):
             early, ramp = math.inf, 0
-    return Cutoff(early, ramp, rates(1.0 * (latest < early)))
+    shares, passed = rates(1.0 * (latest < early)), early
+    if not math.isfinite(early) or (at is None and field.working[-1] and shares[-1] < _LEAST_RATE):
+        passed = 0  # a finish that seems to miss so many would not have seen a runner
+    elif at is None and np.median(shares) < _LEAST_RATE:
+        passed = max(early + ramp - _RAMPS[-1], 0)  # those whom most mats seem to miss have started late
+    return Cutoff(early, ramp, shares, passed)

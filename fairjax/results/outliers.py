@@ -21,7 +21,7 @@ _EXPECTED = 0.5
 # It is influential if it moves its leg's SD by this many standard errors.
 _INFLUENTIAL = 0.25
 # Where many races are pooled, each has its chance of an improbable time, so one must also be this many SDs out.
-_GROSS = 4.5
+_GROSS = 4.0
 _LEAST_ROWS, _LEAST_SPREAD, _MOST_NAMED = 10, 0.04, 30
 _DECILE = NormalDist().inv_cdf(0.9)
 
