@@ -48,7 +48,8 @@ def project(
         Path | None, Option(metavar="FILE.csv", help="Write the counts who meet each standard.")
     ] = None,
     at: Annotated[
-        str | None, Option(metavar="TIME", help="When the race stopped.  [default: found from the file]")
+        str | None,
+        Option(metavar="TIME", help="The time since the gun at which the file ends.  [default: found from it]"),
     ] = None,
     dropouts: Annotated[
         bool, Option("--dropouts", help="Also give drop-outs the time that they would have run.")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fairjax.report.page import Page
 
 _MOST_ROWS = 100
-_OUT = {"overdue": "overdue at a mat", "dnf": "did not finish", "dns": "did not start", "dq": "disqualified"}
+_OUT = {"overdue": "are overdue at a mat", "dnf": "did not finish", "dns": "did not start", "dq": "were disqualified"}
 
 
 def _once(table: pd.DataFrame) -> Any:

@@ -127,6 +127,11 @@ def unusable(frame: pd.DataFrame, columns: Columns, screen: bool) -> dict[str, A
     reasons[screening.REPEAT] = screening.repeats(
         same, [frame[name].to_numpy() for name in ("seconds", "treated")], complete
     )
+    if columns.race:  # one result cannot have been with the treatment and without
+        once, seconds = complete & ~reasons[screening.REPEAT], frame["seconds"].to_numpy()
+        later = screening.repeats(same, [seconds], once)
+        earlier = screening.repeats(same[::-1], [seconds[::-1]], once[::-1])[::-1] if later.any() else later
+        reasons["the same result under both treatments"] = earlier | later
     if screen:
         reasons["impossible time"] = screening.slips(frame["seconds"].where(complete), named.keys(frame["course"]))
     return reasons

@@ -1,5 +1,6 @@
 """A treatment column that holds names, such as those of shoes, and which of them are compared."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,4 +55,6 @@ def controls(names: pd.Series, column: str, treated: str, control: Sequence[str]
             f"The column {column!r} has {len(counts):,} values: {listed}. Say which {treated!r} is compared with, as "
             f"in --control {others[0]!r} (control=). Repeat the option to pool several; other rows are set aside."
         )
+    if control and (left := np.array(others, object)[named.positions(pd.Series(others), list(control)) < 0].tolist()):
+        logging.getLogger("fairjax").info("Not compared: %s.", ", ".join(map(repr, left[:_MOST_LISTED])))
     return list(control or others)

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairjax.arrays import Floats
+from fairjax.errors import InputError
 from fairjax.pacing.chunks import over_runners
 from fairjax.pacing.core import forecast, quantiles
 from fairjax.pacing.field import Field
+from fairjax.results import format_duration
 
 _SAMPLE = 1024
 # Waves start apart, so one moment on the clock is a range of elapsed times. These are the ranges tried, in seconds.
@@ -138,7 +140,7 @@ def stated(mats: int, at: float | None) -> Cutoff:
 def find(field: Field, steps: Steps, at: float | None, among: Any) -> Cutoff:
     """The likeliest cut-off, given who of the mask `among` was seen at their next mat and who was due there.
 
-    `at` fixes its time. With no sign of one the race may be over, and its last finish is then the cut-off. A cut-off
+    `at` fixes its end. With no sign of one the race may be over, and its last finish is then the cut-off. A cut-off
     that would leave more runners overdue than usually drop out, and than are still racing, is none: their later
     splits have been left out instead.
     """
@@ -163,8 +165,19 @@ def find(field: Field, steps: Steps, at: float | None, among: Any) -> Cutoff:
         timely = np.where(left > 0, np.minimum(_FIRST_WAVE + (1 - _FIRST_WAVE) * left, 1), _STRAY)
         return float(np.log(np.where(seen, rate * timely, 1 - rate * shown)).sum(dtype=float))
 
-    early, ramp = at, 0.0
-    if early is None:
+    starters = among & (field.last >= 0)
+    waiting = np.count_nonzero(starters & ~field.seen[-1])
+    most = (_ULTRA_DROPOUTS if field.km[-1] > _ULTRA_KM else _DROPOUTS) * np.count_nonzero(starters)
+    if at is not None:
+        early, ramp = max(
+            ((at - ramp, ramp) for ramp in _RAMPS), key=lambda pair: likelihood(*pair) - _EVIDENCE * bool(pair[1])
+        )
+        if at > (end := np.nanmax(field.seconds)) + _RAMPS[-1] and waiting > max(_LEAST_FINISHERS, most):
+            raise InputError(
+                f"The file's latest time is {format_duration(end)}, so it cannot end at {format_duration(at)}. Give "
+                "--at (at=) as the time since the start, and not as a time of day."
+            )
+    else:
         # The cut-off ends at the latest time, unless a few are stray.
         times = -np.sort(-np.fmax.reduce(field.seconds)[field.last >= 0])
         ends = times[[rank for rank in (0, 1, 3, 10, 30) if rank <= len(times) // 100]]
@@ -173,15 +186,12 @@ def find(field: Field, steps: Steps, at: float | None, among: Any) -> Cutoff:
         early, ramp = tried[np.argmax(scores)] if max(scores) > likelihood(1e12, 0) + _EVIDENCE else (math.inf, 0)
         if not math.isfinite(early) and np.count_nonzero(field.seen[-1]) >= _LEAST_FINISHERS:
             early = float(np.nanmax(field.seconds[-1]))
-        starters = among & (field.last >= 0)
         late_runners = np.count_nonzero(overdue(field, stated(mats, early)) & starters)
-        others = np.count_nonzero(starters & ~field.seen[-1]) - late_runners
-        most = (_ULTRA_DROPOUTS if field.km[-1] > _ULTRA_KM else _DROPOUTS) * np.count_nonzero(starters)
-        if late_runners > max(most, min(others, 4 * most)):
+        if late_runners > max(most, min(waiting - late_runners, 4 * most)):
             early, ramp = math.inf, 0
     shares, passed = rates(1.0 * (latest < early)), early
     if not math.isfinite(early) or (at is None and field.working[-1] and shares[-1] < _LEAST_RATE):
         passed = 0  # a finish that seems to miss so many would not have seen a runner
-    elif at is None and np.median(shares) < _LEAST_RATE:
+    elif (at is None or ramp) and np.median(shares) < _LEAST_RATE:
         passed = max(early + ramp - _RAMPS[-1], 0)  # those whom most mats seem to miss have started late
     return Cutoff(early, ramp, shares, passed)

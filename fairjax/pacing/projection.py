@@ -102,6 +102,8 @@ def account(intake: Intake, state: Any, projected: Any, stop: Cutoff) -> None:
     counts = dict(zip(states.NAMES, np.bincount(state, minlength=len(states.NAMES)), strict=True))
     listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     _log.info("Runners: %s. Projected: %s. Any other row has a note.", listed, f"{projected.sum():,}")
+    if counts["dnf"] > 0.2 * len(state) and not counts["racing"]:
+        _log.warning("If those marked DNF were stopped by the organiser, project them with --column ignore=Status.")
     if intake.repeated.any():
         rows = some_rows(intake.splits.table.index, intake.repeated)
         _log.warning("Rows that repeat another, and are not counted: %s (row %s).", f"{intake.repeated.sum():,}", rows)

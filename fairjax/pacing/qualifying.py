@@ -15,7 +15,7 @@ from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.pacing import boston
 from fairjax.pacing.standards import read_standards
-from fairjax.results import format_duration, people
+from fairjax.results import births, format_duration
 from fairjax.results.splits import Splits
 from fairjax.results.table import Source
 from fairjax.results.units import Date, parse_date, written_seconds
@@ -108,12 +108,14 @@ def assign(rules: Rules, splits: Splits) -> Assigned:
     order = np.where(weights > 0, order, -1)[kind].T
     labels = [f"{sex} {low:g}" + ("+" if np.isinf(high) else f"-{high:g}") for sex, low, high, _ in table.to_numpy()]
     options = np.append(table["time_s"], np.nan)[order]
+    if lacking := np.count_nonzero(order[0] < 0):
+        _log.warning("Runners with no standard for their sex and age, or with either unknown: %s.", f"{lacking:,}")
     return Assigned(pd.Categorical.from_codes(order[0], labels), options[0], options, weights[kind].T)
 
 
 def _ages(rules: Rules, splits: Splits) -> tuple[Floats, Floats, Any]:
     """The range of each runner's exact age in years, and whether it is on race day and not on the day that counts."""
-    born = people.ages_on(splits.table, rules.age_on) if rules.age_on else None
+    born = births.ages_on(splits.table, rules.age_on, splits.source) if rules.age_on else None
     if splits.sex is None or (splits.ages is None and born is None):
         raise InputError(f"{splits.source} needs columns for sex and age, to look up the standards. See --column.")
     unknown = np.full((2, len(splits.table)), np.nan)

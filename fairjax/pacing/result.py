@@ -98,6 +98,8 @@ class PacingFit(Shown):
         times, chance = projection.settle(field, intake.raw, answer, targets)
         stopped, out = np.isin(state, (states.OVERDUE, states.DNF)), state > states.RACING
         times[:, out], chance[:, out] = np.nan, np.where(state[out] == states.OVERDUE, np.nan, 0)
+        untimed = (state == states.FINISHED) & np.isnan(intake.raw[-1])
+        times[:, untimed], chance[:, untimed] = np.nan, np.nan
         if dropouts and (rows := np.flatnonzero(stopped & (field.last >= 0) & np.isnan(intake.raw[-1]))).size:
             times[:, rows] = self.had_they_gone_on(field.take(rows), chances, answer)
 
@@ -105,7 +107,7 @@ class PacingFit(Shown):
         if target is not None:
             added["p_target"] = chance[0]
         if rules and assigned:
-            doubtful = intake.repeated | (intake.splits.status == statuses.UNKNOWN)
+            doubtful = intake.repeated | intake.ignored[-1] | (intake.splits.status == statuses.UNKNOWN)
             chance[:, doubtful] = np.nan
             added |= qualifying.columns(rules, assigned, np.where(out | doubtful, np.nan, times[0]), chance[1:])
         projected = np.isnan(intake.raw[-1]) & ~np.isnan(times[0])

@@ -9,6 +9,7 @@ import pandas as pd
 from fairjax.pacing.cutoff import Cutoff, overdue
 from fairjax.pacing.intake import Intake
 from fairjax.results import statuses
+from fairjax.results.splits import label
 
 NAMES = ("finished", "racing", "overdue", "dnf", "dns", "dq")
 FINISHED, RACING, OVERDUE, DNF, DNS, DQ = range(len(NAMES))
@@ -21,11 +22,14 @@ def of(intake: Intake, stop: Cutoff) -> Any:
     # One who has no time has not started, once the slowest would long have been at the first mat.
     first = field.seconds[0][field.seen[0]]
     started = not math.isfinite(stop.early) or (len(first) > 0 and stop.early > 3 * np.median(first))
+    # A finish that cannot be read is a finish all the same.
+    finish = intake.splits.taken.get(label(field.km[-1]))
+    garbled = finish is not None and intake.splits.faults.in_column(finish.position, len(field))
     rules = {
         DQ: stated == statuses.DQ,
         DNF: stated == statuses.DNF,
         DNS: stated == statuses.DNS,
-        FINISHED: ~np.isnan(intake.raw[-1]) | ((stated == statuses.FINISHED) & unseen),
+        FINISHED: ~np.isnan(intake.raw[-1]) | garbled | ((stated == statuses.FINISHED) & unseen),
         OVERDUE: overdue(field, stop),
     }
     otherwise = np.where(unseen & started & (stated != statuses.RACING), DNS, RACING)

@@ -78,7 +78,7 @@ def read_club(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
             name,
             f"{len(table):,}",
             taken,
-            "" if long else f", and {len(columns)} columns as races",
+            "" if long else f", and {len(columns)} columns as races: {', '.join(repr(c.header) for c in columns[:50])}",
         )
     if long:
         return pd.DataFrame(

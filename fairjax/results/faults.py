@@ -66,6 +66,10 @@ class Faults:
         """Whether the column at this position cannot be read."""
         return any(fault.fatal for fault in self._cells if fault.position == position)
 
+    def in_column(self, position: int, rows: int) -> Any:
+        """A mask of the `rows` rows, of those whose cell in the column at this position could not be read."""
+        return np.any([np.zeros(rows, bool), *(f.rows for f in self._cells if f.position == position)], axis=0)
+
     def notes(self, index: pd.Index) -> dict[str, Any]:
         """For each kind of fault, a note for people and a mask of the rows that have it."""
         notes = {reason: index.isin(rows) for reason, rows in self._rows.items()}

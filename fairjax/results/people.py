@@ -1,6 +1,5 @@
 """Who the athletes are: sex and age, from their own columns or from a division such as `F 35-39`."""
 
-import datetime
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -65,29 +64,6 @@ def ages(table: pd.DataFrame, columns: Sequence[Column]) -> tuple[Floats | None,
         if vocabulary.plain(column.header) != "wave" and 2 * np.isnan(years := read(column)).sum() < years.size:
             return years, column
     return None, None
-
-
-def ages_on(table: pd.DataFrame, day: datetime.date) -> Floats | None:
-    """The range [2, row] of each exact age in years on a day, from a column of dates or years of birth; None if none.
-
-    Where the column does not show whether the day or the month comes first, only the year is used.
-    """
-    births = [i for i, header in enumerate(table.columns) if vocabulary.heading(str(header)) in vocabulary.BIRTHS]
-    if not births:
-        return None
-    codes, distinct = pd.factorize(table.iloc[:, births[0]])
-    texts = pd.Series(distinct).astype(str)
-    year = texts.str.extract(r"(?<!\d)((?:19|20)\d\d)(?!\d)")[0].astype(float)
-    month, date = texts.str.extract(r"^\s*\d{4}[-/.](\d\d?)[-/.](\d\d?)").astype(float).to_numpy().T
-    first, second = texts.str.extract(r"^\s*(\d\d?)[-/.](\d\d?)[-/.]\d{4}").astype(float).to_numpy().T
-    if np.any(first > 12) != np.any(second > 12):
-        other_month, other_date = (second, first) if np.any(first > 12) else (first, second)
-        month, date = np.fmax(month, other_month), np.fmax(date, other_date)
-    whole = day.year - year - (100 * month + date > 100 * day.month + day.day)
-    # One born on the first day of the year is the oldest that the year allows.
-    oldest = day.year - year + day.timetuple().tm_yday / 366
-    bounds = np.where(np.isnan(month), [oldest - 1, oldest], [whole, whole + 1])
-    return np.c_[np.where((bounds[0] > 0) & (bounds[0] < _OLDEST), bounds, np.nan), _UNKNOWN][:, codes]
 
 
 def _divisions(table: pd.DataFrame) -> list[Column]:

@@ -1,6 +1,7 @@
 """Which columns of a club's sheet, with a row for each runner, hold the times of races."""
 
 import logging
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,7 +27,7 @@ def find(table: pd.DataFrame, runner: Sequence[Column], hints: Hints, source: st
     skipped = {column.position for column in runner} | {position for position in roles if roles[position] != "race"}
     written, bare, others = (list[Column]() for _ in range(3))
     for position, (header, values) in enumerate(table.items()):
-        words = vocabulary.heading(str(header)).split()
+        words = _words(str(header))
         column = Column(position, str(header).strip(), SECONDS.get(words[-1]) if len(words) > 1 else None)
         if position in skipped or values.isna().all():
             continue
@@ -54,6 +55,12 @@ def find(table: pd.DataFrame, runner: Sequence[Column], hints: Hints, source: st
     return races
 
 
+def _words(header: str) -> list[str]:
+    """A header's words. `H'cap` is one, and a unit such as min/mile is a pace."""
+    paced = re.sub(r"(?i)/ ?(km|mi|miles?)\b", " pace", header[:200])
+    return vocabulary.heading(re.sub("['\u2019]", "", paced)).split()
+
+
 def _headed_otherwise(words: list[str]) -> bool:
     """Whether a header's words name something other than a race, such as a best time, a pace or a date."""
     only_others = set(words) <= vocabulary.NOT_RACES | vocabulary.TIME_WORDS | SECONDS.keys()
@@ -68,7 +75,7 @@ def _derived(table: pd.DataFrame, columns: Sequence[Column]) -> list[Column]:
     values = [durations.parse(rows.iloc[:, column.position], column, Faults(FRAME)).values for column in columns]
     times = pd.DataFrame(dict(enumerate(values))).where(lambda frame: frame > 0)
     form = np.log(times / times.median())
-    totals, counts, headings = form.sum(axis=1), form.count(axis=1), [vocabulary.heading(c.header) for c in columns]
+    totals, counts, headings = form.sum(axis=1), form.count(axis=1), [" ".join(_words(c.header)) for c in columns]
     derived = []
     for index, column in enumerate(columns):
         words, own = headings[index].split(), times[index].dropna()

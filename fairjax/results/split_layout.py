@@ -70,11 +70,17 @@ def apply(times: Sequence[Times], start: Any, reading: Reading) -> Floats:
 
 
 def typical_speeds(seconds: Floats, km: Floats) -> Floats:
-    """The field's median km/h into each mat that has times, from the runner's last one."""
-    speeds, time, place = [], np.zeros(seconds.shape[1]), np.zeros(seconds.shape[1])
+    """The field's typical km/h into each mat that has times, from the runner's last one.
+
+    In a live race only the fast have reached the later mats, so each pace is taken against the runner's own first.
+    """
+    speeds, (time, place) = [], np.zeros((2, seconds.shape[1]))
+    first = np.full(seconds.shape[1], np.nan)
     for times, here in zip(seconds, km, strict=True):
         if (seen := ~np.isnan(times)).any():
-            speeds.append(3600 / (np.median(((times - time) / (here - place + 1e-9))[seen]) or -1))
+            pace = (times - time) / (here - place + 1e-9)
+            first = np.where(np.isnan(first), np.maximum(pace, 1e-9), first)
+            speeds.append(3600 / (median(pace / first) * median(first) or -1))
             time, place = np.where(seen, times, time), np.where(seen, here, place)
     return np.array(speeds)
 

@@ -16,8 +16,8 @@ _DISTANCES = {"km": "km", "distance km": "km", "split km": "km", "mile": "mi", "
 
 
 def allowing(header: Header) -> Header:
-    """This header or, failing that, the header of a row for each split."""
-    return header._replace(score=lambda row: header.score(row) or 0.01 * (_find(row) is not None))
+    """This header, or the header of a row for each split, which must outscore the splits' names in the rows below."""
+    return header._replace(score=lambda row: header.score(row) or 1e6 * (_find(row) is not None))
 
 
 def widen(table: pd.DataFrame, faults: Faults) -> pd.DataFrame:

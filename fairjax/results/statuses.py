@@ -20,11 +20,8 @@ CODES = {word: NAMES.index(name) for word, name in vocabulary.STATUSES.items()}
 
 _ADVICE = "that is not a known status. Write finished, DNF, DNS or DQ, or use --column 'ignore={}'."
 # These mean a status under any header. Others, such as AB and NP, could as well be a province or a club.
-_UNMISTAKABLE = [
-    form
-    for word in ("dnf", "dns", "dq", "dsq", "disq", "did not finish", "did not start", "disqualified")
-    for form in (word, word.upper(), word.title(), word.capitalize())
-]
+_PLAIN = ("dnf", "dns", "dq", "dsq", "disq", "did not finish", "did not start", "disqualified")
+_UNMISTAKABLE = [form for word in _PLAIN for form in (word, word.upper(), word.title(), word.capitalize())]
 
 
 def stated(
@@ -62,12 +59,20 @@ def _own_column(cells: pd.Series, column: Column, faults: Faults) -> Any:
     codes, distinct = pd.factorize(cells)
     words = [vocabulary.plain(cell) for cell in distinct.tolist()]
     silent = vocabulary.MISSING | vocabulary.APART
-    found = np.array([*(CODES.get(word, UNSTATED if word in silent else UNKNOWN) for word in words), UNSTATED], np.int8)
+    found = np.array(
+        [*(CODES.get(_without_reason(word), UNSTATED if word in silent else UNKNOWN) for word in words), UNSTATED],
+        np.int8,
+    )
     counts = np.bincount(codes[codes >= 0], minlength=len(found))
     found[(found == UNKNOWN) & (2 * counts > len(cells))] = UNSTATED
     unknown = (found[codes] == UNKNOWN) & ~cells.isin(["unknown"]).to_numpy()
     faults.note_cells(unknown, cells, column, _ADVICE.format(column.header), fatal=False)
     return found[codes]
+
+
+def _without_reason(words: str) -> str:
+    """A status without what may follow it, as in `DQ (cut the course)`."""
+    return next((status for status in _PLAIN if f"{words} ".startswith(f"{status} ")), words)
 
 
 def _among_places(cells: pd.Series) -> Any:

@@ -48,8 +48,10 @@ def read_table(source: Source, header: Header, hints: Hints) -> tuple[pd.DataFra
 
 def _without_units(table: pd.DataFrame, source: str) -> pd.DataFrame:
     """If the first row gives the columns' units, move those of bare numbers into the headers and drop the row."""
-    units = ["" if pd.isna(cell) else vocabulary.plain(cell) for cell in table.iloc[0]] if len(table) else []
-    if not set(units) <= vocabulary.UNITS | {""} or max(map(len, units), default=0) < 2 > sum(map(bool, units)):
+    cells = table.iloc[0] if len(table) else pd.Series()
+    units = ["" if pd.isna(cell) else vocabulary.plain(cell) for cell in cells]
+    # A dash stands under a column that has no unit. A lone letter may be a result, such as the sex H.
+    if not set(units) <= vocabulary.UNITS | {""} or (cells.count() < 2 and max(map(len, units), default=0) < 2):
         return table
     logging.getLogger("fairjax").info("%s: took row %s for the columns' units.", source, table.index[0])
     headers = [

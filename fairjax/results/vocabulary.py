@@ -129,7 +129,7 @@ REMARKS = _words(
 # A row that starts with one of these sums up the others.
 SUMMARIES = _words(
     "total, totals, grand total, sum, average, avg, mean, median, summe, durchschnitt, moyenne, promedio, totale, "
-    "totaal, gemiddelde, suma, srednia"
+    "totaal, gemiddelde, suma, srednia, winner, course record, fastest, slowest"
 )
 # A row that holds only these, under the header, gives the columns' units.
 UNITS = _words(
@@ -162,10 +162,10 @@ RACES = ("race", "race name", "event", *(word for word, role in LABELS.items() i
 # A sheet's columns with one of these words in their header are not races, whatever else it says.
 DERIVED = _words(
     "pb, pr, sb, best, fastest, pace, speed, gap, behind, diff, average, avg, mean, median, predicted, estimated, "
-    "expected, target, bestzeit, schnitt, allure, ritmo"
+    "est, expected, target, per, bestzeit, schnitt, allure, ritmo"
 )
 # These may head a race, as in Summer Handicap, or the runners' handicaps.
-HANDICAPS = _words("handicap, hcap, hcp, hc")
+HANDICAPS = _words("handicap, hcap, hcp, hc, allowance, start")
 # Nor is one a race if its header has only these words.
 NOT_RACES = SUMMARIES | AGES | HANDICAPS | _words("points, pts, bib, rank, pos, place, races, runs, dob")
 DATES = _words("date, year, season, datum, jahr, annee, fecha, ano, data, anno, jaar, rok")

@@ -53,6 +53,11 @@ def test_a_table_given_twice_is_the_table(trial, shoe_fit):
     pd.testing.assert_frame_equal(twice.effect(), shoe_fit.effect())
 
 
+def test_one_result_under_both_treatments_is_neither(trial):
+    rows = pd.concat([trial, trial[:5].assign(shoe=~trial["shoe"][:5])])
+    assert fj.effects.fit(rows, **shoes.COLUMNS, screen=False).spec["rows"]["used"] == 145
+
+
 def test_one_time_on_two_days_is_no_repeat(trial):
     rows = pd.concat([trial.assign(date="May"), trial[:5].assign(date="June")])
     assert screening.REPEAT not in fj.effects.fit(rows, **shoes.COLUMNS).spec["rows"]["set_aside"]

@@ -38,6 +38,12 @@ def test_the_numbers_expose_them_under_any_header(sheet, derive):
     assert fit(written(sheet.assign(Other=derive(sheet)))).coords["race"] == list(sheet)
 
 
+@pytest.mark.parametrize("header", ["H'cap", "min/mile", "Start", "Est. time", "Allowance", "Season best"])
+def test_headers_that_are_not_races(sheet, header):
+    noisy = sheet["Race 1"] * np.exp(np.random.default_rng(0).normal(0, 0.03, len(sheet)))
+    assert fit(written(sheet.assign(**{header: noisy}))).coords["race"] == list(sheet)
+
+
 def test_a_race_may_be_called_a_handicap_or_be_named_as_one(sheet):
     table = written(sheet).rename(columns={"Race 1": "Summer Handicap", "Race 2": "Best Western 10k"})
     assert fit(table).coords["race"] == ["Summer Handicap", "Race 3"]

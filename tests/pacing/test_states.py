@@ -164,3 +164,30 @@ def test_the_chances_match_simulated_birthdays(shipped):
     assert table["p_qualify"][done].sum() == pytest.approx(made.mean(axis=0)[done].sum(), abs=0.5)
     assert table["p_qualify"].sum() == pytest.approx(made.mean(axis=0).sum(), rel=0.08)
     assert table["p_qualify"].between(table["p_qualify_lower"] - 1e-4, table["p_qualify_upper"] + 1e-4).all()
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%y", "%d-%b-%y", "%d.%m.%Y", "%B %d, %Y"])
+def test_birth_dates_in_any_form_and_an_odd_one_costs_its_row(shipped, caplog, form):
+    born = pd.Series(pd.date_range("1991-04-01", periods=40))
+    runners = finishers(["2:58:00"] * 41, DOB=[*born.dt.strftime(form), "soon"])
+    table = shipped.project(runners, standards="boston-2026")
+    assert table["p_qualify"].tolist()[:40] == [1] * 20 + [0] * 20
+    assert "row 40 (1 in all): 'soon' is not a date" in caplog.text
+
+
+def test_a_finish_that_cannot_be_right_or_read_neither_qualifies_nor_is_projected(shipped):
+    race = example_splits(200, seed=9, stopped="4:00:00").astype({"42.195km": object}).assign(status="")
+    first, second, third = race.index[race["42.195km"].notna()][:3]
+    race.loc[first, "42.195km"], race.loc[second, "42.195km"] = 214, "3:2O:11"
+    race.loc[third, "status"] = "Disqualified (cut the course)"
+    table = shipped.project(race, standards="boston-2026").loc[[first, second, third]]
+    assert table["state"].tolist() == ["finished", "finished", "dq"]
+    assert not (table["projected"] | (table["p_qualify"] > 0)).any()
+
+
+def test_a_stated_stop_is_the_guns_time_and_never_a_time_of_day(shipped):
+    mats = example_splits(4000, seed=6).filter(regex="km$")
+    shown = mats.where(mats.le(3.5 * 3600 - np.linspace(0, 2700, len(mats)), axis=0))
+    assert (shipped.project(shown, at="3:30:00")["state"] == "overdue").mean() < 0.002
+    with pytest.raises(fj.InputError, match="not as a time of day"):
+        shipped.project(shown, at="13:30:00")

@@ -278,3 +278,15 @@ def test_headers_rounded_to_miles_are_the_usual_mats():
     times = example_splits(20).filter(regex="km$")
     miles = times.rename(columns=lambda name: f"{float(name[:-2]) / 1.609344:.1f} mi")
     pd.testing.assert_frame_equal(read_results(miles), times)
+
+
+@pytest.mark.parametrize("name", ["stacked.csv", "stacked.xlsx", "stacked.json"])
+def test_a_running_race_with_a_row_for_each_split(tmp_path, name):
+    truth = example_splits(30, stopped="4:00:00").drop(columns=["sex", "age"])
+    rows = truth.melt("bib", var_name="Split", value_name="Time").dropna()
+    rows = rows.assign(Time=rows["Time"].map(format_duration))
+    if name.endswith("json"):
+        rows.to_json(tmp_path / name, orient="records")
+    else:
+        (rows.to_csv if name.endswith("csv") else rows.to_excel)(tmp_path / name, index=False)
+    np.testing.assert_array_equal(read_results(tmp_path / name).astype(float), truth)

@@ -74,3 +74,9 @@ def test_a_point_that_may_be_a_colon_is_refused():
     frame = example_splits(40, km=(2, 4, 6, 8, 10)).filter(regex="km$")
     with pytest.raises(InputError, match="may stand for a colon"):
         read_results(frame // 60 + frame % 60 / 100)
+
+
+@pytest.mark.parametrize("stopped", ["0:50:00", "1:10:00", "1:30:00"])
+def test_a_live_race_is_read_though_only_the_fast_are_far_along(stopped):
+    race = example_splits(5000, km=(5, 10, 15, 20, 21.0975), stopped=stopped).filter(regex="km$")
+    np.testing.assert_array_equal(read_results(race), race)

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import json
 import logging
 import re
 import warnings
@@ -28,7 +29,8 @@ def opening(path: Path, kind: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        cause = getattr(error, "strerror", None) or f"it is not {kind}, or it is damaged"
+        place = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        cause = getattr(error, "strerror", None) or f"it is not {kind}, or it is damaged{place}"
         raise InputError(f"Cannot read {path}: {cause}.") from error
 
 
@@ -46,6 +48,8 @@ def read(path: Path, encoding: str | None) -> str:
             f"{path} is not text. A gzipped file's name must end in .gz, a workbook's in .xlsx, .xls or .ods, and a "
             "Parquet file's in .parquet. Give an unusual encoding with --encoding."
         )
+    if not text or text.isspace():
+        raise InputError(f"{path} is empty.")
     return text.removeprefix("\ufeff")
 
 

@@ -27,7 +27,7 @@ def read(path: Path, header: Header, wanted: str | None) -> pd.DataFrame:
     """The cells below the header, as text, from the one visible sheet that has such a header."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    with opening(path, "a workbook (a web page's name must end in .html), or it has a password"):
+    with opening(path, "a workbook without a password (if it is a saved web page, name it .html)"):
         limits.require_size(path, path.stat().st_size, limits.MAX_WORKBOOK_BYTES)
         uncomputed = _inspect(path) if zipfile.is_zipfile(path) else {}
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:

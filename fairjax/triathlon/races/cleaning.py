@@ -28,6 +28,7 @@ _LEAST_SPREAD = 0.05
 # In log speed over most legs: slower than any real field, and faster than any elite one. Twice the length is 0.69.
 # A field that is as fast as elites, but spread more widely than this in log time, is on a shorter course too.
 _TOO_SLOW, _TOO_FAST, _ELITE_SPREAD = -0.48, 0.75, 0.085
+_TOO_SLOW_LEG = -0.55
 _OTHER_LENGTH = "times that do not fit the distances"
 
 _log = logging.getLogger("fairjax")
@@ -83,11 +84,12 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
         whole[why], reasons[why] = flag, flag[race]
 
     excess = _by_race(np.log(km * 60 / np.abs(minutes) / _typical_speeds(legs, km)), race, kept())
-    overall = excess.median(axis=1).where(excess.count(axis=1) > 1).to_numpy()
-    fast = overall > _ELITE
-    if (misfit := _other_length(overall, minutes, race, kept()) & wanted).any():
+    fast = _in_most_legs(excess) > _ELITE
+    if (misfit := _other_length(excess, minutes, race, kept()) & wanted).any():
         first = int(misfit.argmax())
-        problem = _misfit_message(overall[first], legs, km[race == first][0], minutes[(race == first) & kept()])
+        problem = _misfit_message(
+            excess.iloc[first].to_numpy(), legs, km[race == first][0], minutes[(race == first) & kept()]
+        )
         if screen and misfit[wanted].all():
             raise InputError(f"{problem} Check the distances; --no-screen (screen=False) believes them.")
         if screen:
@@ -166,21 +168,32 @@ def _typical_speeds(legs: list[str], km: Floats) -> Floats:
     return np.minimum(speed * (km / at) ** power, most)
 
 
-def _other_length(excess: Floats, minutes: Floats, race: Integers, keep: Any) -> Any:
-    """The races whose `excess` [race] of log speed, over a typical field's, shows a course of another length."""
-    wrong = (excess < _TOO_SLOW) | (excess > _TOO_FAST)
-    for index in np.flatnonzero(excess > _ELITE + 0.04):
+def _in_most_legs(excess: pd.DataFrame) -> Floats:
+    """The median [race] over legs; NaN where under two legs have a typical speed."""
+    return excess.median(axis=1).where(excess.count(axis=1) > 1).to_numpy()
+
+
+def _other_length(excess: pd.DataFrame, minutes: Floats, race: Integers, keep: Any) -> Any:
+    """The races whose `excess` [race, leg] of log speed, over a typical field's, shows a course of another length."""
+    overall = _in_most_legs(excess)
+    # A current can speed up one leg, but nothing slows a whole field in one leg as much as a wrong distance does.
+    wrong = (overall < _TOO_SLOW) | (overall > _TOO_FAST) | (excess.min(axis=1).to_numpy() < _TOO_SLOW_LEG)
+    for index in np.flatnonzero(overall > _ELITE + 0.04):
         logs = np.log(minutes[keep & (race == index)]).mean(axis=1)
         wrong[index] |= 1.4826 * np.median(np.abs(logs - np.median(logs))) > _ELITE_SPREAD
     return wrong
 
 
-def _misfit_message(excess: float, legs: list[str], km: Floats, minutes: Floats) -> str:
-    medians = zip(legs, km, np.median(minutes, axis=0), strict=True)
-    times = ", ".join(f"{format_duration(60 * time)} for a {leg} of {length:g} km" for leg, length, time in medians)
+def _misfit_message(excess: Floats, legs: list[str], km: Floats, minutes: Floats) -> str:
+    fast = np.nanmedian(excess) > _ELITE
+    odd = excess > _ELITE if fast else excess < _TOO_SLOW
+    times = ", ".join(
+        f"{format_duration(60 * np.median(minutes[:, leg]))} for a {legs[leg]} of {km[leg]:g} km"
+        for leg in np.flatnonzero(odd)
+    )
     return (
-        f"The times are too {'fast' if excess > 0 else 'slow'} for these distances: the medians are {times}. They fit "
-        f"a course about {np.exp(-excess):.1f} times as long."
+        f"The times are too {'fast' if fast else 'slow'} for these distances: the median is {times}. That fits "
+        f"about {np.exp(-np.mean(excess[odd])):.1f} times the length."
     )
 
 

@@ -88,7 +88,7 @@ def test_no_real_race_is_taken_for_two(real_data):
         lengths.require_one_course(rows, races.LEGS, name)
 
 
-@pytest.mark.parametrize(("factor", "word"), [(0.55, "fast"), (2, "slow")])
+@pytest.mark.parametrize(("factor", "word"), [(0.55, "fast"), (2, "slow"), ([1, 2, 1], "slow")])
 def test_the_distances_of_another_race_are_refused(factor, word):
     with pytest.raises(fj.InputError, match=f"too {word} for these distances"):
         cleaned(race(factor=factor))
