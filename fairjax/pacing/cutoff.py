@@ -86,26 +86,16 @@ def by_pace(field: Field, among: Any, at: float | None) -> Cutoff:
     """
     if among is None:
         return stated(len(field.km) - 1, at)
-    effort, parts = _effort(field), []
+    pacing, parts = field.usual_pacing, []
     for mat in range(len(field.km) - 1):
         if len(runners := field.sample(among & field.seen[mat], _SAMPLE)):
             spread = np.exp(_SEGMENT_SD * np.array([[-1], [0], [1], [2.5]]))
-            due = field.seconds[mat, runners] * (1 + (effort[mat + 1] / effort[mat] - 1) * spread)
+            due = field.seconds[mat, runners] * (1 + (pacing[mat + 1] / pacing[mat] - 1) * spread)
             parts.append((np.full(len(runners), mat), field.seconds[mat + 1, runners], due))
     if not parts:
         return stated(len(field.km) - 1, at)
     mats, arrived, due = (np.concatenate(leaves, axis=-1) for leaves in zip(*parts, strict=True))
     return find(field, Steps(mats, arrived, due, None, None), at, among)
-
-
-def _effort(field: Field) -> Floats:
-    """The typical time at each mat, in any unit. It allows for hills and for tiring where the field has shown them."""
-    seconds = field.seconds[:, field.sample(field.last > 0, 4 * _SAMPLE)]
-    ratios = [row[~np.isnan(row)] for row in seconds[1:] / seconds[:-1]]
-    even = field.km[1:] / field.km[:-1]
-    return np.cumprod(
-        [1, *(np.median(row) if len(row) >= 10 else each for row, each in zip(ratios, even, strict=True))]
-    )
 
 
 def overdue(field: Field, stop: Cutoff) -> Any:
@@ -117,18 +107,18 @@ def overdue(field: Field, stop: Cutoff) -> Any:
     late, working = np.zeros(len(field), bool), np.flatnonzero(field.working)
     if not stop.passed:
         return late
-    effort, multiple = _effort(field), _ULTRA_LATE if field.km[-1] > _ULTRA_KM else _LATE
+    pacing, multiple = field.usual_pacing, _ULTRA_LATE if field.km[-1] > _ULTRA_KM else _LATE
     for index, mat in enumerate(working[:-1]):
         runners, following = np.flatnonzero(field.last == mat), working[index + 1]
         elapsed, sound = field.seconds[mat, runners], field.seen[working[:index, None], runners].all(axis=0)
         second = np.where(sound, working[min(index + 2, len(working) - 1)], working[-1])
-        pace = elapsed / effort[mat]
+        pace = elapsed / pacing[mat]
         if index:  # one who has just slowed down is expected to stay slow
             before = working[index - 1]
-            pace = np.fmax(pace, (elapsed - field.seconds[before, runners]) / (effort[mat] - effort[before]))
+            pace = np.fmax(pace, (elapsed - field.seconds[before, runners]) / (pacing[mat] - pacing[before]))
         walk = 3600 * (field.km[following] - field.km[mat]) / _WALKING_KMH
-        allowed = np.maximum(multiple * pace * (effort[following] - effort[mat]), walk)
-        late[runners] = stop.passed > elapsed + np.maximum(allowed, pace * (effort[second] - effort[mat])) + _GRACE_S
+        allowed = np.maximum(multiple * pace * (pacing[following] - pacing[mat]), walk)
+        late[runners] = stop.passed > elapsed + np.maximum(allowed, pace * (pacing[second] - pacing[mat])) + _GRACE_S
     return late
 
 

@@ -86,6 +86,16 @@ class Field:
     def _turn(self) -> Floats:
         return np.modf(self.luck * 1000)[0]
 
+    @functools.cached_property
+    def usual_pacing(self) -> Floats:
+        """The typical time at each mat over that at the first. It is even where under ten runners have shown it."""
+        seconds = self.seconds[:, self.sample(self.last > 0, 2048)]
+        ratios = [row[~np.isnan(row)] for row in seconds[1:] / seconds[:-1]]
+        even = self.km[1:] / self.km[:-1]
+        return np.cumprod(
+            [1, *(np.median(row) if len(row) >= 10 else each for row, each in zip(ratios, even, strict=True))]
+        )
+
     def outcome(self, mat: int, runners: Integers, later: int, seconds: Any) -> Floats:
         """log(pace from a mat to a later one / pace so far), if the runners get there at these times."""
         elapsed, here = self.seconds[mat, runners], self.km[mat]

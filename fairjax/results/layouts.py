@@ -112,9 +112,9 @@ def contradicted(table: pd.DataFrame, first: Column, seconds: Floats) -> bool:
     rise, as beside speeds, or if no witness comes near their size, as beside paces.
     """
     rows, sizes = np.flatnonzero(seconds > 0)[:_SAMPLE], []
-    for position, (header, values) in enumerate(table.iloc[rows].items()):
-        timed = position != first.position and looks_timed(values)
-        if timed and vocabulary.NOT_TIMES.isdisjoint(vocabulary.heading(str(header)).split()):
+    for position in (i for i, kind in enumerate(table.dtypes) if kind.kind not in "biuf" and i != first.position):
+        header, values = table.columns[position], table.iloc[rows, position]
+        if looks_timed(values) and vocabulary.NOT_TIMES.isdisjoint(vocabulary.heading(str(header)).split()):
             other = durations.parse(values, Column(position, str(header)), Faults(FRAME)).values
             ranks = pd.DataFrame({"own": seconds[rows], "other": other}).dropna().rank()
             follows = ranks.corr(min_periods=8).iloc[0, 1]
@@ -191,5 +191,7 @@ def account(
 
 def looks_timed(values: pd.Series) -> bool:
     """Whether most of the cells that are filled are written times."""
+    if values.dtype.kind in "biufm":
+        return values.dtype.kind == "m"
     filled = values.dropna()
-    return values.dtype.kind == "m" or 2 * filled.astype(str).str.match(CLOCK).sum() > len(filled)
+    return 2 * filled.astype(str).str.match(CLOCK).sum() > len(filled)

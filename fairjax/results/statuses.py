@@ -1,5 +1,6 @@
 """What a table says of each row's status: in a column of statuses, or in place of a time or a rank."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ DNS, DNF, FINISHED, DQ, UNKNOWN, RACING = range(len(NAMES))
 UNSTATED = -1
 CODES = {word: NAMES.index(name) for word, name in vocabulary.STATUSES.items()}
 
+_TIME = re.compile(r"\d[:h']\d\d")
 _ADVICE = "that is not a known status. Write finished, DNF, DNS or DQ, or use --column 'ignore={}'."
 # These mean a status under any header. Others, such as AB and NP, could as well be a province or a club.
 _PLAIN = ("dnf", "dns", "dq", "dsq", "disq", "did not finish", "did not start", "disqualified")
@@ -80,8 +82,10 @@ def _among_places(cells: pd.Series) -> Any:
     if cells.dtype.kind != "O":
         return None
     if vocabulary.heading(str(cells.name)) not in vocabulary.PLACES:
-        sample = cells.iloc[:200].dropna().astype(str)
-        if sample.str.contains(r"\d[:h']\d\d").any() or not (marked := cells.isin(_UNMISTAKABLE)).any():
+        if (
+            _TIME.search(" ".join(map(str, cells.array[:60].tolist())))
+            or not (marked := cells.isin(_UNMISTAKABLE)).any()
+        ):
             return None
         cells = cells.where(marked)
     codes, distinct = pd.factorize(cells.where(cells.astype(str).str.contains("[A-Za-z]")))

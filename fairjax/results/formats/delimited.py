@@ -24,7 +24,9 @@ _OPTIONAL = vocabulary.REMARKS | {""}
 
 def read(path: Path, header: Header, encoding: str | None, faults: Faults) -> pd.DataFrame:
     """The cells below the header, indexed by their row in the file. Ragged rows are noted in `faults`."""
-    content = text.read(path, encoding).replace("\r\n", "\n").replace("\r", "\n").encode()
+    content = text.read(path, encoding).encode()
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     separator, found, start = _find_header(content[:_HEADER_BYTES].decode(errors="ignore"), path, header)
     width, numeric, content = len(found.cells), header.numeric(found.cells), content[start:]
     limits.require_shape(path, content.count(b"\n"), width)
@@ -54,8 +56,9 @@ def read(path: Path, header: Header, encoding: str | None, faults: Faults) -> pd
 
 def _widths(content: bytes, separator: str, path: Path, header: Location) -> Integers:
     """The number of cells in each row."""
-    if b'"' not in content:
-        marks = content.translate(None, bytes(set(range(256)) - {ord(separator), ord("\n")}))
+    # If quotes come in pairs with no separator or line break between them, the separators need only be counted.
+    marks = content.translate(None, bytes(set(range(256)) - set(f'{separator}\n"'.encode()))).replace(b'""', b"")
+    if b'"' not in marks:
         ends = np.flatnonzero(np.frombuffer(marks + b"\n" * (content[-1:] not in b"\n"), np.uint8) == ord("\n"))
         return np.diff(ends, prepend=-1)
     rows, widths, lines = csv.reader(io.StringIO(content.decode()), delimiter=separator, skipinitialspace=True), [], 0
