@@ -72,8 +72,8 @@ def effect(
 
     given: dict[str, Any] = {"time": time, "treatment": treatment, "athlete": athlete, "course": course, "race": race}
     for role, headers in hints.columns.items():
-        require_choice("What --column names", role, given)
-        given[role] = headers[-1]
+        require_choice("What --column names", role, [*given, "ignore"])
+        given |= {} if role == "ignore" else {role: headers[-1]}
     given |= {"time_unit": time_unit, "treated": treated, "covariates": covariate or None, "by": by, "model": model}
     given |= {"control": control or None}
     given |= {"slopes": False if no_slopes else None, "screen": False if no_screen else None}

@@ -74,7 +74,7 @@ def tidy(
         parts["treated"] = treatments.coded(parts["level"], columns.treated, columns.control)
     if columns.time is not None:
         times = named.times(*cells(columns.time), columns.time_unit)
-        parts |= {"seconds": times.values, "status": named.status(table, times.words, places.values(), faults)}
+        parts |= {"seconds": times.values, "status": named.status(table, times.words, places.values(), hints, faults)}
     occasions = [
         named.labels(values)
         for header, values in table.items()

@@ -49,9 +49,11 @@ def times(values: pd.Series, column: Column, faults: Faults, unit: str | None) -
     return durations.in_known_unit(values, column, faults, Hints(time_unit=unit).unit)
 
 
-def status(table: pd.DataFrame, words: Any, used: Iterable[Column], faults: Faults) -> Any:
+def status(table: pd.DataFrame, words: Any, used: Iterable[Column], hints: Hints, faults: Faults) -> Any:
     """Each row's status as `statuses.stated` gives it, from the `words` among its times and the columns not `used`."""
-    others = Hints(columns={IGNORE: [f"#{column.position + 1}" for column in used]})
+    roles = hints.roles(list(table.columns))
+    skipped = [*(column.position for column in used), *(position for position in roles if roles[position] == IGNORE)]
+    others = Hints(columns={IGNORE: [f"#{position + 1}" for position in skipped]})
     return statuses.stated(
         table, candidates(list(table.columns), (), others).get("status", []), [words], others, faults
     )

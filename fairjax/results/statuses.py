@@ -57,7 +57,10 @@ def out_of_race(status: NDArray[np.int8]) -> dict[str, Any]:
 
 
 def _own_column(cells: pd.Series, column: Column, faults: Faults) -> Any:
-    """A word that most rows have marks the ordinary case, whatever it is, and leaves it to the times."""
+    """A word that most rows have marks the ordinary case, whatever it is, and leaves it to the times.
+
+    A column that is mostly filled, and has no known word, is about something else, such as membership.
+    """
     codes, distinct = pd.factorize(cells)
     words = [vocabulary.plain(cell) for cell in distinct.tolist()]
     silent = vocabulary.MISSING | vocabulary.APART
@@ -66,7 +69,9 @@ def _own_column(cells: pd.Series, column: Column, faults: Faults) -> Any:
         np.int8,
     )
     counts = np.bincount(codes[codes >= 0], minlength=len(found))
-    found[(found == UNKNOWN) & (2 * counts > len(cells))] = UNSTATED
+    strange = found == UNKNOWN
+    about_else = 2 * counts[strange].sum() > len(cells) and np.all(strange | (found == UNSTATED))
+    found[strange & (about_else | (2 * counts > len(cells)))] = UNSTATED
     unknown = (found[codes] == UNKNOWN) & ~cells.isin(["unknown"]).to_numpy()
     faults.note_cells(unknown, cells, column, _ADVICE.format(column.header), fatal=False)
     return found[codes]

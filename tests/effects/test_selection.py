@@ -68,6 +68,17 @@ def test_a_time_marked_dnf_is_not_fitted(trial):
     assert fit.spec["rows"]["set_aside"] == {"did not finish": 1, "disqualified": 1}
 
 
+def test_a_status_column_may_be_about_something_else(trial):
+    def used(status, **hints):
+        return fj.effects.fit(trial.assign(Status=status), **shoes.COLUMNS, hints=fj.Hints(**hints)).spec["rows"][
+            "used"
+        ]
+
+    assert used(["pro", "amateur", "masters"] * 50) == 150
+    assert used(["injured", *[""] * 149]) == 149
+    assert used(["injured", *[""] * 149], columns={"ignore": "Status"}) == 150
+
+
 def test_among_three_shoes_the_control_must_be_named():
     rows = shoes.trial(3, rows=600, athletes=150)
     rows["shoe"] = np.where(rows["shoe"], np.resize(["vf4", "next"], 600), "flat")
