@@ -46,10 +46,10 @@ def grid(
 ) -> tuple[Figure, Any]:
     """A figure with panels [row, column] of `size` inches, captioned with what was fitted and any failed check."""
     figure = Plot(figsize=(size[0] * columns, size[1] * rows + 0.7), layout="constrained")
-    figure.suptitle(heading, parse_math=False)
+    figure.suptitle(_drawable(heading), parse_math=False)
     failed = "" if isinstance(fit, str) or fit.converged else f" {fit.verdict()}"
     caption = fit if isinstance(fit, str) else fit.describe() + failed
-    caption = textwrap.fill(caption, int(14 * size[0] * columns))
+    caption = textwrap.fill(_drawable(caption), int(14 * size[0] * columns))
     figure.supxlabel(caption, fontsize="small", color="firebrick" if failed else GREY, parse_math=False)
     axes = figure.subplots(rows, columns, squeeze=False)
     for ax in axes.flat:
@@ -57,9 +57,14 @@ def grid(
     return figure, axes
 
 
+def _drawable(text: str) -> str:
+    """Text without the surrogates that stand for a file name's bytes where the locale could not decode them."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def title(ax: Axes, text: str) -> None:
     """A panel's title, shown as typed."""
-    ax.set_title(text, fontsize="medium", parse_math=False)
+    ax.set_title(_drawable(text), fontsize="medium", parse_math=False)
 
 
 def legend(ax: Axes, place: str = "upper left") -> None:

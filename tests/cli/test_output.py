@@ -84,3 +84,11 @@ def test_windows_folders_stay_out_of_a_report(typed):
     text = rf"C:\Users\ann\race.csv: 30 rows; fairjax project {typed} --column sex=M/F"
     assert "ann" not in without_folders(text, [typed, "sex=M/F"])
     assert without_folders(text, [typed, "sex=M/F"]).endswith("race.csv --column sex=M/F")
+
+
+def test_a_file_name_that_the_locale_cannot_decode_is_drawn():
+    from fairjax.report import style
+
+    figure, _ = style.grid(1, 1, "from Zo\udcc3\udcab.csv and caf\udce9.csv", "Heading")
+    figure.savefig(io.BytesIO())
+    assert figure.get_supxlabel() == "from Zoë.csv and caf\ufffd.csv"
