@@ -122,7 +122,7 @@ def gaps(frame: pd.DataFrame, columns: Columns) -> dict[str, Any]:
 def unusable(frame: pd.DataFrame, columns: Columns, screen: bool) -> dict[str, Any]:
     """The rows that each reason to set a row aside applies to."""
     reasons = statuses.out_of_race(frame["status"].to_numpy()) | gaps(frame, columns)
-    complete = ~np.any(list(reasons.values()), axis=0)
+    complete = screening.passing(reasons)
     same = frame[[*FACTORS, "occasion", *range(len(columns.covariates))]]
     reasons[screening.REPEAT] = screening.repeats(
         same, [frame[name].to_numpy() for name in ("seconds", "treated")], complete

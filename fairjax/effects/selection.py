@@ -18,12 +18,12 @@ _ROUNDS = 10
 
 
 class Selection(NamedTuple):
-    """The `design` of the rows kept, its covariates' `levels`, the `counts` of rows, and any `search` for its modes."""
+    """The `design` of the rows kept, its covariates' `levels`, the `counts` of rows, and the `search` for its modes."""
 
     design: Design
     levels: dict[str, list[str]]
     counts: dict[str, Any]
-    search: Search | None
+    search: Search
 
 
 def select(
@@ -37,7 +37,7 @@ def select(
     """Set aside the tidy rows that cannot be used and, with `screen`, the outliers. `build` makes a design of rows."""
     prefix, reasons = group and f"{group}: ", observations.unusable(rows, columns, screen)
     keep, set_aside = screening.count(reasons, prefix, None, rows.index)
-    kept, search = keep.copy(), None
+    kept = keep.copy()
     try:
         for attempt in range(_ROUNDS + 1):
             checks.require_rows(int(kept.sum()), set_aside)

@@ -43,8 +43,9 @@ def coded(names: Any, treated: str, control: Sequence[str]) -> Floats:
 def controls(names: pd.Series, column: str, treated: str, control: Sequence[str]) -> list[str]:
     """The names that `treated` is compared with: those in `control`, or else the only other one among `names`."""
     counts = names.value_counts()
-    counts = counts.groupby(named.keys(counts.index.to_series()).array, sort=False).transform("sum")
-    counts = counts[~named.keys(counts.index.to_series()).duplicated().to_numpy()]
+    keys = named.keys(counts.index.to_series())
+    # Spellings of one name are counted together, under the commonest.
+    counts = counts.groupby(keys.array, sort=False).transform("sum")[~keys.duplicated().to_numpy()]
     listed = ", ".join(f"{name!r} ({count:,})" for name, count in counts[:_MOST_LISTED].items())
     wanted = pd.Series([treated, *control])
     if (missing := wanted[named.positions(wanted, list(counts.index)) < 0]).size:

@@ -100,7 +100,7 @@ def _number(frame: pd.DataFrame, source: str, screen: bool) -> tuple[Results, di
     reasons = statuses.out_of_race(frame["status"].to_numpy())
     reasons |= {f"no {name.removesuffix('_s')}": frame[name].isna().to_numpy() for name in ("time_s", "runner", "race")}
     keys = frame.assign(**{name: named.keys(frame[name]).array for name in ("runner", "race")})
-    complete = ~np.any(list(reasons.values()), axis=0)
+    complete = screening.passing(reasons)
     reasons[screening.REPEAT] = screening.repeats(keys[["runner", "race"]], [frame["time_s"].to_numpy()], complete)
     if screen:
         reasons["an impossible time"] = screening.slips(frame["time_s"].where(complete), keys["race"])
@@ -109,7 +109,7 @@ def _number(frame: pd.DataFrame, source: str, screen: bool) -> tuple[Results, di
     if (twice := keys.duplicated(["runner", "race"], keep=False).to_numpy()).any():
         pairs = keys[twice].groupby(["runner", "race"], sort=False).ngroup().to_numpy()
         listed = "; ".join(
-            f"row {some_rows(rows.index, np.ones(len(rows), bool))}: {rows['runner'].iloc[0]!r} has more than one "
+            f"row {some_rows(rows.index)}: {rows['runner'].iloc[0]!r} has more than one "
             f"time in {rows['race'].iloc[0]!r}"
             for _, rows in frame[twice][pairs < _MOST_LISTED].groupby(pairs[pairs < _MOST_LISTED])
         )

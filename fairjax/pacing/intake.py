@@ -20,19 +20,27 @@ _FASTEST, _WHEELS, _SLOWEST = 27.0, 70.0, 1.0
 
 
 class Intake(NamedTuple):
-    """The `field`, the times as read at its mats, and masks of the relay teams or wheelchair racers and of repeats."""
+    """The `field`, the times as read at its mats, and masks of some kinds of row.
+
+    Those are the relay teams or wheelchair racers, who are `apart`; the `repeated` rows; and those `blank` of any time.
+    """
 
     splits: Splits
     field: Field
     raw: Floats
     apart: Any
     repeated: Any
+    blank: Any
+
+    @property
+    def marked_out(self) -> Any:
+        """The rows that the table marks as not started, not finished or disqualified."""
+        return np.isin(self.splits.status, (statuses.DNS, statuses.DNF, statuses.DQ))
 
     @property
     def typical(self) -> Any:
         """The rows that may show the day's conditions: runners on foot who are in the race, each once."""
-        out = np.isin(self.splits.status, (statuses.DNS, statuses.DNF, statuses.DQ))
-        return ~(self.apart | self.repeated | out)
+        return ~(self.apart | self.repeated | self.marked_out)
 
     @property
     def ignored(self) -> Any:
@@ -43,8 +51,10 @@ class Intake(NamedTuple):
 def race_length(splits: Splits, expected: float | None) -> float:
     """The length that a file shows, or else the one `expected`, or else the one that its last mat implies."""
     last = float(splits.km[-1])
-    if length := splits.length or splits.implied or (expected and last < expected and expected):
-        return length
+    if shown := splits.length or splits.implied:
+        return shown
+    if expected and last < expected:
+        return expected
     if 34 < last < 41.8:
         return MARATHON_KM
     if abs(last / MARATHON_KM - 1) < 0.01:
@@ -68,9 +78,9 @@ def take(splits: Splits, length: float) -> Intake:
         km, raw = km[~dead], raw[~dead]
     sex = np.zeros(raw.shape[1]) if splits.sex is None else 1.0 * (splits.sex == "F") - (splits.sex == "M")
     age = np.zeros(raw.shape[1]) if splits.ages is None else np.nan_to_num(splits.ages.mean(axis=0))
-    apart, timed_rows = subsets.marked_apart(splits.table), ~np.isnan(raw).all(axis=0)
-    repeated = screening.repeats(splits.table.iloc[:, people.naming(splits.table.columns)], list(raw), timed_rows)
-    return Intake(splits, Field(km, believable(km, raw, apart), sex, age), raw, apart, repeated)
+    apart, blank = subsets.marked_apart(splits.table), np.isnan(raw).all(axis=0)
+    repeated = screening.repeats(splits.table.iloc[:, people.naming(splits.table.columns)], list(raw), ~blank)
+    return Intake(splits, Field(km, believable(km, raw, apart), sex, age), raw, apart, repeated, blank)
 
 
 def believable(km: Floats, raw: Floats, apart: Any) -> Floats:

@@ -56,7 +56,6 @@ def notes(intake: Intake, state: Any, projected: Any, method: str, unlike: Any) 
     """Why a row has no projection, or what was left out of it."""
     field, ignored, splits = intake.field, intake.ignored, intake.splits
     waiting, unread = ~projected & (state == states.RACING), splits.faults.notes(splits.table.index)
-    blank = np.isnan(intake.raw).all(axis=0)
     marks = {
         "disqualified": state == states.DQ,
         "did not finish": state == states.DNF,
@@ -64,7 +63,7 @@ def notes(intake: Intake, state: Any, projected: Any, method: str, unlike: Any) 
         "long overdue at the next mat": state == states.OVERDUE,
         screening.REPEAT: intake.repeated,
         **unread,
-        "no split": blank & ~np.isin(splits.status, (statuses.DNS, statuses.DNF, statuses.DQ)),
+        "no split": intake.blank & ~intake.marked_out,
         "no usable split": waiting & ignored.any(axis=0) & (field.last < 0),
         f"{method} gives nothing from so early a mat": waiting & (field.last >= 0),
         "marked as finished, with no finish time": (splits.status == statuses.FINISHED) & np.isnan(intake.raw[-1]),

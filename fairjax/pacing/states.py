@@ -18,7 +18,7 @@ FINISHED, RACING, OVERDUE, DNF, DNS, DQ = range(len(NAMES))
 def of(intake: Intake, stop: Cutoff) -> Any:
     """Each runner's state, as a position in NAMES: what the table states, or else what the times show."""
     field, stated = intake.field, intake.splits.status
-    unseen = np.isnan(intake.raw).all(axis=0) & ~intake.splits.faults.rows(intake.splits.table.index)
+    unseen = intake.blank & ~intake.splits.faults.rows(intake.splits.table.index)
     # One who has no time has not started, once the slowest would long have been at the first mat.
     first = field.seconds[0][field.seen[0]]
     started = not math.isfinite(stop.early) or (len(first) > 0 and stop.early > 3 * np.median(first))

@@ -105,11 +105,9 @@ def _parse_cells(values: pd.Series, column: Column, faults: Faults) -> tuple[Any
         plain = np.asarray(pc.match_substring_regex(texts.take(left), _NUMBER))
         numbers[left[plain]], kinds[left[plain]] = np.asarray(pc.cast(texts.take(left[plain]), pa.float64())), _BARE
         left = left[~plain]
-    rest, one = (
-        zip(left.tolist(), distinct[left].tolist(), strict=True),
-        functools.partial(_parse_cell, unit=column.unit),
-    )
-    for code, found in cells.parsed(rest, one, codes, values, column, faults).items():
+    remaining = zip(left.tolist(), distinct[left].tolist(), strict=True)
+    parse_one = functools.partial(_parse_cell, unit=column.unit)
+    for code, found in cells.parsed(remaining, parse_one, codes, values, column, faults).items():
         numbers[code], kinds[code], words[code] = found
     return numbers[codes], kinds[codes] == _BARE, words[codes]
 

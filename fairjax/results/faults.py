@@ -95,12 +95,13 @@ class Faults:
         self.check()
         log = logging.getLogger("fairjax")
         for reason, rows in self._rows.items():
-            listed = some_rows(rows, np.ones(len(rows), bool))
+            listed = some_rows(rows)
             log.warning("%s, row %s (%s in all) is kept with no times: %s.", self.source, listed, len(rows), reason)
         for fault in self._cells:
             log.warning("%s, %s The row is kept without that value.", self.source, fault.message)
 
 
-def some_rows(index: pd.Index, rows: Any) -> str:
-    """The first few rows of a mask, for a message."""
-    return ", ".join(map(str, index[rows][:5])) + (", ..." if np.count_nonzero(rows) > 5 else "")
+def some_rows(index: pd.Index, rows: Any = slice(None)) -> str:
+    """The first few rows of an index, or of those in the mask `rows`, for a message."""
+    chosen = index[rows]
+    return ", ".join(map(str, chosen[:5])) + (", ..." if len(chosen) > 5 else "")

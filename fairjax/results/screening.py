@@ -1,7 +1,7 @@
 """Which rows a fit uses, and the count of those it does not."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def screen(
     found = {"outside the subset": ~matches(frame, subset or {})} | reasons(frame, plausibility, subset)
     if plausibility:
         course = frame.groupby([f"{leg}_km" for leg in leg_names(frame)], dropna=False, sort=False).ngroup().to_numpy()
-        found[outliers.REASON] = outlying(frame, course, ~np.any([*found.values()], axis=0), pooled=True)[0]
+        found[outliers.REASON] = outlying(frame, course, passing(found), pooled=True)[0]
     return count(found)
 
 
@@ -49,7 +49,7 @@ def reasons(frame: pd.DataFrame, plausibility: bool, subset: Subset | None = Non
         "missing a leg's distance": np.any([np.isnan(frame[f"{leg}_km"].to_numpy()) for leg in legs], axis=0),
         "a negative time": np.any([time < 0 for time in times], axis=0),
     }
-    found[REPEAT] = repeats(frame.iloc[:, people.naming(frame.columns)], times, ~np.any([*found.values()], axis=0))
+    found[REPEAT] = repeats(frame.iloc[:, people.naming(frame.columns)], times, passing(found))
     if plausibility:
         check_speeds(frame, "The results")
         if not (apart := marked_apart(frame))[matches(frame, subset or {})].all():
@@ -57,6 +57,11 @@ def reasons(frame: pd.DataFrame, plausibility: bool, subset: Subset | None = Non
         found |= {f"an impossible {leg} speed": impossible_speed(frame, leg) for leg in legs}
         found["legs adding up to more than the total"] = over_total(frame)
     return found
+
+
+def passing(reasons: Mapping[str, NDArray[np.bool_]]) -> NDArray[np.bool_]:
+    """The rows that none of these reasons to set a row aside applies to."""
+    return ~np.any(list(reasons.values()), axis=0)
 
 
 def repeats(labels: pd.DataFrame, numbers: Sequence[Floats], among: Any = True) -> NDArray[np.bool_]:

@@ -78,7 +78,7 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
     )
 
     def kept() -> Any:
-        return ~np.any(list(reasons.values()), axis=0)
+        return screening.passing(reasons)
 
     def set_races_aside(why: str, flag: Any) -> None:
         whole[why], reasons[why] = flag, flag[race]
