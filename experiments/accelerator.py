@@ -23,7 +23,7 @@ from simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons, simulated_
 from timing import seconds
 
 import fairjax as fj
-from fairjax.triathlon import published
+from fairjax.triathlon.thesis import published
 
 # Limits: in posterior SDs from the truth, and in Monte Carlo standard errors from the CPU's means and answers.
 MAX_FROM_TRUTH, MAX_FROM_CPU = 4.0, 4.5
@@ -97,7 +97,7 @@ def check_fits(precisions: list[str], full: bool) -> Iterator[bool]:
     print("| model, rows | back end | precision | chains | first s | again s | ESS/s | from truth | from CPU | check |")
     print("| --- " * 10 + "|")
     for case in cases(full):
-        with fj.devices.exactly():
+        with fj.devices.host_cpu():
             expected, expected_error = estimates(case, timed_fit(case, seed=99)[0])
         for (backend, chains), precision in itertools.product(case.settings, precisions):
             options = {"backend": backend, "chains": chains, "precision": precision}
@@ -129,7 +129,7 @@ def check_projections(full: bool) -> Iterator[bool]:
         return missed, len(today) / seconds(lambda: fit.project(today), 1)
 
     for method in ("default", "knn", "rescaled-knn", "linear")[: 4 if full else 1]:
-        with fj.devices.exactly():
+        with fj.devices.host_cpu():
             expected, _ = error(method)
         found, rate = error(method)
         print(f"{method}: {rate:,.0f} runners a second, with {found / expected:.3f} of the CPU's error.", flush=True)
@@ -146,7 +146,7 @@ def batch(fits: int, precision: str) -> tuple[pd.DataFrame, float]:
 
 def check_batch(precision: str, full: bool) -> Iterator[bool]:
     table, rate = batch(4096 if full else 16, precision)
-    with fj.devices.exactly():
+    with fj.devices.host_cpu():
         expected, _ = batch(16, "float64")
     error = expected["sd"] * np.sqrt(1 / expected["ess"] + 1 / table["ess"])
     apart = ((table["mean"] - expected["mean"]) / error).abs().max()

@@ -10,7 +10,7 @@ from simulation import SHOE_COLUMNS, simulated_marathons, simulated_races, simul
 from timing import seconds, whole_command
 
 import fairjax as fj
-from fairjax.results import format_duration
+from fairjax.reading import format_duration
 
 SEED, ANCHOR = 2028, {"anchor": {"run": "10km"}}
 

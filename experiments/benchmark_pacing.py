@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from timing import launch, seconds
 
 import fairjax as fj
-from fairjax.results import format_duration
+from fairjax.reading import format_duration
 
 HISTORY = 100_000
 
@@ -71,7 +71,7 @@ def projection(folder: Path) -> None:
 
 
 READERS = {
-    "fairjax": "import fairjax.results as r; t = time.perf_counter(); r.read_results(sys.argv[1])",
+    "fairjax": "import fairjax.reading as r; t = time.perf_counter(); r.read_results(sys.argv[1])",
     "pandas": "import pandas as pd; t = time.perf_counter(); f = pd.read_csv(sys.argv[1]); "
     "[pd.to_timedelta(f[c]) for c in f if c.endswith('km')]",
 }

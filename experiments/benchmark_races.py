@@ -17,7 +17,7 @@ import fairjax as fj
 from fairjax.inference import diagnose
 from fairjax.inference.blocks import find_arrow
 from fairjax.triathlon.core import hierarchy, race
-from fairjax.triathlon.races import cleaning, problem
+from fairjax.triathlon.hierarchical import cleaning, problem
 
 CHAINS, WARMUP, DRAWS, DEPTH = 2, 60, 300, 6
 

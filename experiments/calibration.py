@@ -19,7 +19,7 @@ import fairjax as fj
 from fairjax.batch import Replicate, Study
 from fairjax.inference import Variable
 from fairjax.triathlon.core import hierarchy
-from fairjax.triathlon.races import cleaning, problem
+from fairjax.triathlon.hierarchical import cleaning, problem
 
 # The shoe model's priors scale with the SD of the times. `prior_scale` undoes that, and holds them at this.
 SPREAD_S = 300.0

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from simulation import simulated_marathons, simulated_results
 
-from fairjax.results import format_duration
+from fairjax.reading import format_duration
 
 
 def write(frame: pd.DataFrame, package: str) -> None:

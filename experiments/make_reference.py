@@ -10,7 +10,7 @@ from real_races import real_results
 
 import fairjax as fj
 from fairjax.triathlon.core.scaling import CURVES
-from fairjax.triathlon.races.reference import path
+from fairjax.triathlon.hierarchical.reference import path
 
 CHAINS, DRAWS, THINNING = 8, 2048, 8
 

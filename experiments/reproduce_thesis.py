@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 import fairjax as fj
-from fairjax.results import KM_PER_MILE
+from fairjax.reading import KM_PER_MILE
 
 PRINTED = Path(__file__).parents[1] / "data" / "thesis_table_4_6.csv"
 

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 import fairjax as fj
-from fairjax.results import KM_PER_MILE
-from fairjax.triathlon import core, published
+from fairjax.reading import KM_PER_MILE
+from fairjax.triathlon import core
+from fairjax.triathlon.thesis import published
 
 DESIGN = Path(__file__).parents[1] / "data" / "thesis_table_3_1.csv"
 SHOE_COLUMNS = {"time": "time_s", "treatment": "shoe", "athlete": "athlete", "course": "course", "race": "year"}

@@ -16,7 +16,7 @@ import pandas as pd
 import fairjax as fj
 from fairjax.pacing import fitting, intake, projection, validation
 from fairjax.pacing.field import Field, interpolation
-from fairjax.results.hints import NO_HINTS
+from fairjax.reading.hints import NO_HINTS
 
 FOLDER = Path(os.environ["FAIRJAX_DATA"]) / "splits"
 PRINTED = Path(__file__).parents[1] / "data" / "hammerling_mae.csv"

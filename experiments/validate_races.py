@@ -15,7 +15,7 @@ from scipy import special, stats
 import fairjax as fj
 from fairjax.triathlon import HierarchicalFit, TriathlonFit
 from fairjax.triathlon.core.scaling import CURVES
-from fairjax.triathlon.races.cleaning import Field, clean
+from fairjax.triathlon.hierarchical.cleaning import Field, clean
 
 LEGS, FOLDS, FULL_RUN_KM = ["swim", "bike", "run"], 5, 42.2
 RUNS = ("5km", "10km", "21.1km", "42.2km")

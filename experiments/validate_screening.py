@@ -13,7 +13,8 @@ import pandas as pd
 from simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons
 
 import fairjax as fj
-from fairjax.results import format_duration, lengths, outliers
+from fairjax.reading import format_duration, outliers
+from fairjax.reading.tables import lengths
 
 DATA = Path(os.environ.get("FAIRJAX_DATA", ""))
 VAPORFLY = {"time": "time", "treatment": "vaporfly", "athlete": "match_name", "course": "marathon", "race": "year"}

@@ -11,7 +11,7 @@ from fairjax.errors import ConvergenceError, ConvergenceWarning, InputError
 if TYPE_CHECKING:
     from fairjax import batch, datasets, devices, effects, handicap, inference, pacing, triathlon
     from fairjax.loading import load
-    from fairjax.results import Hints, read_results
+    from fairjax.reading import Hints, read_results
 
 __version__ = "0.4.0"
 __all__ = [
@@ -31,7 +31,7 @@ __all__ = [
     "triathlon",
 ]
 
-_FUNCTIONS = {"load": "fairjax.loading", "read_results": "fairjax.results", "Hints": "fairjax.results"}
+_FUNCTIONS = {"load": "fairjax.loading", "read_results": "fairjax.reading", "Hints": "fairjax.reading"}
 
 
 def __getattr__(name: str) -> Any:

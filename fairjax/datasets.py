@@ -10,7 +10,7 @@ import pooch
 
 from fairjax.errors import InputError, require_choice
 from fairjax.files import cache_folder
-from fairjax.results import read_results
+from fairjax.reading import read_results
 
 
 class Remote(NamedTuple):

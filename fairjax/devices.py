@@ -57,7 +57,7 @@ def on_cpu() -> bool:
     return default_device().platform == "cpu"
 
 
-def exactly() -> Any:
+def host_cpu() -> Any:
     """A context in which programs run on the host's CPU, which has float64 whatever the accelerator."""
     return jax.default_device(jax.local_devices(backend="cpu")[0])
 

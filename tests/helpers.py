@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from fairjax.triathlon import published
 from fairjax.triathlon.core import THESIS_PRIORS
+from fairjax.triathlon.thesis import published
 
 MILE = 1.609344
 KNOTS = {leg: np.array(priors.knots) for leg, priors in THESIS_PRIORS.items()}

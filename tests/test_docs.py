@@ -37,7 +37,7 @@ def files(results, trial, tmp_path, monkeypatch):
     results.assign(sex=np.resize(["F", "M"], len(results))).to_csv("triathlons.csv", index=False)
     marathons = trial.rename(columns={"athlete": "name", "course": "marathon"})
     for name in ("marathons", "entries"):
-        marathons.assign(time=trial["time_s"].map(fj.results.format_duration)).to_csv(f"{name}.csv", index=False)
+        marathons.assign(time=trial["time_s"].map(fj.reading.format_duration)).to_csv(f"{name}.csv", index=False)
     for year in (2024, 2025, 2026):
         fj.pacing.example_splits(300, seed=year).to_csv(f"{year}.csv", index=False)
     fj.pacing.example_splits(300, stopped="4:00:00").to_csv("today.csv", index=False)

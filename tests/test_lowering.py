@@ -10,9 +10,9 @@ from shoes import COLUMNS
 
 import fairjax as fj
 from fairjax.batch import resampling
-from fairjax.effects.core import centred
-from fairjax.effects.evaluation import Evaluator
-from fairjax.inference import ensemble, kernels, programs
+from fairjax.inference import compilation, ensemble, kernels
+from fairjax.mixed.core import centred
+from fairjax.mixed.evaluation import Evaluator
 from fairjax.pacing import neighbours
 from fairjax.triathlon import core
 
@@ -20,14 +20,14 @@ from fairjax.triathlon import core
 @pytest.fixture(scope="module")
 def calls(results, trial):
     """The functions and arguments that a fit and its answers compile."""
-    seen, compiled = {}, programs.compiled
+    seen, compiled = {}, compilation.compiled
 
     def record(function, statics, precision, *like, **split):
         seen[function, statics] = like
         return compiled(function, statics, precision, *like, **split)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(programs, "compiled", record)
+        patch.setattr(compilation, "compiled", record)
         fit = fj.triathlon.fit(results, model="thesis")
         for target in ({"anchor": {"run": "10km"}}, {"sd": "9min"}, {"total": "3h"}):
             fit.fair_distances(**target)
@@ -63,7 +63,7 @@ def test_programs_lower(calls, platform, precision):
     for (function, statics), like in calls.items():
         # The projections' network always works in float32.
         kind = "float32" if function.__module__.endswith(("network", "forecast")) else precision
-        arguments = jax.tree.map(functools.partial(programs._cast, kind), like)
+        arguments = jax.tree.map(functools.partial(compilation._cast, kind), like)
         with jax.enable_x64(kind == "float64"):
             export = jax.export.export(jax.jit(functools.partial(function, *statics)), platforms=[platform])
             exported = export(*arguments)

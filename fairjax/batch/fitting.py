@@ -15,8 +15,9 @@ from fairjax.batch import resampling, sources
 from fairjax.batch.study import Job, Replicate, Study
 from fairjax.errors import ConvergenceError, InputError
 from fairjax.inference import Options
-from fairjax.results import read_results
-from fairjax.triathlon import core, inputs, thesis_fit
+from fairjax.reading import read_results
+from fairjax.triathlon import core
+from fairjax.triathlon.thesis import fitting, inputs
 
 # Fits to a vmapped call on a CPU and on an accelerator, and each one's chains.
 _CPU_BLOCK, _ACCELERATOR_BLOCK, _CHAINS = 16, 256, 8
@@ -68,12 +69,10 @@ class Fitter:
                 outcomes[job] = outcomes[job]._replace(fit=fitted)
         return list(outcomes.values())
 
-    def _fit_together(self, ready: Mapping[Job, thesis_fit.Prepared], options: Options) -> Sequence[Any]:
+    def _fit_together(self, ready: Mapping[Job, fitting.Prepared], options: Options) -> Sequence[Any]:
         jobs = [*ready, *[next(iter(ready))] * (self.size - len(ready))]  # copies keep the program's shape
         try:
-            fits = thesis_fit.fit_many(
-                [ready[job] for job in jobs], [job.seed(self.study.seed) for job in jobs], options
-            )
+            fits = fitting.fit_many([ready[job] for job in jobs], [job.seed(self.study.seed) for job in jobs], options)
         except np.linalg.LinAlgError as error:
             return [error] if len(ready) == 1 else [self._fit_together({job: ready[job]}, options)[0] for job in ready]
         return fits[: len(ready)]
@@ -89,7 +88,7 @@ class Fitter:
         fit = getattr(fairjax, study.question).fit
         return Outcome(fit(results, **{**settings, **made.fit}, seed=job.seed(study.seed), progress=False), made.truth)
 
-    def _prepare(self, job: Job) -> tuple[thesis_fit.Prepared, Mapping[str, float], Options]:
+    def _prepare(self, job: Job) -> tuple[fitting.Prepared, Mapping[str, float], Options]:
         study, settings, random = self.study, self.settings[job.cell], job.random(self.study.seed)
         truth: Mapping[str, float] = {}
         if callable(study.data):
@@ -107,22 +106,22 @@ class Fitter:
             params, minutes = zip(*(resampling.simulated(*leg, random, options.precision) for leg in legs), strict=True)
             names = [f"{leg}.{name}" for leg in times.legs for name in core.Params._fields]
             times, truth = times._replace(minutes=np.array(minutes)), dict(zip(names, np.ravel(params), strict=True))
-        return thesis_fit.prepare(times, settings.get("priors") or {}).slim(), truth, options
+        return fitting.prepare(times, settings.get("priors") or {}).slim(), truth, options
 
-    def _read(self, group: int, cell: int) -> tuple[thesis_fit.Times, Any]:
+    def _read(self, group: int, cell: int) -> tuple[fitting.Times, Any]:
         times = _usable(self.sets[group], self.settings[cell])
         return times, self.study.resample == "bootstrap" and resampling.Strata(pd.DataFrame(times.miles.T))
 
     def _fit_original(self, group: int, cell: int) -> list[core.Params]:
         settings = self.settings[cell]
-        prepared = thesis_fit.prepare(self._original(group, cell)[0], settings.get("priors") or {})
+        prepared = fitting.prepare(self._original(group, cell)[0], settings.get("priors") or {})
         options = dataclasses.replace(_options(settings), seed=self.study.seed, draws=None)
-        (fitted := thesis_fit.fit_one(prepared, options)).require_converged()
+        (fitted := fitting.fit_one(prepared, options)).require_converged()
         return [core.Params(*leg) for leg in np.mean(fitted.curves.params, axis=1).T]
 
 
-def _usable(frame: pd.DataFrame, settings: Mapping[str, Any]) -> thesis_fit.Times:
-    return thesis_fit.usable(frame, settings.get("subset") or {}, settings.get("screen", True))
+def _usable(frame: pd.DataFrame, settings: Mapping[str, Any]) -> fitting.Times:
+    return fitting.usable(frame, settings.get("subset") or {}, settings.get("screen", True))
 
 
 def _options(settings: Mapping[str, Any]) -> Options:

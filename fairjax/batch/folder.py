@@ -14,8 +14,8 @@ from fairjax.batch.fitting import Fitter
 from fairjax.errors import InputError
 from fairjax.files import PathLike, replacing
 from fairjax.inference import Fit
-from fairjax.inference.programs import versions
-from fairjax.results.writing import write_csv
+from fairjax.inference.compilation import versions
+from fairjax.reading.writing import write_csv
 
 RESULTS, _RECORD = "results.csv", "study.json"
 

@@ -10,10 +10,12 @@ from jax import Array, lax
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.inference import programs
+from fairjax.inference import compilation
 from fairjax.inference.stages import draw_seeds
-from fairjax.results import leg_names, named, people, screening
-from fairjax.results.hints import find
+from fairjax.reading import leg_names, screening
+from fairjax.reading.cells import people
+from fairjax.reading.hints import find
+from fairjax.reading.tables import named
 from fairjax.triathlon import core
 
 _ATTEMPTS = 1_000
@@ -64,8 +66,8 @@ def simulated(
     data alone, so the true values still rank uniformly in the posterior.
     """
     priors = priors._replace(knots=np.asarray(priors.knots))
-    padded = programs.padded(miles, 1024, miles.max())
-    params, minutes = programs.run(_simulate, (), precision, draw_seeds(random, 1)[0], padded, priors, fixed)
+    padded = compilation.padded(miles, 1024, miles.max())
+    params, minutes = compilation.run(_simulate, (), precision, draw_seeds(random, 1)[0], padded, priors, fixed)
     minutes = np.rint(60 * minutes[: len(miles)].astype(float)) / 60
     if not (minutes > 0).all():
         raise InputError("The model keeps simulating times that are not positive. Lower the prior on alpha.")

@@ -18,7 +18,7 @@ from fairjax.batch.folder import Folder
 from fairjax.batch.study import Study
 from fairjax.errors import ConvergenceWarning
 from fairjax.files import PathLike
-from fairjax.inference import programs, threads
+from fairjax.inference import compilation, threads
 from fairjax.inference.progress import ProgressBar
 
 _log = logging.getLogger("fairjax")
@@ -47,7 +47,7 @@ def run(study: Study | PathLike, out: PathLike | None = None, *, progress: bool 
             folder.store(block, rows)
         return rows
 
-    with _quietly(), programs.one_blas_thread(), ProgressBar(progress) as bar:
+    with _quietly(), compilation.one_blas_thread(), ProgressBar(progress) as bar:
         for rows in _side_by_side(work, [block for block in mine if block not in kept]):
             parts.append(rows)
             done += rows["fit"].nunique()

@@ -14,10 +14,12 @@ import fairjax
 from fairjax.batch.study import Study
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import Fit, Options
-from fairjax.results import leg_names, named, read_results, require_distances
-from fairjax.results.hints import NO_HINTS, find
-from fairjax.triathlon import fair, inputs
+from fairjax.reading import leg_names, read_results, require_distances
+from fairjax.reading.hints import NO_HINTS, find
+from fairjax.reading.tables import named
+from fairjax.triathlon import fair
 from fairjax.triathlon.fitting import choose_model
+from fairjax.triathlon.thesis import inputs
 
 SAMPLING = ("chains", "draws", "backend", "precision")
 _ROLES = ("time", "treatment", "athlete", "course", "race")
@@ -50,7 +52,7 @@ def check(study: Study, settings: Mapping[str, Any]) -> str:
         for name in study.answer:
             require_choice("A setting of the answer", name, ("anchor", "sd", "total", "criterion"))
     else:
-        require_choice("model", model := settings.get("model", "default"), fairjax.effects.models.MODELS)
+        require_choice("model", model := settings.get("model", "default"), fairjax.mixed.models.MODELS)
         if study.answer or study.distances or not all(role in settings for role in _ROLES[:3]):
             raise InputError("An effect's fit needs time, treatment and athlete, and takes no answer or distances.")
     if study.resample in ("fitted", "prior") and model != "thesis":

@@ -38,7 +38,7 @@ def audit(
 ) -> None:
     """Show which leg decides a race, and what a fair version of it would be."""
     from fairjax.cli import audit_output, fair_output, output
-    from fairjax.results import read_results
+    from fairjax.reading import read_results
 
     options.check_outputs([file, saved], report=report, others=[standings])
     hints = options.hints(column, time_unit, layout, sheet, encoding)

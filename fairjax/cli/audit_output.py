@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from fairjax.cli import fair_output, output
 from fairjax.cli.output import Heading, Table
-from fairjax.results import KM_PER_MILE, format_duration
+from fairjax.reading import KM_PER_MILE, format_duration
 from fairjax.triathlon import Audit
-from fairjax.triathlon.races.audit import MEASURES
+from fairjax.triathlon.auditing import MEASURES
 
 if TYPE_CHECKING:
     from fairjax.report.page import Page

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairjax.cli import output
 from fairjax.cli.output import Heading, Table
-from fairjax.results import KM_PER_MILE, format_duration
+from fairjax.reading import KM_PER_MILE, format_duration
 from fairjax.triathlon import TriathlonFit
 
 if TYPE_CHECKING:

@@ -51,7 +51,7 @@ def handicap(
 ) -> None:
     """Find what each of a club's runners would do in each race."""
     from fairjax.cli import handicap_output, output
-    from fairjax.results.writing import with_clock_times
+    from fairjax.reading.writing import with_clock_times
 
     inputs, hints = [file, entrants, saved], options.hints(column, time_unit, None, sheet, encoding)
     options.check_outputs(inputs, save=save, report=report)

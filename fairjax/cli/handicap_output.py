@@ -7,7 +7,7 @@ import pandas as pd
 from fairjax.cli import output
 from fairjax.cli.output import Heading, Table, span
 from fairjax.handicap import HandicapFit
-from fairjax.results import format_duration
+from fairjax.reading import format_duration
 
 if TYPE_CHECKING:
     from fairjax.report.page import Page

@@ -11,7 +11,7 @@ import fairjax
 from fairjax.errors import InputError
 
 if TYPE_CHECKING:
-    from fairjax.results import Hints
+    from fairjax.reading import Hints
 
 DISTANCES_HELP = "The legs' distances, for a file that has none: swim=1.5km,bike=40km,run=10km."
 
@@ -91,7 +91,7 @@ def hints(
     columns: Sequence[str] | None, time_unit: str | None, layout: str | None, sheet: str | None, encoding: str | None
 ) -> "Hints":
     """The values of the options for reading. A header may hold commas, so a new pair starts only before WHAT=."""
-    from fairjax.results import Hints
+    from fairjax.reading import Hints
 
     named: dict[str, list[str]] = {}
     for text in columns or ():

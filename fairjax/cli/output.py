@@ -14,7 +14,7 @@ from typing import Any, Self
 import pandas as pd
 
 from fairjax.errors import InputError
-from fairjax.results import format_duration, to_csv, writing
+from fairjax.reading import format_duration, to_csv, writing
 
 _PARAMETERS = 6
 # The columns of times that fairjax adds to a table. A difference, which may be negative, has no form as a clock time.

@@ -70,7 +70,7 @@ def project(
 ) -> None:
     """Project the finish time of every runner who is still racing, with an interval."""
     from fairjax.cli import output, project_output
-    from fairjax.results import read_splits
+    from fairjax.reading import read_splits
 
     inputs, hints = (
         [file, *(history or []), standards, saved],
@@ -119,7 +119,7 @@ def project(
 
 def _past(file: Path, distance: str | None, hints: Any) -> Any:
     """An earlier year's file may be laid out as today's is, or not."""
-    from fairjax.results import Hints, read_splits
+    from fairjax.reading import Hints, read_splits
 
     try:
         return read_splits(file, distance, dataclasses.replace(hints, sheet=None))

@@ -9,8 +9,9 @@ import fairjax
 from fairjax.cli.output import Heading, Table, listed, span
 from fairjax.errors import InputError
 from fairjax.pacing import PacingFit
-from fairjax.results import format_duration, named, screening
-from fairjax.results.splits import Splits
+from fairjax.reading import format_duration, screening
+from fairjax.reading.tables import named
+from fairjax.reading.tables.splits import Splits
 
 if TYPE_CHECKING:
     from fairjax.report.page import Page

@@ -7,8 +7,8 @@ import pandas as pd
 from fairjax.cli import options
 from fairjax.errors import InputError
 from fairjax.files import require_distinct, short_names
-from fairjax.results import Hints, leg_names, open_legs, require_distances
-from fairjax.results.subsets import Subset
+from fairjax.reading import Hints, leg_names, open_legs, require_distances
+from fairjax.reading.subsets import Subset
 
 
 def read_files(files: list[Path], distances: list[str], subset: Subset | None, hints: Hints) -> pd.DataFrame:

@@ -23,7 +23,7 @@ def read(
 ) -> None:
     """Print a file of results as tidy CSV, in seconds and km."""
     from fairjax.cli import output
-    from fairjax.results import read_results
+    from fairjax.reading import read_results
 
     if distances and "=" not in distances and distance is None:
         distances, distance = None, distances

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
-from fairjax.effects.draws import Draws
-from fairjax.effects.models import SLOPES
 from fairjax.inference.intervals import interval
+from fairjax.mixed.draws import Draws
+from fairjax.mixed.models import SLOPES
 
 AVERAGE, NEW = "average", "new athlete on a new course"
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fairjax.arrays import Floats
-from fairjax.effects.design import Design
-from fairjax.effects.models import SLOPES, Model
 from fairjax.effects.observations import FACTORS, Columns, Observations
 from fairjax.errors import InputError
+from fairjax.mixed.design import Design
+from fairjax.mixed.models import SLOPES, Specification
 
 MIN_ROWS = 6
 _FEW_ATHLETES = 5
@@ -81,7 +81,7 @@ def require_noise(design: Design, sd: Floats) -> None:
         )
 
 
-def choose_terms(name: str, model: Model, observed: Observations, columns: Columns, slopes: bool) -> list[str]:
+def choose_terms(name: str, model: Specification, observed: Observations, columns: Columns, slopes: bool) -> list[str]:
     """The model's terms. The default leaves out those that the table has no levels for; a paper's model cannot."""
     levels = {factor: len(observed.labels[factor]) for factor in FACTORS}
     terms, lacking = [term for term in model.terms if slopes or term not in SLOPES], {}
@@ -106,7 +106,7 @@ def both_ways(observed: Observations) -> int:
     return int(((treated > 0) & (treated < results)).sum())
 
 
-def cautions(model: Model, observed: Observations, terms: Sequence[str]) -> list[str]:
+def cautions(model: Specification, observed: Observations, terms: Sequence[str]) -> list[str]:
     """What limits the answer, in plain words."""
     found, compared, levels = [], both_ways(observed), {factor: len(observed.labels[factor]) for factor in FACTORS}
     if compared < min(_FEW_ATHLETES, levels["athlete"]):

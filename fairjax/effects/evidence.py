@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairjax.effects import core
-from fairjax.effects.draws import Draws
-from fairjax.effects.evaluation import Evaluator
-from fairjax.inference import independence, programs
+from fairjax.inference import compilation, independence
 from fairjax.inference.threads import in_threads
+from fairjax.mixed import core
+from fairjax.mixed.draws import Draws
+from fairjax.mixed.evaluation import Evaluator
 
 # Leave-one-out takes the most draws, within these limits, that keep its table to this size.
 _LOO_DRAWS, _LOO_ENTRIES = (128, 1024), 2**24
@@ -55,7 +55,7 @@ def log_marginal_likelihood(draws: Draws) -> tuple[float, float]:
     """log p(response) by importance sampling over the SDs, and its Monte Carlo standard error."""
     design = draws.design
     evaluator, positions = Evaluator(design, draws.precision), design.unconstrain(_sds(draws))
-    with programs.one_blas_thread():
+    with compilation.one_blas_thread():
         return independence.log_evidence(lambda at: evaluator(at)[0], positions, draws.random(4))
 
 
@@ -69,9 +69,9 @@ def leave_one_out(draws: Draws) -> pd.DataFrame:
     design, rows = draws.design, len(draws.design.response)
     count = min(len(draws), int(np.clip(_LOO_ENTRIES // rows, *_LOO_DRAWS)))
     sds = _sds(draws)[np.linspace(0, len(draws) - 1, count).astype(int)]
-    given = programs.placed((design.sums, design.priors, design.data, design.projection.basis), draws.precision)
-    program = programs.compiled(core.leave_one_out, (), draws.precision, sds[0], *given)
-    with programs.one_blas_thread():
+    given = compilation.placed((design.sums, design.priors, design.data, design.projection.basis), draws.precision)
+    program = compilation.compiled(core.leave_one_out, (), draws.precision, sds[0], *given)
+    with compilation.one_blas_thread():
         densities = np.stack(in_threads(lambda sd: program(sd, *given), sds), axis=1, dtype=float)
     with warnings.catch_warnings(action="ignore"):  # a poor fit of the tail is reported by its k
         log_weights, shape = array_stats.psislw(densities, r_eff=1.0)

@@ -6,16 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-from fairjax.effects import checks, estimation, observations, selection, sources, treatments
-from fairjax.effects.design import Design
+from fairjax.effects import checks, observations, selection, sources, treatments
 from fairjax.effects.groups import GroupFits
-from fairjax.effects.models import MODELS
 from fairjax.effects.observations import Columns
 from fairjax.effects.result import EffectsFit
 from fairjax.errors import ConvergenceWarning, require_choice
 from fairjax.inference import Options
-from fairjax.results import named
-from fairjax.results.hints import NO_HINTS, Hints
+from fairjax.mixed import estimation
+from fairjax.mixed.design import Design
+from fairjax.mixed.models import MODELS
+from fairjax.reading.hints import NO_HINTS, Hints
+from fairjax.reading.tables import named
 
 
 def fit(

@@ -16,7 +16,7 @@ from fairjax.files import PathLike
 from fairjax.inference import Fit, Variable
 from fairjax.inference.fit import DRAW
 from fairjax.inference.intervals import DEFAULT_LEVEL
-from fairjax.results import named
+from fairjax.reading.tables import named
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from fairjax.arrays import Floats, Integers
-from fairjax.effects.design import Design
-from fairjax.effects.sums import as_matrix
+from fairjax.mixed.design import Design
+from fairjax.mixed.sums import as_matrix
 
 # An outlier has a studentised residual over this, as one sound row in a thousand does. It is set aside if it moves the
 # effect by this many posterior SDs.

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairjax.arrays import Floats, Integers
+from fairjax.arrays import Floats
 from fairjax.effects import treatments
 from fairjax.errors import InputError
-from fairjax.results import format_duration, named, screening, spreadsheet, statuses, vocabulary
-from fairjax.results.faults import FRAME
-from fairjax.results.hints import NO_HINTS, Hints
+from fairjax.mixed.observations import FACTORS, Observations
+from fairjax.reading import format_duration, screening
+from fairjax.reading.cells import spreadsheet, statuses, vocabulary
+from fairjax.reading.faults import FRAME
+from fairjax.reading.hints import NO_HINTS, Hints
+from fairjax.reading.tables import named
 
-FACTORS = ("athlete", "course", "race")
 MAX_COVARIATES = 100
 _log = logging.getLogger("fairjax")
 
@@ -34,21 +36,6 @@ class Columns(NamedTuple):
     time_unit: str | None
     treated: str | None
     control: Sequence[str] = ()
-
-
-class Observations(NamedTuple):
-    """Rows as numbers. `codes` index `labels` for each factor, and `labels["covariate"]` heads `covariates`."""
-
-    seconds: Floats
-    treated: Integers
-    codes: Mapping[str, Integers]
-    covariates: Floats
-    labels: Mapping[str, list[str]]
-
-    def seen(self, factor: str) -> tuple[Integers, Integers]:
-        """The number of each level's results, and of those with the treatment."""
-        codes = self.codes[factor]
-        return np.bincount(codes), np.bincount(codes, self.treated).astype(np.intp)
 
 
 def tidy(

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 from fairjax.arrays import Floats, Integers
 from fairjax.effects import answers
-from fairjax.effects.draws import Draws
 from fairjax.errors import InputError
 from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.intervals import interval
+from fairjax.mixed.draws import Draws
 from fairjax.report import style
 
 if TYPE_CHECKING:

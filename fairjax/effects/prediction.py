@@ -5,13 +5,13 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.effects import observations
-from fairjax.effects.design import factor
-from fairjax.effects.draws import Draws
-from fairjax.effects.models import SLOPES
 from fairjax.effects.observations import Columns
 from fairjax.errors import InputError
 from fairjax.inference.intervals import interval
-from fairjax.results.named import Source
+from fairjax.mixed.design import factor
+from fairjax.mixed.draws import Draws
+from fairjax.mixed.models import SLOPES
+from fairjax.reading.tables.named import Source
 
 ADDED = ("predicted_s", "lower_s", "upper_s", "note")
 

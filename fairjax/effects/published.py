@@ -5,9 +5,9 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.effects.answers import table
-from fairjax.effects.draws import Draws
-from fairjax.effects.models import SLOPES
 from fairjax.inference.intervals import interval
+from fairjax.mixed.draws import Draws
+from fairjax.mixed.models import SLOPES
 
 _MAX_POOLED = 4_000_000
 

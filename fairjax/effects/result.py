@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
-from fairjax.effects import answers, checks, estimation, evidence, prediction, published, record
-from fairjax.effects.design import Design, factor
-from fairjax.effects.draws import Draws
-from fairjax.effects.models import SLOPES
+from fairjax.effects import answers, checks, evidence, prediction, published
 from fairjax.effects.observations import Columns
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import Fit, Options
+from fairjax.inference.compilation import one_blas_thread, versions
 from fairjax.inference.fit import DRAW
 from fairjax.inference.intervals import DEFAULT_LEVEL
-from fairjax.inference.programs import one_blas_thread, versions
-from fairjax.results.named import Source
+from fairjax.mixed import estimation, record
+from fairjax.mixed.design import Design, factor
+from fairjax.mixed.draws import Draws
+from fairjax.mixed.models import SLOPES
+from fairjax.reading.tables.named import Source
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fairjax.effects import checks, influence, observations
-from fairjax.effects.design import Design
-from fairjax.effects.estimation import Search
 from fairjax.effects.observations import Columns
 from fairjax.errors import InputError
-from fairjax.inference.programs import one_blas_thread
-from fairjax.results import outliers, screening
+from fairjax.inference.compilation import one_blas_thread
+from fairjax.mixed.design import Design
+from fairjax.mixed.estimation import Search
+from fairjax.reading import outliers, screening
 
 _ROUNDS = 10
 

@@ -12,7 +12,8 @@ from fairjax.effects import observations
 from fairjax.effects.observations import Columns
 from fairjax.errors import InputError
 from fairjax.files import require_distinct, short_names
-from fairjax.results import Hints, named
+from fairjax.reading import Hints
+from fairjax.reading.tables import named
 
 MAX_GROUPS = 50
 

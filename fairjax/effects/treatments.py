@@ -9,7 +9,8 @@ import pandas as pd
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
-from fairjax.results import named, vocabulary
+from fairjax.reading.cells import vocabulary
+from fairjax.reading.tables import named
 
 _MOST_LISTED = 12
 

@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairjax.effects.estimation import options_for
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.handicap import posterior
 from fairjax.handicap.additive import Results
 from fairjax.handicap.result import HandicapFit
 from fairjax.inference import Options, Variable
-from fairjax.inference.programs import versions
-from fairjax.results import named, screening, statuses
-from fairjax.results.club import read_club
-from fairjax.results.faults import FRAME, some_rows
-from fairjax.results.hints import NO_HINTS, Hints
-from fairjax.results.table import Source
+from fairjax.inference.compilation import versions
+from fairjax.mixed.estimation import options_for
+from fairjax.reading import screening
+from fairjax.reading.cells import statuses
+from fairjax.reading.faults import FRAME, some_rows
+from fairjax.reading.hints import NO_HINTS, Hints
+from fairjax.reading.table import Source
+from fairjax.reading.tables import named
+from fairjax.reading.tables.club import read_club
 
 MODELS = ("default", "published")
 MAX_RACES, MAX_CELLS = 1_000, 10_000_000

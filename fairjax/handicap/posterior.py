@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from fairjax.arrays import Floats
-from fairjax.effects.design import Design
-from fairjax.effects.draws import Draws
-from fairjax.effects.estimation import sample_posterior
-from fairjax.effects.models import MODELS
-from fairjax.effects.observations import Observations
 from fairjax.handicap.additive import FREEDOM, INFLATION, Moments, Results
 from fairjax.inference import Fit, Options, Variable
+from fairjax.inference.compilation import one_blas_thread
 from fairjax.inference.fit import DRAW
-from fairjax.inference.programs import one_blas_thread
+from fairjax.mixed.design import Design
+from fairjax.mixed.draws import Draws
+from fairjax.mixed.estimation import sample_posterior
+from fairjax.mixed.models import MODELS
+from fairjax.mixed.observations import Observations
 
 _NOISE = 100_000
 

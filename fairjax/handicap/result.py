@@ -15,10 +15,11 @@ from fairjax.handicap import posterior
 from fairjax.handicap.additive import Moments, Results
 from fairjax.inference import Fit
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
-from fairjax.results import named, parse_duration
-from fairjax.results.club import read_entrants
-from fairjax.results.hints import NO_HINTS, Hints
-from fairjax.results.table import Source
+from fairjax.reading import parse_duration
+from fairjax.reading.hints import NO_HINTS, Hints
+from fairjax.reading.table import Source
+from fairjax.reading.tables import named
+from fairjax.reading.tables.club import read_entrants
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from fairjax import devices
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
-from fairjax.inference import programs
+from fairjax.inference import compilation
 from fairjax.inference.chains import Trace
 from fairjax.inference.diagnostics import MIN_ESS, Diagnostics, plain_rhat
 from fairjax.inference.kernels import blackjax_hmc, numpyro_nuts
@@ -105,7 +105,7 @@ def find_arrow(density: Density, data: Any, shared: Floats, blocks: Floats, prec
     origin = np.append(shared, blocks)
     directions = np.zeros((1 + size + width, len(origin)))
     directions[1 : 1 + size, :size], directions[1 + size :, size:] = np.eye(size), np.tile(np.eye(width), count)
-    program = programs.compiled(slopes, (density,), precision, origin, directions, data)
+    program = compilation.compiled(slopes, (density,), precision, origin, directions, data)
     for _ in range(_MAX_STEPS):
         gradients = np.nan_to_num(program(origin, _WIDTH * directions, data)[1].astype(float))
         curvature = (gradients[0] - gradients[1:]) / _WIDTH

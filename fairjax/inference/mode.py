@@ -10,7 +10,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from fairjax.arrays import Floats
-from fairjax.inference import programs
+from fairjax.inference import compilation
 
 # density(origin, data) is the function step -> log p(origin + step) + any constant, on unconstrained vectors.
 # Taking the step apart from the origin lets a model keep its digits in float32.
@@ -71,7 +71,7 @@ def newton(probe: Callable[[Floats, Floats], Any], starts: Floats, tolerance: fl
 def find_modes(density: Density, data: Any, starts: Floats, precision: str) -> Modes:
     """The modes reached from `starts` [data set, search, parameter], by exact derivatives."""
     steps = np.zeros((*starts.shape[:2], len(_LENGTHS), starts.shape[2]))
-    program = programs.compiled(climb, (density,), precision, starts, steps, data)
+    program = compilation.compiled(climb, (density,), precision, starts, steps, data)
     (origin, scale), _ = newton(lambda origin, steps: program(origin, steps, data), starts, tolerance=0.05)
 
     # Heights are gains on a step from one top to the others. From far below they lose digits, so step again.

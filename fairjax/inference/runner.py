@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from fairjax import devices
-from fairjax.inference import programs, threads
+from fairjax.inference import compilation, threads
 from fairjax.inference.chains import Schedule, State, Trace
 from fairjax.inference.mode import Whitening
 
@@ -41,7 +41,7 @@ def run_chunks(
         return jax.tree.map(lambda leaf: leaf[part], tree)
 
     like = *share((*problem, state), parts[0]), schedules[0]
-    compiled = programs.compiled(program[0], program[1:], precision, *like, split=split)
+    compiled = compilation.compiled(program[0], program[1:], precision, *like, split=split)
 
     def work(problem: tuple[Whitening, Any], before: State | Future[Chunk], schedule: Schedule) -> Chunk:
         return compiled(*problem, before.result()[0] if isinstance(before, Future) else before, schedule)
@@ -61,12 +61,12 @@ def run_chunks(
     return state, traces
 
 
-def _split(problem: Any, state: State, schedule: Schedule) -> programs.Split | None:
+def _split(problem: Any, state: State, schedule: Schedule) -> compilation.Split | None:
     """The devices share the data sets if those divide evenly, or else the chains. If neither do, one works alone."""
     among, (sets, chains) = devices.in_use(), state.position.shape[:2]
     ahead, rest = len(jax.tree.leaves(problem)), len(jax.tree.leaves(schedule))
     if len(among) == 1 or (sets % len(among) and chains % len(among)):
         return None
     if sets % len(among) == 0:
-        return programs.Split(among, (0,) * (ahead + len(state)) + (None,) * rest)
-    return programs.Split(among, (None,) * ahead + (1,) + (None,) * (len(state) - 1 + rest))
+        return compilation.Split(among, (0,) * (ahead + len(state)) + (None,) * rest)
+    return compilation.Split(among, (None,) * ahead + (1,) + (None,) * (len(state) - 1 + rest))

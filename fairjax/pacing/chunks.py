@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from fairjax import devices
-from fairjax.inference import programs
+from fairjax.inference import compilation
 from fairjax.inference.threads import in_threads
 
 # A tracker's few runners, and a piece that stays in a CPU's cache. An accelerator wants far more at once.
@@ -44,9 +44,9 @@ def over_runners(
 
     first = piece(0)
     if count <= size:
-        return jax.tree.map(lambda leaf: leaf[..., :count], programs.run(function, (), precision, *shared, *first))
+        return jax.tree.map(lambda leaf: leaf[..., :count], compilation.run(function, (), precision, *shared, *first))
     if not isinstance(jax.tree.leaves((shared, 0))[0], jax.Array):
-        shared = programs.placed(shared, precision)
-    program = programs.compiled(function, (), precision, *shared, *first)
+        shared = compilation.placed(shared, precision)
+    program = compilation.compiled(function, (), precision, *shared, *first)
     done = in_threads(lambda start: program(*shared, *piece(start)), range(0, count, size))
     return jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., :count], *done)

@@ -11,7 +11,7 @@ from fairjax.errors import InputError
 from fairjax.pacing.chunks import over_runners
 from fairjax.pacing.core import forecast, quantiles
 from fairjax.pacing.field import Field
-from fairjax.results import format_duration
+from fairjax.reading import format_duration
 
 _SAMPLE = 1024
 # Waves start apart, so one moment on the clock is a range of elapsed times. These are the ranges tried, in seconds.

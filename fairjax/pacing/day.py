@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fairjax.arrays import Floats, Integers
-from fairjax.inference import programs
+from fairjax.inference import compilation
 from fairjax.inference.threads import in_threads
 from fairjax.pacing import cutoff
 from fairjax.pacing.chunks import in_blocks, over_runners
@@ -128,7 +128,7 @@ def _forecast(
     rate, early = (stop.rates[mat], stop.early) if math.isfinite(stop.early) else (0.0, 0.0)
     absence = forecast.Absence(following - here, rate, float(stop.ramp), mixing)
     blocks, earliest = in_blocks(runners), stop.earliest_finish(field)
-    shared = programs.placed((model, day, absence), "float32") if len(blocks) > 1 else (model, day, absence)
+    shared = compilation.placed((model, day, absence), "float32") if len(blocks) > 1 else (model, day, absence)
 
     def block(runners: Integers) -> tuple[Floats, Floats]:
         levels = np.array([*(np.full(len(runners), level) for level in chances), field.luck[runners]], np.float32)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fairjax.results import parse_duration
-from fairjax.results.splits import label
-from fairjax.results.units import MARATHON_KM
+from fairjax.reading import parse_duration
+from fairjax.reading.cells.units import MARATHON_KM
+from fairjax.reading.tables.splits import label
 
 _MATS = (5, 10, 15, 20, MARATHON_KM / 2, 25, 30, 35, 40, MARATHON_KM)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairjax.arrays import Floats, Integers
 from fairjax.pacing.core.network import Inputs
-from fairjax.results.units import MARATHON_KM
+from fairjax.reading.cells.units import MARATHON_KM
 
 # The windows' edges back from a runner's mat, as shares of the race. In a marathon they match the usual mats.
 _EDGES = np.array([0, 1.0975, 5, 10, 15, 20, 25, 30, 35, 40]) / MARATHON_KM

@@ -12,17 +12,17 @@ from fairjax import devices
 from fairjax.errors import InputError, require_choice
 from fairjax.files import require_distinct
 from fairjax.inference import Options
-from fairjax.inference.programs import versions
+from fairjax.inference.compilation import versions
 from fairjax.pacing import intake, record, training
 from fairjax.pacing.field import Field
 from fairjax.pacing.methods import DEFAULT, METHODS, RULES, Network, Published
 from fairjax.pacing.result import PacingFit
-from fairjax.results import parse_distance, read_splits
-from fairjax.results.faults import FRAME
-from fairjax.results.hints import NO_HINTS, Hints
-from fairjax.results.splits import Splits
-from fairjax.results.table import Source
-from fairjax.results.units import MARATHON_KM
+from fairjax.reading import parse_distance, read_splits
+from fairjax.reading.cells.units import MARATHON_KM
+from fairjax.reading.faults import FRAME
+from fairjax.reading.hints import NO_HINTS, Hints
+from fairjax.reading.table import Source
+from fairjax.reading.tables.splits import Splits
 
 History = Source | Splits | Sequence[Source | Splits]
 

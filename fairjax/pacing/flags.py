@@ -8,10 +8,10 @@ import pandas as pd
 from fairjax.arrays import Floats
 from fairjax.pacing.field import Field
 from fairjax.pacing.intake import take
-from fairjax.results import read_splits
-from fairjax.results.hints import NO_HINTS, Hints
-from fairjax.results.splits import Splits
-from fairjax.results.table import Source
+from fairjax.reading import read_splits
+from fairjax.reading.hints import NO_HINTS, Hints
+from fairjax.reading.table import Source
+from fairjax.reading.tables.splits import Splits
 
 # In log pace: a segment this much faster than the runner's better ones, or this many of the field's quartile ranges.
 _FASTER, _SPREADS = 0.3, 4.5

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairjax.arrays import Floats
 from fairjax.pacing.field import interpolation
-from fairjax.results.units import MARATHON_KM
+from fairjax.reading.cells.units import MARATHON_KM
 
 # The paper's constants for men and women, after these km of a marathon.
 _RATIO_KM = (20, 25, 30, 35, 40)

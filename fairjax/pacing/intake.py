@@ -9,10 +9,11 @@ import numpy as np
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.pacing.field import Field
-from fairjax.results import people, screening, statuses, subsets
-from fairjax.results.halfway import GIVE_LENGTH
-from fairjax.results.splits import Splits, label
-from fairjax.results.units import MARATHON_KM
+from fairjax.reading import screening, subsets
+from fairjax.reading.cells import people, statuses
+from fairjax.reading.cells.units import MARATHON_KM
+from fairjax.reading.tables.halfway import GIVE_LENGTH
+from fairjax.reading.tables.splits import Splits, label
 
 MIN_HISTORY = 30
 # In km/h: faster than any runner between two mats, and than any wheelchair downhill; slower than any walker overall.

@@ -17,7 +17,7 @@ from fairjax.pacing.core.forecast import Correction, Model
 from fairjax.pacing.cutoff import Cutoff, by_pace
 from fairjax.pacing.field import Field, interpolation
 from fairjax.pacing.neighbours import Neighbours
-from fairjax.results.units import MARATHON_KM
+from fairjax.reading.cells.units import MARATHON_KM
 
 DEFAULT = "default"
 METHODS = (DEFAULT, "knn", "rescaled-knn", *formulas.FORMULAS)

@@ -11,8 +11,8 @@ from fairjax.errors import InputError
 from fairjax.pacing import projection, states
 from fairjax.pacing.intake import Intake
 from fairjax.pacing.methods import Ask
+from fairjax.reading import format_duration
 from fairjax.report import style
-from fairjax.results import format_duration
 
 if TYPE_CHECKING:
     from fairjax.pacing.result import PacingFit

@@ -15,9 +15,10 @@ from fairjax.pacing.cutoff import Cutoff
 from fairjax.pacing.field import Field
 from fairjax.pacing.intake import Intake
 from fairjax.pacing.methods import Answer
-from fairjax.results import format_duration, screening, statuses
-from fairjax.results.faults import FRAME, some_rows
-from fairjax.results.splits import label
+from fairjax.reading import format_duration, screening
+from fairjax.reading.cells import statuses
+from fairjax.reading.faults import FRAME, some_rows
+from fairjax.reading.tables.splits import label
 
 _MAX_QUANTILES = 99
 _log = logging.getLogger("fairjax")

@@ -15,10 +15,11 @@ from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.pacing import boston
 from fairjax.pacing.standards import read_standards
-from fairjax.results import births, format_duration
-from fairjax.results.splits import Splits
-from fairjax.results.table import Source
-from fairjax.results.units import Date, parse_date, written_seconds
+from fairjax.reading import format_duration
+from fairjax.reading.cells import births
+from fairjax.reading.cells.units import Date, parse_date, written_seconds
+from fairjax.reading.table import Source
+from fairjax.reading.tables.splits import Splits
 
 _SPARE_MIN = (1, 2, 5, 10, 20)
 _YEAR_DAYS = 365.25

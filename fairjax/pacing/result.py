@@ -19,11 +19,12 @@ from fairjax.pacing import intake as intakes
 from fairjax.pacing.field import Field
 from fairjax.pacing.intake import Intake
 from fairjax.pacing.methods import DEFAULT, WITH_INTERVALS, Answer, Ask, Network, Published
-from fairjax.results import parse_distance, parse_duration, read_splits, statuses, vocabulary
-from fairjax.results.hints import NO_HINTS, Hints
-from fairjax.results.splits import Splits
-from fairjax.results.table import Source
-from fairjax.results.units import Date, written_seconds
+from fairjax.reading import parse_distance, parse_duration, read_splits
+from fairjax.reading.cells import statuses, vocabulary
+from fairjax.reading.cells.units import Date, written_seconds
+from fairjax.reading.hints import NO_HINTS, Hints
+from fairjax.reading.table import Source
+from fairjax.reading.tables.splits import Splits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

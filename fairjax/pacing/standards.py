@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fairjax.errors import InputError
-from fairjax.results import durations, people, vocabulary
-from fairjax.results.columns import Column, meaning
-from fairjax.results.formats.header import Header
-from fairjax.results.hints import NO_HINTS
-from fairjax.results.table import Source, read_table, without_other_rows
+from fairjax.reading.cells import durations, people, vocabulary
+from fairjax.reading.formats.header import Header
+from fairjax.reading.hints import NO_HINTS
+from fairjax.reading.table import Source, read_table, without_other_rows
+from fairjax.reading.tables.columns import Column, meaning
 
 _NEEDS = "needs the columns sex, age (a band such as 35-39 or 80+) and time (h:mm:ss, or time_s)."
 

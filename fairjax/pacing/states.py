@@ -8,8 +8,8 @@ import pandas as pd
 
 from fairjax.pacing.cutoff import Cutoff, overdue
 from fairjax.pacing.intake import Intake
-from fairjax.results import statuses
-from fairjax.results.splits import label
+from fairjax.reading.cells import statuses
+from fairjax.reading.tables.splits import label
 
 NAMES = ("finished", "racing", "overdue", "dnf", "dns", "dq")
 FINISHED, RACING, OVERDUE, DNF, DNS, DQ = range(len(NAMES))

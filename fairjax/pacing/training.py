@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from fairjax.inference import programs
+from fairjax.inference import compilation
 from fairjax.inference.threads import in_threads
 from fairjax.pacing.chunks import over_runners
 from fairjax.pacing.core import forecast, network
@@ -87,5 +87,5 @@ def _descend(table: Any, rows: Any, runners: int, seed: int) -> network.Weights:
     state = weights, [np.int32(0), *map(np.zeros_like, 2 * weights)]
     for rates in _RATE * np.minimum(20 * done + 0.02, 1) * (1 - done):
         batches = table[rows[random.integers(len(rows), size=(_STEPS_A_CALL, network.BATCH))]]
-        state = programs.run(network.train, (), "float32", state, batches, rates, min(_DECAY / runners, 10) + 0.01)
+        state = compilation.run(network.train, (), "float32", state, batches, rates, min(_DECAY / runners, 10) + 0.01)
     return state[0]

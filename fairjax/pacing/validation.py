@@ -15,10 +15,10 @@ from fairjax.pacing.field import Field
 from fairjax.pacing.fitting import History, from_fields, read_history
 from fairjax.pacing.methods import METHODS, Ask
 from fairjax.pacing.result import Duration
-from fairjax.results import parse_duration
-from fairjax.results.hints import NO_HINTS, Hints
-from fairjax.results.splits import label
-from fairjax.results.units import MARATHON_KM
+from fairjax.reading import parse_duration
+from fairjax.reading.cells.units import MARATHON_KM
+from fairjax.reading.hints import NO_HINTS, Hints
+from fairjax.reading.tables.splits import label
 
 DESIGNS = ("cut", "stop", "paper")
 COMPARED = ("default", "knn", "constant-pace")

@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from fairjax.files import PathLike, replacing
-from fairjax.results.units import format_duration
+from fairjax.reading.cells.units import format_duration
 
 GREY = "#666666"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.

@@ -1,14 +1,14 @@
 """Which distances make a triathlon fair: those at which every leg's time has the same standard deviation."""
 
 from fairjax.triathlon import core
-from fairjax.triathlon.compression import compress, tally
+from fairjax.triathlon.auditing import Audit, audit
 from fairjax.triathlon.example import example_results
 from fairjax.triathlon.fitting import fit
-from fairjax.triathlon.inputs import model_data
-from fairjax.triathlon.races.audit import Audit, audit
-from fairjax.triathlon.races.reference import reference
-from fairjax.triathlon.races.result import HierarchicalFit
+from fairjax.triathlon.hierarchical.reference import reference
+from fairjax.triathlon.hierarchical.result import HierarchicalFit
 from fairjax.triathlon.result import TriathlonFit
+from fairjax.triathlon.thesis.compression import compress, tally
+from fairjax.triathlon.thesis.inputs import model_data
 
 __all__ = [
     "Audit",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairjax.results import read_results
+from fairjax.reading import read_results
 
 EXAMPLE_PATH = Path(__file__).with_name("simulated_example.csv.gz")
 EXAMPLE_NOTE = "the embedded example: not real results, but simulated from Tables 3.1 and 4.5 of Curtis (2004)"

@@ -13,10 +13,10 @@ from jax import Array
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
-from fairjax.inference import programs
+from fairjax.inference import compilation
 from fairjax.inference.intervals import interval
 from fairjax.inference.threads import in_threads
-from fairjax.results import parse_distance, parse_duration
+from fairjax.reading import parse_distance, parse_duration
 from fairjax.triathlon.core import Solution, match_leg, match_level, match_total
 from fairjax.triathlon.core.solver import Curve
 
@@ -88,7 +88,7 @@ def solve(legs: Legs, target: Target, precision: str) -> Courses:
         (np.int32(target.leg), target.value / (legs.km if anchored else 1)),
         (_MATCHERS[target.kind], *legs[1:4]),
     )
-    program = programs.compiled(_solve_block, statics, precision, blocks[0], *goal)
+    program = compilation.compiled(_solve_block, statics, precision, blocks[0], *goal)
     solved = in_threads(lambda block: program(block, *goal), blocks)
     courses = jax.tree.map(lambda *parts: np.concatenate(parts)[:count].T, *solved)
     km = courses.distance.astype(float) * legs.km
@@ -100,7 +100,7 @@ def solve(legs: Legs, target: Target, precision: str) -> Courses:
 def evaluate(curve: Curve, draws: Any, leg: int, distances: Floats, precision: str) -> Floats:
     """One leg's curve [distance, draw], for draws spread evenly through the posterior."""
     rows = np.linspace(0, len(jax.tree.leaves(draws)[0]) - 1, _BLOCK).astype(int)
-    return programs.run(_along, (curve,), precision, jax.tree.map(lambda leaf: leaf[rows, leg], draws), distances)
+    return compilation.run(_along, (curve,), precision, jax.tree.map(lambda leaf: leaf[rows, leg], draws), distances)
 
 
 def _along(curve: Curve, draws: Any, distances: Array) -> Array:

@@ -5,16 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from fairjax import results as reader
+from fairjax import reading as reader
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.inference import Options
-from fairjax.results import subsets
-from fairjax.triathlon import inputs, thesis_fit
-from fairjax.triathlon.races.cleaning import clean
-from fairjax.triathlon.races.fitting import fit_races
-from fairjax.triathlon.races.reference import DEFAULT_CURVE
-from fairjax.triathlon.races.reference import reference as shipped
-from fairjax.triathlon.races.result import HierarchicalFit
+from fairjax.reading import subsets
+from fairjax.triathlon.hierarchical.cleaning import clean
+from fairjax.triathlon.hierarchical.fitting import fit_races
+from fairjax.triathlon.hierarchical.reference import DEFAULT_CURVE
+from fairjax.triathlon.hierarchical.reference import reference as shipped
+from fairjax.triathlon.hierarchical.result import HierarchicalFit
+from fairjax.triathlon.thesis import fitting, inputs
 
 MODELS = ("hierarchical", "thesis", "published")
 
@@ -69,7 +69,7 @@ def fit(
     if model == "published":
         if results is not None or priors or subset:
             raise InputError("The published model is the thesis's own estimates, so it takes no results or priors.")
-        return thesis_fit.as_published()
+        return fitting.as_published()
     if results is None and model == "hierarchical" and reference in (None, True):
         if subset:
             raise InputError("The reference fit is of all age-group athletes together. A subset needs results.")
@@ -80,9 +80,7 @@ def fit(
     frame = reader.read_results(results)
     frame.attrs = dict(results.attrs)
     if model == "thesis":
-        fitted = thesis_fit.fit_one(
-            thesis_fit.prepare(thesis_fit.usable(frame, subset or {}, screen), priors or {}), options
-        )
+        fitted = fitting.fit_one(fitting.prepare(fitting.usable(frame, subset or {}, screen), priors or {}), options)
     else:
         fitted = fit_races(frame, clean(frame, subset or {}, screen), curve, reference, options, subset or {}, screen)
     if not fitted.converged:

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from fairjax.arrays import Floats
-from fairjax.inference import programs
+from fairjax.inference import compilation
 from fairjax.inference.intervals import interval
+from fairjax.reading import KM_PER_MILE
 from fairjax.report import style
-from fairjax.results import KM_PER_MILE
 from fairjax.triathlon.core import Leg, lognormal, mean_time
 from fairjax.triathlon.core.thesis import location
 from fairjax.triathlon.fair import Legs, evaluate
@@ -89,7 +89,7 @@ def residuals(fit: "TriathlonFit", leg: str) -> Figure:
     data, index = fit.observed(leg), fit.legs.index(leg)
     at = Leg(jax.tree.map(lambda draws: draws[:, index].mean(), fit.curves.params), fit.curves.knots[index])
     distances, group = np.unique(data.distance, return_inverse=True)
-    mu = programs.run(location, (), fit.precision, at, np.resize(distances, _GRID * -(-len(distances) // _GRID)))
+    mu = compilation.run(location, (), fit.precision, at, np.resize(distances, _GRID * -(-len(distances) // _GRID)))
     z = (np.log(data.time + at.params.alpha) - mu[group]) / np.sqrt(at.params.sigma2)
 
     largest = np.sort(np.argsort(-np.bincount(group, data.weight))[:_MAX_PANELS])
@@ -130,7 +130,7 @@ def _evaluate(fit: "TriathlonFit", index: int, miles: Floats) -> dict[str, Float
     params, knots = fit.curves
     rows = np.linspace(0, len(params.tau1) - 1, _DRAWS).astype(int)
     leg = Leg(jax.tree.map(lambda draws: draws[rows, index], params), knots[index])
-    return programs.run(_curves_at, (), fit.precision, leg, miles)
+    return compilation.run(_curves_at, (), fit.precision, leg, miles)
 
 
 def _curves_at(leg: Leg, miles: Array) -> dict[str, Array]:

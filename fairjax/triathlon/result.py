@@ -11,10 +11,11 @@ from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import Fit
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
-from fairjax.results import KM_PER_MILE
-from fairjax.triathlon import fair, published
-from fairjax.triathlon.compression import Tally
+from fairjax.reading import KM_PER_MILE
+from fairjax.triathlon import fair
 from fairjax.triathlon.core import Leg, Params, mean_time, sd_time
+from fairjax.triathlon.thesis import published
+from fairjax.triathlon.thesis.compression import Tally
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,7 +7,7 @@ from shoes import COLUMNS
 
 import fairjax as fj
 from fairjax.batch import Replicate, Study, resampling
-from fairjax.triathlon import published
+from fairjax.triathlon.thesis import published
 
 THESIS = {"model": "thesis", "screen": False}
 

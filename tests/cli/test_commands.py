@@ -8,7 +8,7 @@ import helpers
 import pandas as pd
 import pytest
 
-from fairjax.results import format_duration
+from fairjax.reading import format_duration
 
 FILES = Path(__file__).parents[1] / "results" / "files" / "legs"
 OLYMPIC = "swim=1.5km,bike=40km,run=10km"

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import fairjax as fj
 from fairjax.cli.reporting import without_folders
-from fairjax.results import format_duration, to_csv
+from fairjax.reading import format_duration, to_csv
 
 COMMAND = [sys.executable, "-m", "fairjax"]
 # The command in a process that may write only five bytes to a file.

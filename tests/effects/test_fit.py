@@ -8,8 +8,8 @@ from scipy import optimize, special, stats
 from shoes import COLUMNS
 
 import fairjax as fj
-from fairjax.effects import estimation
 from fairjax.effects.answers import AVERAGE, NEW
+from fairjax.mixed import estimation
 
 
 def assert_agree(first, second):

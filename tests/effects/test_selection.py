@@ -7,7 +7,7 @@ import shoes
 
 import fairjax as fj
 from fairjax.effects import influence
-from fairjax.results import outliers, screening
+from fairjax.reading import outliers, screening
 
 VAPORFLY = {"time": "time", "treatment": "vaporfly", "athlete": "match_name", "course": "marathon", "race": "year"}
 

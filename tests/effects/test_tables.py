@@ -6,7 +6,7 @@ import pytest
 from shoes import COLUMNS
 
 import fairjax as fj
-from fairjax.results import format_duration
+from fairjax.reading import format_duration
 
 
 def clock(frame):

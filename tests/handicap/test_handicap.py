@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import fairjax as fj
-from fairjax.results import format_duration
+from fairjax.reading import format_duration
 
 FILES = Path(__file__).parent / "files"
 TIMES = fj.handicap.example_times(40, 6, seed=1)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fairjax as fj
-from fairjax.results import format_duration
+from fairjax.reading import format_duration
 
 TRAPS = Path(__file__).parents[1] / "results" / "files" / "traps"
 

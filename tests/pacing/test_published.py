@@ -107,7 +107,7 @@ def test_split_ratio_learns_a_constant_for_each_sex():
 
 def test_the_papers_worked_example():
     found = fj.pacing.fit(method="split-ratio").project_one({"30km": "2:55:00", "35km": "3:25:00"}, sex="F")
-    assert fj.results.format_duration(found["finish_s"]) == "4:07:10"
+    assert fj.reading.format_duration(found["finish_s"]) == "4:07:10"
 
 
 def test_the_rules():

@@ -97,7 +97,7 @@ def test_londons_dropouts(shipped, data_folder):
 
 
 def test_halfway_lies_where_the_times_put_it():
-    splits = fj.results.read_splits(TRAPS / "live_half_marathon.csv", None, fj.Hints())
+    splits = fj.reading.read_splits(TRAPS / "live_half_marathon.csv", None, fj.Hints())
     assert splits.km.tolist() == [5, 10, 21.0975 / 2, 15]
     table = fj.pacing.fitting.without_history(splits).project(splits)
     np.testing.assert_allclose(table["finish_s"], splits.seconds[-1] * 21.0975 / 15, rtol=0.06)
@@ -107,7 +107,7 @@ def test_halfway_lies_where_the_times_put_it():
 
 def test_a_live_files_last_column_need_not_be_the_finish():
     def length(frame):
-        return fj.pacing.fitting.without_history(fj.results.read_splits(frame, None, fj.Hints())).length
+        return fj.pacing.fitting.without_history(fj.reading.read_splits(frame, None, fj.Hints())).length
 
     live = example_splits(500, stopped="1:45:00").loc[:, :"21.0975km"]
     with pytest.raises(fj.InputError, match=r"may or may not be the finish.*--distance"):
@@ -118,7 +118,7 @@ def test_a_live_files_last_column_need_not_be_the_finish():
 
 
 def finishers(times, **columns):
-    seconds = [fj.results.parse_duration(time) for time in times]
+    seconds = [fj.reading.parse_duration(time) for time in times]
     return pd.DataFrame({"sex": "M", **columns, "21.0975km": np.divide(seconds, 2), "42.195km": seconds})
 
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 import fairjax as fj
 from fairjax.inference.mode import find_modes, starting_points
-from fairjax.triathlon import compress, core, inputs, model_data, published, tally
+from fairjax.triathlon import compress, core, model_data, tally
 from fairjax.triathlon.core.centred import Problem, density_around, parameters
+from fairjax.triathlon.thesis import inputs, published
 
 PRIORS, KNOTS = core.THESIS_PRIORS["run"], helpers.KNOTS["run"]
 

@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from fairjax.triathlon import core, published
+from fairjax.triathlon import core
 from fairjax.triathlon.core import lognormal
 from fairjax.triathlon.core.centred import Problem, density_around, parameters
 from fairjax.triathlon.core.growth import progress_growth
+from fairjax.triathlon.thesis import published
 
 RUN, PRIORS, KNOTS = published.MEANS["run"], core.THESIS_PRIORS["run"], helpers.KNOTS["run"]
 MILES = np.array([3.1, 6.21, 13.1, 26.2, 52.4])

@@ -10,7 +10,8 @@ import pytest
 from scipy import stats
 
 import fairjax as fj
-from fairjax.triathlon import core, published
+from fairjax.triathlon import core
+from fairjax.triathlon.thesis import published
 
 FILES = Path(__file__).parent / "files"
 TRUTH = np.ravel(list(published.MEANS.values()))

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairjax.triathlon import core, published
+from fairjax.triathlon import core
+from fairjax.triathlon.thesis import published
 
 KNOTS = np.array(list(helpers.KNOTS.values()))
 LEGS = core.Leg(core.Params(*np.transpose(list(published.MEANS.values()))), KNOTS)

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fairjax.changes import Moved
+from fairjax.increments import Incremented
 from fairjax.triathlon.core import race as one_race
 from fairjax.triathlon.core.race import Nodes, Race
 from fairjax.triathlon.core.scaling import Scaling, log_size
@@ -199,7 +199,7 @@ def density_around(origin: Array, problem: Problem) -> Callable[[Array], Array]:
     def likelihood(at: Array, by: Array, nodes: Nodes) -> Array:
         """Carrying the change apart costs time, and only float32 needs it."""
         if at.dtype == jnp.float32:
-            return one_race.log_likelihood(Moved(at, by), nodes).by
+            return one_race.log_likelihood(Incremented(at, by), nodes).by
         return one_race.log_likelihood(at + by, nodes)
 
     def log_density(step: Array) -> Array:

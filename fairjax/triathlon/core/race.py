@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fairjax import changes
+from fairjax import increments
 from fairjax.triathlon.core.growth import decay
 
 
@@ -68,25 +68,25 @@ def from_position(position: Array, nodes: Nodes) -> tuple[Race, Array]:
 
 
 def log_likelihood(position: Any, nodes: Nodes) -> Any:
-    """The log-density of all the race's times in minutes. The coordinates [4, leg] may be `Moved`."""
-    logit, mu, log_sigma, link = changes.unstack(position)
+    """The log-density of all the race's times in minutes. The coordinates [4, leg] may be `Incremented`."""
+    logit, mu, log_sigma, link = increments.unstack(position)
     b, size = _bend(logit, nodes), len(nodes.spread)
-    y = changes.log1p(b[:, None] * nodes.time) * (1 / b)[:, None]
-    z = nodes.root * (y - mu[:, None]) * changes.exp(-log_sigma)[:, None]
+    y = increments.log1p(b[:, None] * nodes.time) * (1 / b)[:, None]
+    z = nodes.root * (y - mu[:, None]) * increments.exp(-log_sigma)[:, None]
     jacobian = -b * (nodes.root**2 * y).sum(1) - nodes.count * (log_sigma + jnp.log(nodes.spread))
 
     # With one factor, the inverse of the correlation matrix is diag(cosh^2) - g g' / total.
     # Its diagonal is formed from the other legs, since that difference loses its digits as a loading nears 1.
-    sinh, cosh = changes.sinh(link), changes.cosh(link)
+    sinh, cosh = increments.sinh(link), increments.cosh(link)
     own, g, total = cosh**2, sinh * cosh, 1 + (sinh**2).sum()
-    others = 1 + changes.product(1 - jnp.eye(size, dtype=nodes.time.dtype), sinh**2)
-    legs = changes.unstack(z * g[:, None])
+    others = 1 + increments.product(1 - jnp.eye(size, dtype=nodes.time.dtype), sinh**2)
+    legs = increments.unstack(z * g[:, None])
     products = sum(
-        (legs[first] * changes.product(overlap, legs[second])).sum()
+        (legs[first] * increments.product(overlap, legs[second])).sum()
         for (first, second), overlap in zip(pairs(size), nodes.overlap, strict=True)
     )
     squares = ((own * others * (z**2).sum(1)).sum() - 2 * products) / total
-    log_determinant = changes.log(total) - changes.log(own).sum() + size * math.log(2 * math.pi)
+    log_determinant = increments.log(total) - increments.log(own).sum() + size * math.log(2 * math.pi)
     return jacobian.sum() - (squares + nodes.count * log_determinant) / 2
 
 
@@ -129,10 +129,10 @@ def equal_share_sds(correlations: Array) -> Array:
 
 def _bend(logit: Any, nodes: Nodes) -> Any:
     """b, kept a rounding error away from zero, where it divides."""
-    b = -changes.sigmoid(-logit) / nodes.high - changes.sigmoid(logit) / nodes.low
+    b = -increments.sigmoid(-logit) / nodes.high - increments.sigmoid(logit) / nodes.low
 
     def away(b: Array) -> Array:
         least = jnp.finfo(b.dtype).eps ** 0.5
         return lax.stop_gradient(jnp.where(jnp.abs(b) < least, least - b, 0))
 
-    return changes.nudged(b, away)
+    return increments.nudged(b, away)

@@ -1,0 +1,134 @@
+"""A fit's draws as plain arrays, with the athletes' own effects drawn exactly when they are asked for.
+
+Those would be most of a fit's size, so they are never stored. They are drawn a block of athletes at a time, each
+block from its own seed, so that every question sees the same draws.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from fairjax.arrays import Floats, Integers
+from fairjax.inference import compilation
+from fairjax.inference.threads import in_threads
+from fairjax.mixed.core import athletes
+from fairjax.mixed.design import Design
+from fairjax.mixed.observations import Observations
+from fairjax.mixed.sums import as_matrix
+
+BLOCK, _CHUNK, _ROWS = 32, 2048, 64
+
+
+def draw_block(projected: athletes.Pair, shape: athletes.Shape, chunk: athletes.Pair, bits: Any) -> athletes.Pair:
+    """Intercepts and slopes [athlete, draw], from the two parts of Q'[B y], each [athlete, column].
+
+    `chunk` holds the shared effects [column, draw], and the athlete's two variances and the residual's [3, draw].
+    `bits` is a pair of random uint32 [athlete, draw].
+    """
+    shared, (intercept, slope, residual) = chunk[0], chunk[1][:, None]
+    t1, t2 = (part[:, -1:] - jnp.matmul(part[:, :-1], shared, precision="highest") for part in projected)
+    # Seven digits of noise are plenty. NumPy's bits and this inverse make it in half the time of JAX's normals.
+    uniform = ((part >> 8).astype(jnp.float32) * 2**-24 for part in bits)
+    first, second = (math.sqrt(2) * lax.erf_inv(2 * part + (2**-24 - 1)).astype(t1.dtype) for part in uniform)
+    shape = jax.tree.map(lambda entry: entry[:, None], shape)
+    return athletes.draw(shape, intercept, slope, residual, (t1, t2), (first, second))
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The SDs by name [draw], and each shared term's effects [draw, level], on the design's centred scale."""
+
+    design: Design
+    estimated: Mapping[str, Floats]
+    effects: Mapping[str, Floats]
+    seed: int
+    precision: str
+
+    def __len__(self) -> int:
+        return len(self.estimated["resid"])
+
+    def sd(self, term: str) -> Floats:
+        """Draws of a term's SD, or of the residual's; zero for a term that the model lacks."""
+        return self.design.sd_of(term, self.estimated)
+
+    def random(self, *purpose: int) -> np.random.Generator:
+        """Noise that the fit's seed fixes, and that is independent of the sampler's and of other purposes'."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=purpose))
+
+    @functools.cached_property
+    def shared(self) -> Floats:
+        """All shared effects [column, draw], in the design's order."""
+        whole = np.zeros((self.design.columns, len(self)))
+        for term, span in self.design.spans.items():
+            whole[span] = self.effects[term].T
+        return whole
+
+    def over_athletes(
+        self, work: Callable[[slice, Floats], Any], blocks: Iterable[int] | None = None, out: Floats | None = None
+    ) -> list[Any]:
+        """`work(athletes, intercepts and slopes [2, athlete, draw])` for each block of athletes, side by side.
+
+        The draws are written into `out` [2, athlete, draw] if it is given.
+        """
+        basis, _, first, second = self.design.projection
+        count, variances = (
+            first.shape[0],
+            np.array([self.sd(name) ** 2 for name in ("athlete", "athlete_slope", "resid")]),
+        )
+        parts = [slice(start, start + _CHUNK) for start in range(0, len(self), _CHUNK)]
+        chunks = [tuple(_filled(rows.T[part], _CHUNK).T for rows in (self.shared, variances)) for part in parts]
+        chunks = compilation.placed(chunks, self.precision)
+
+        def inputs(block: int) -> tuple[Any, athletes.Shape]:
+            members = slice(block * BLOCK, (block + 1) * BLOCK)
+            projected = tuple(_filled(part[members].toarray(), BLOCK) for part in (first, second))
+            return projected, athletes.Shape(*(_filled(entry[members], BLOCK) for entry in basis.shape))
+
+        program = compilation.compiled(draw_block, (), self.precision, *inputs(0), chunks[0], _bits(self.random(0)))
+
+        def one(block: int) -> Any:
+            members, given = slice(block * BLOCK, min((block + 1) * BLOCK, count)), inputs(block)
+            own = np.empty((2, members.stop - members.start, len(self))) if out is None else out[:, members]
+            random = self.random(0, block)
+            for part, chunk in zip(parts, chunks, strict=True):
+                for place, drawn in zip(own[..., part], program(*given, chunk, _bits(random)), strict=True):
+                    place[:] = drawn[: place.shape[0], : place.shape[1]]
+            return work(members, own)
+
+        return in_threads(one, list(range(-(-count // BLOCK)) if blocks is None else blocks))
+
+    def over_rows(self, rows: Observations, work: Callable[[Integers, Floats], Any]) -> list[Any]:
+        """`work(row numbers, their means [row, draw])` for a few rows at a time. Unseen levels add nothing."""
+        data = self.design.rows(rows)
+        matrix, shared = as_matrix(data.column, data.value, self.design.columns), self.shared
+        order = np.argsort(data.who, kind="stable")
+        ordered = data.who[order]
+
+        def one(members: slice, own: Floats | None) -> list[Any]:
+            numbers, done = order[slice(*np.searchsorted(ordered, [members.start, members.stop]))], []
+            for part in np.split(numbers, range(_ROWS, len(numbers), _ROWS)) if len(numbers) else ():
+                means = matrix[part] @ shared + self.design.response.mean()
+                if own is not None:
+                    who = data.who[part] - members.start
+                    means += own[0, who] + own[1, who] * data.z[part, None]
+                done.append(work(part, means))
+            return done
+
+        known = self.over_athletes(one, np.unique(data.who[data.who >= 0] // BLOCK).tolist())
+        return [result for results in (one(slice(-1, 0), None), *known) for result in results]
+
+
+def _bits(random: np.random.Generator) -> tuple[Any, ...]:
+    return tuple(random.bit_generator.random_raw(BLOCK * _CHUNK).view(np.uint32).reshape(2, BLOCK, _CHUNK))
+
+
+def _filled(rows: Floats, length: int) -> Floats:
+    """Filled out with copies of the last row, which are valid inputs."""
+    return rows if len(rows) == length else rows[np.minimum(np.arange(length), len(rows) - 1)]

@@ -1,0 +1,95 @@
+"""Who the athletes are: sex and age, from their own columns or from a division such as `F 35-39`."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairjax.arrays import Floats
+from fairjax.reading.cells import parsing, vocabulary
+from fairjax.reading.tables.columns import Column
+
+# As in W35, 35-39 F and the French SEH or M1F.
+_DIVISION = re.compile(r"(?:se|es|ju|[vm]\d) ?([mfh])|([mfwhk])[a-z]{0,2} ?\d\d.*|.*\d\d ?([mfwhk])")
+_BAND = re.compile(r"(?<!\d)(\d\d)(?!\d)(?: (\d\d)(?!\d))?")
+# A division that gives only its lowest age is taken to be five years wide.
+_BAND_YEARS, _OLDEST = 5, 110
+_UNKNOWN = (math.nan, math.nan)
+_NAMING = {word for word, role in vocabulary.LABELS.items() if role == "bib"}
+_NAMING |= {*vocabulary.RUNNERS, *vocabulary.FORENAMES, *vocabulary.SURNAMES, *vocabulary.IDS}
+
+
+def naming(headers: Iterable[object]) -> list[int]:
+    """The positions of the columns that say who an athlete is: names, bibs and licence numbers."""
+    return [position for position, header in enumerate(headers) if vocabulary.heading(str(header)) in _NAMING]
+
+
+def sexes(table: pd.DataFrame, columns: Sequence[Column]) -> tuple[Any, Column | None]:
+    """M, F or X, and where from: the first of these columns that is not a rank, or else a division.
+
+    Any other word in a column of sexes stays as typed.
+    """
+    for column in columns:
+        codes, distinct = pd.factorize(table.iloc[:, column.position])
+        if len(distinct) <= 3 or not pd.Series(distinct[:20]).astype(str).str.contains(r"\d").any():
+            words = [vocabulary.plain(cell) for cell in distinct]
+            if any(word.isdigit() for word in words) and len(columns) > 1:
+                continue
+            return _sexes(words, [str(cell) for cell in distinct])[codes], column
+    for column in _divisions(table):
+        codes, distinct = pd.factorize(table.iloc[:, column.position])
+        if len(distinct) < 500:
+            found = _sexes([_sex_of(vocabulary.plain(cell)) for cell in distinct], [None] * len(distinct))
+            # With no women's division, M may stand for masters.
+            if {"M", "F"} <= set(found.dropna()) and 2 * found[codes].isna().sum() <= len(codes):
+                return found[codes], column
+    return None, None
+
+
+def ages(table: pd.DataFrame, columns: Sequence[Column]) -> tuple[Floats | None, Column | None]:
+    """The least and most years [2, row], and where from: the first of these columns, or else a division's band."""
+
+    def read(column: Column) -> Floats:
+        codes, distinct = pd.factorize(table.iloc[:, column.position])
+        bounds = np.array([*(_years(cell, column in columns) for cell in distinct.tolist()), _UNKNOWN]).T
+        return np.where((bounds[0] > 0) & (bounds[1] <= _OLDEST), bounds, np.nan)[:, codes]
+
+    for column in columns:
+        if not np.isnan(years := read(column)).all() or not _divisions(table):
+            return years, column
+    for column in _divisions(table):
+        if vocabulary.plain(column.header) != "wave" and 2 * np.isnan(years := read(column)).sum() < years.size:
+            return years, column
+    return None, None
+
+
+def _divisions(table: pd.DataFrame) -> list[Column]:
+    headers = [str(header).strip() for header in table.columns]
+    return [Column(i, header) for i, header in enumerate(headers) if vocabulary.heading(header) in vocabulary.DIVISIONS]
+
+
+def _sexes(words: list[str], otherwise: list[Any]) -> Any:
+    """An entry for each word, and a last one that is missing."""
+    # Beside H for hombre, M is mujer; beside H for Herren or U for uomo, D is Damen or donna.
+    meanings = vocabulary.SEXES | ({"m": "F"} if "h" in words and "f" not in words else {})
+    meanings |= {"d": "F", "u": "M"} if "d" in words and "m" not in words else {}
+    return pd.array([*map(meanings.get, words, otherwise), None], dtype="str")
+
+
+def _sex_of(division: str) -> str:
+    if match := _DIVISION.fullmatch(division[:40]):
+        return match[1] or match[2] or match[3]
+    return next((word for word in division.split() if word in vocabulary.SEXES and word != "v"), "")
+
+
+def _years(cell: Any, exact: bool) -> tuple[float, float]:
+    """In a column of divisions, a number, or one over another, is a rank. U23 is an upper limit."""
+    if (years := parsing.bare(cell)) is not None:
+        return (years, years) if exact else _UNKNOWN
+    word = vocabulary.plain(str(cell)[:40])
+    if "/" in str(cell) or re.search(r"u(nder)? ?\d", word) or not (match := _BAND.search(word)):
+        return _UNKNOWN
+    return int(match[1]), int(match[2] or int(match[1]) + _BAND_YEARS - 1)

@@ -1,0 +1,176 @@
+"""A club's times, from a long table or a wide sheet of runners by races, to a row for each result."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairjax.errors import InputError
+from fairjax.reading.cells import durations, spreadsheet, statuses, vocabulary
+from fairjax.reading.faults import FRAME, Faults, some_rows
+from fairjax.reading.formats.header import Header
+from fairjax.reading.hints import IGNORE, Hints
+from fairjax.reading.table import Source, read_table, without_other_rows
+from fairjax.reading.tables import layouts, named, race_columns
+from fairjax.reading.tables.columns import Column, candidates
+
+_ROLES = {"runner": vocabulary.RUNNERS, "race": vocabulary.RACES, "date": sorted(vocabulary.DATES)}
+_SHAPES = (
+    "needs the columns runner, race and time, or a column of runners and then one of times for each race. "
+    "Name them with --column, as in runner=HEADER."
+)
+_log = logging.getLogger("fairjax")
+
+
+def read_club(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
+    """The columns `runner`, `race`, `time_s` and `status`, indexed by the source's rows; and what to call the source.
+
+    A status is what the table states, as a position in `statuses.NAMES`.
+    """
+
+    def score(row: list[str]) -> float:
+        filled = [cell for cell in row if cell.strip()]
+        plausible = len(filled) > 1 and not any(":" in cell and cell[0].isdigit() for cell in filled)
+        return plausible * (len(row) / 1e4 + len(_find(row, hints)))
+
+    table, faults = read_table(source, Header(score, f"found no header. It {_SHAPES}"), hints)
+    name = faults.source
+    if (
+        name == FRAME
+        and not _find(list(table.columns), hints).keys() & {"runner"}
+        and (
+            table.index.name or table.dtypes.map(lambda kind: kind.kind in "fm").all() or table.index.dtype.kind == "O"
+        )
+    ):
+        table = table.rename_axis("runner").reset_index()
+    hints.check(list(table.columns), name, {*_ROLES, "time", "status"}.__contains__, "runner, race, date, time, status")
+    found = _find(list(table.columns), hints)
+    long = "race" in found and "time" in found
+    if table.shape[1] < 2 or ("runner" not in found and (long or layouts.looks_timed(table.iloc[:50, 0]))):
+        raise InputError(f"{name} {_SHAPES}")
+    found.setdefault("runner", [Column(0, str(table.columns[0]))])
+    table = without_other_rows(
+        table, found["time"][0].position if long else table.shape[1] - 1, faults, names_first=not long
+    )
+    runners = _joined(table, found["runner"])
+    if long:
+        races, columns = _joined(table, found["race"]), [_filled(table, found["time"])]
+        # A date tells apart the years of one race, if that needs doing.
+        if "date" in found and pd.Series(dates := _joined(table, found["date"])).groupby(races).nunique().max() > 1:
+            races = (pd.Series(races) + (" " + pd.Series(dates)).fillna("")).array
+    else:
+        races, columns = np.zeros(len(table)), race_columns.find(table, found["runner"], hints, name)
+        if len(columns) < 2:
+            raise InputError(f"{name} {_SHAPES}")
+    seconds, words = _seconds(table, columns, races, hints, faults)
+    # In a sheet, a column of statuses is about the runner, and not about any one race.
+    own = candidates(list(table.columns), (), hints).get("status", [])
+    status = statuses.stated(table, own, words, hints, faults) if long else words.T.ravel()
+    faults.report()
+    if name != FRAME:
+        taken = ", ".join(
+            f"{' and '.join(repr(c.header) for c in (found[role] if role == 'runner' else found[role][:1]))} as {role}"
+            for role in (("runner", "race", "time") if long else ("runner",))
+        )
+        _log.info(
+            "%s: %s rows; read %s%s.",
+            name,
+            f"{len(table):,}",
+            taken,
+            "" if long else f", and {len(columns)} columns as races: {', '.join(repr(c.header) for c in columns[:50])}",
+        )
+    if long:
+        return pd.DataFrame(
+            {"runner": runners, "race": races, "time_s": seconds[0], "status": status}, table.index
+        ), name
+    races = named.labels(pd.Series([column.header for column in columns]))
+    row, race = np.divmod(np.arange(seconds.size), len(columns))
+    frame = pd.DataFrame(
+        {"runner": runners.take(row), "race": races.take(race), "time_s": seconds.T.ravel(), "status": status},
+        table.index[row],
+    )
+    # A blank cell is no result. One is kept for a runner with none, so that the runner is accounted for.
+    stated = frame["time_s"].notna().to_numpy() | (status != statuses.UNSTATED)
+    return frame[stated | ((race == 0) & np.isnan(seconds).all(axis=0)[row])], name
+
+
+def read_entrants(source: Source | Sequence[str], hints: Hints) -> pd.Series:
+    """Names: from a list, or from a table's column of runners."""
+    if isinstance(source, list | tuple | pd.Series | pd.Index | np.ndarray):
+        return pd.Series(named.labels(pd.Series(list(source), dtype=object))).dropna()
+    hints = Hints(
+        columns={role: header for role, header in hints.columns.items() if role == "runner"}, encoding=hints.encoding
+    )
+    header = Header(lambda row: "runner" in _find(row, hints), "a list of entrants needs the header runner or name.")
+    table, faults = read_table(source, header, hints)
+    if "runner" not in (found := _find(list(table.columns), hints)):
+        raise InputError(f"{faults.source}: {header.missing}")
+    return pd.Series(_joined(table, found["runner"])).dropna()
+
+
+def _find(headers: Sequence[Any], hints: Hints) -> dict[str, list[Column]]:
+    """The columns for each role that the headers show. A runner's name may take two."""
+    roles, found = hints.roles(headers), {}
+    words = {vocabulary.heading(str(header)): i for i, header in reversed(list(enumerate(headers))) if i not in roles}
+    for role, known in _ROLES.items():
+        found[role] = [i for i in roles if roles[i] == role] or [words[word] for word in known if word in words][:1]
+    first, last = (
+        [words[word] for word in sorted(known) if word in words][:1]
+        for known in (vocabulary.FORENAMES, vocabulary.SURNAMES)
+    )
+    if "runner" not in roles.values() and (first or last) and not (first and last and found["runner"]):
+        # Beside Vorname or Prénom, Name and Nom are the surname.
+        found["runner"] = sorted({*first, *last, *found["runner"]}, key=lambda i: i not in first)
+    columns = {role: [Column(i, str(headers[i]).strip()) for i in places] for role, places in found.items() if places}
+    as_totals = Hints(
+        columns={
+            IGNORE: [f"#{i + 1}" for i in roles if roles[i] != "time"],
+            "total": [f"#{i + 1}" for i in roles if roles[i] == "time"],
+        }
+    )
+    times = [
+        c
+        for c in candidates(headers, (), as_totals).get("total_s", [])
+        if c.position in roles or vocabulary.plain(c.header) != "overall"
+    ]
+    return columns | ({"time": times} if times else {})
+
+
+def _joined(table: pd.DataFrame, columns: Sequence[Column]) -> Any:
+    parts = [pd.Series(named.labels(table.iloc[:, column.position])) for column in columns]
+    return named.labels(parts[0].str.cat(parts[1:], sep=" ", na_rep="")) if len(parts) > 1 else parts[0].array
+
+
+def _filled(table: pd.DataFrame, columns: Sequence[Column]) -> Column:
+    """The first of these columns that is not blank."""
+    return next((column for column in columns if table.iloc[:, column.position].notna().any()), columns[0])
+
+
+def _seconds(
+    table: pd.DataFrame, columns: Sequence[Column], races: Any, hints: Hints, faults: Faults
+) -> tuple[Any, Any]:
+    """The times, and the statuses that stand in for times, each [column, row]. `races` label the rows.
+
+    Bare numbers are seconds if, as minutes, every race would take most of a day.
+    """
+    parsed = []
+    for column in columns:
+        values = table.iloc[:, column.position]
+        times = durations.without_negatives(durations.parse(values, column, faults, hints.unit), values, column, faults)
+        known = ~np.isnan(times.values)
+        if times.bare and layouts.median(times.values) < 600:
+            faults.note_cells(known, values, column, f"a bare number needs a unit. {durations.GIVE_UNIT}", fatal=True)
+        elif times.bare:
+            _log.info("%s: took the numbers under %r for seconds.", faults.source, column.header)
+        elif not (column.unit or hints.unit):
+            spreadsheet.mend_races(times.values, races, table.index, faults.source)
+            long = times.values >= 12 * 3600
+            if long.sum() > 1 and np.all(times.values[long] % 60 == 0):
+                faults.refuse(
+                    f"row {some_rows(table.index, long)}, column {column.header!r}: a spreadsheet seems to have taken "
+                    "mm:ss for hours and minutes. Write h:mm:ss or, if these are hours, confirm with --time-unit h."
+                )
+        parsed.append(times)
+    return np.array([times.values for times in parsed]), np.array([times.words for times in parsed])

@@ -1,0 +1,142 @@
+"""Tables whose columns the user names, and their cells as labels, yes or no, and numbers."""
+
+import logging
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairjax.arrays import Floats, Integers
+from fairjax.errors import InputError
+from fairjax.reading.cells import durations, parsing, statuses, vocabulary
+from fairjax.reading.cells.units import SECONDS
+from fairjax.reading.faults import Faults
+from fairjax.reading.formats.header import Header
+from fairjax.reading.hints import IGNORE, NO_HINTS, Hints, find_all, matching, numbered
+from fairjax.reading.table import Source, read_table, without_other_rows
+from fairjax.reading.tables.columns import Column, candidates
+
+# One that ends a label, or ends a course's name in that of a race day such as `Boston. / 2019`.
+_CLOSING_STOP = re.compile(r"(?<=[^. ])[.\u3002]{1,3}(?=$| / )")
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+
+
+def read_named(
+    source: Source, names: Sequence[str], optional: Sequence[str] = (), hints: Hints = NO_HINTS
+) -> tuple[pd.DataFrame, dict[str, Column], Faults]:
+    """A table that has these columns, where each stands, and its faults so far. Case and spacing may differ."""
+    header = Header(
+        score=lambda row: sum(bool(matching(row, name)) for name in set(names)),
+        missing=f"found no header with the columns {', '.join(map(repr, names))}.",
+        numbered=numbered(names),
+    )
+    table, faults = read_table(source, header, hints)
+    headers = list(table.columns)
+    wanted = [*names, *filter(partial(matching, headers), optional)]
+    found = dict(zip(wanted, find_all(headers, wanted, faults.source), strict=True))
+    columns = {name: Column(position, str(headers[position]).strip()) for name, position in found.items()}
+    return without_other_rows(table, found[names[0]], faults), columns, faults
+
+
+def times(values: pd.Series, column: Column, faults: Faults, unit: str | None) -> durations.Times:
+    """Times in seconds. Bare numbers are in `unit`, or else in the one that ends the header."""
+    column = column._replace(unit=SECONDS.get(["", *vocabulary.heading(column.header).split()][-1]))
+    return durations.in_known_unit(values, column, faults, Hints(time_unit=unit).unit)
+
+
+def status(table: pd.DataFrame, words: Any, used: Iterable[Column], hints: Hints, faults: Faults) -> Any:
+    """Each row's status as `statuses.stated` gives it, from the `words` among its times and the columns not `used`."""
+    roles = hints.roles(list(table.columns))
+    skipped = [*(column.position for column in used), *(position for position in roles if roles[position] == IGNORE)]
+    others = Hints(columns={IGNORE: [f"#{position + 1}" for position in skipped]})
+    return statuses.stated(
+        table, candidates(list(table.columns), (), others).get("status", []), [words], others, faults
+    )
+
+
+def flags(values: pd.Series, column: Column, faults: Faults) -> Floats:
+    """1, 0 or NaN, from words such as TRUE and no."""
+
+    def parse(cell: Any) -> float:
+        word = key(_text(cell))
+        if vocabulary.plain(word) in vocabulary.UNKNOWN:
+            return math.nan
+        if (answer := vocabulary.ANSWERS.get(word.replace(",", "."))) is None:
+            raise InputError("that is neither yes nor no. Name the value that means treated with --treated (treated=).")
+        return float(answer == "yes")
+
+    return parsing.each(values, column, faults, parse)
+
+
+def labels(values: pd.Series) -> Any:
+    """Names as text, with spaces tidied; missing where a cell is blank or says NA."""
+    codes, distinct = pd.factorize(values)
+    texts = [_text(cell) for cell in distinct.tolist()]
+    return pd.array([*(None if text in vocabulary.NO_NAME else text for text in texts), None], dtype="str").take(codes)
+
+
+def numbers_or_labels(values: pd.Series, column: Column, faults: Faults) -> Any:
+    """Numbers if most of the cells are numbers, and otherwise labels. A categorical column is always labels."""
+    if values.dtype.kind in "biuf":
+        numbers = values.to_numpy(float, na_value=np.nan)
+    else:
+        texts = pd.Series(labels(values))
+        numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float, na_value=np.nan)
+        if isinstance(values.dtype, pd.CategoricalDtype) or 2 * np.isfinite(numbers).sum() <= texts.count():
+            return texts.array
+        words = np.isnan(numbers) & texts.notna().to_numpy()
+        words[words] = ~texts[words].map(vocabulary.plain).isin(vocabulary.UNKNOWN)
+        faults.note_cells(words, values, column, "that is not a number, as the rest of the column is.")
+        commas = texts.str.fullmatch(parsing.THOUSANDS.pattern).to_numpy(bool)
+        if not (texts.str.contains(",").to_numpy(bool) & ~commas).any():
+            faults.note_cells(commas, values, column, parsing.COMMA, fatal=True)
+    faults.note_cells(huge := np.abs(numbers) > 1e15, values, column, "that is too large.")
+    return np.where(huge, np.nan, numbers)
+
+
+def key(label: str) -> str:
+    """What spellings of one name have in common, whatever their case, Unicode form, width or closing full stop."""
+    if not label.isascii():
+        label = _INVISIBLE.sub("", unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", label).casefold()))
+    return _CLOSING_STOP.sub("", label.lower()) if "." in label or not label.isascii() else label.lower()
+
+
+def keys(names: pd.Series) -> pd.Series:
+    """The `key` of each cell as a label; missing where there is no label."""
+    codes, distinct = pd.factorize(labels(names))
+    return pd.Series(pd.array([*map(key, distinct), None], dtype="str").take(codes), names.index)
+
+
+def levels(names: pd.Series, what: str) -> tuple[Any, list[str]]:
+    """Each row's level, and the levels in order of name. Names with one `key` are one, as first spelt."""
+    codes, distinct = pd.factorize(names)
+    spellings = distinct.tolist()
+    _, first, merged = np.unique(np.array([*map(key, spellings)], object), return_index=True, return_inverse=True)
+    if len(first) < len(spellings):
+        other = int(np.flatnonzero(first[merged] != np.arange(len(spellings)))[0])
+        logging.getLogger("fairjax").warning(
+            "Names that differ only in case or form were taken as one %s, such as %r and %r (%s in all).",
+            *(what, spellings[first[merged[other]]], spellings[other], len(spellings) - len(first)),
+        )
+    return merged[codes], [spellings[index] for index in first]
+
+
+def positions(names: pd.Series, known: list[str]) -> Integers:
+    """Where each name stands among the known levels; -1 if it is not one."""
+    codes, distinct = pd.factorize(names)
+    # A saved fit may have two levels that share a key. Each then answers to its own spelling.
+    places = {key(name): i for i, name in enumerate(known)} | {name.casefold(): i for i, name in enumerate(known)}
+    texts = [_text(name) for name in distinct.tolist()]
+    found = np.array([places.get(text.casefold(), places.get(key(text), -1)) for text in texts], np.intp)
+    return np.append(found, -1)[codes]
+
+
+def _text(cell: Any) -> str:
+    """A cell as one line of text. A whole number loses the .0 that a column with gaps gave it."""
+    whole = isinstance(cell, float) and cell.is_integer()
+    return " ".join(unicodedata.normalize("NFC", str(int(cell) if whole else cell)).replace("\0", "").split())

@@ -1,0 +1,247 @@
+"""A running race's splits, from a table of cells to elapsed seconds at known distances."""
+
+import itertools
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairjax.arrays import Floats
+from fairjax.errors import InputError
+from fairjax.reading.cells import durations, people, spreadsheet, statuses
+from fairjax.reading.faults import FRAME, Faults
+from fairjax.reading.formats.header import Header
+from fairjax.reading.hints import Hints
+from fairjax.reading.table import without_other_rows
+from fairjax.reading.tables import checkpoints, halfway, layouts, mending, split_layout, twins
+from fairjax.reading.tables.checkpoints import HALFWAY
+from fairjax.reading.tables.columns import Column, meaning
+from fairjax.reading.tables.halfway import GIVE_LENGTH
+from fairjax.reading.tables.tidy import passed_through
+
+MAX_MATS = 200
+NO_MATS = (
+    "found no header with a checkpoint's distance, such as 5km or 10 mi. If checkpoints are named by place, give "
+    "each one's distance, as in --column 21.1km=Bridge."
+)
+# A mat this near the race's length, as a share of it, is the finish: a marathon's may be headed 42km.
+_AT_FINISH = 0.008
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The `table` as it came, and elapsed `seconds` [mat, runner] at rising `km`.
+
+    `length` is the race's, if that is known; the last mat is then the finish. `implied` is the length that a
+    halfway mat shows, and `unfinished` says that a column for the finish is there and still empty.
+    `ages` [2, runner] are the least and the most that each may be. `status` [runner] is what the table states, as a
+    position in `statuses.NAMES`, and `faults` are its cells that could not be read.
+    """
+
+    table: pd.DataFrame
+    source: str
+    km: Floats
+    seconds: Floats
+    length: float | None
+    implied: float | None
+    unfinished: bool
+    sex: Any
+    ages: Floats | None
+    taken: dict[str, Column]
+    status: Any
+    faults: Faults
+
+    def tidy(self) -> pd.DataFrame:
+        """Labels and other columns, then any `sex`, `age` and `status`, then a column such as `5km` for each mat."""
+        labels = {
+            name: self.table.iloc[:, self.taken[name].position].array for name in ("bib", "name") if name in self.taken
+        }
+        tidy = {} if self.sex is None else {"sex": self.sex}
+        tidy |= {} if self.ages is None else {"age": self.ages.mean(axis=0)}
+        if (self.status != statuses.UNSTATED).any():
+            tidy["status"] = pd.array([*statuses.NAMES, None], dtype="str").take(self.status)
+        tidy |= {label(km): times for km, times in zip(self.km, self.seconds, strict=True)}
+        kept = [
+            name
+            for name in ("sex", "age")
+            if name in self.taken and (meaning(self.taken[name].header) or [""])[0] != name
+        ]
+        used = [column.position for name, column in self.taken.items() if name not in (*kept, "start")]
+        frame = pd.DataFrame(labels | passed_through(self.table, used, labels | tidy) | tidy, copy=False)
+        frame.attrs["source"] = self.source
+        return frame
+
+    def name(self, position: int) -> str:
+        """A runner's bib and name or, with neither, their number in the table."""
+        cells = [self.table.iloc[position, self.taken[name].position] for name in ("bib", "name") if name in self.taken]
+        return " ".join(str(cell).strip()[:60] for cell in cells if pd.notna(cell)) or f"Runner {position + 1}"
+
+
+def label(km: float) -> str:
+    """A mat's tidy name."""
+    return f"{km:.8g}km"
+
+
+def header(hints: Hints) -> Header:
+    """The row that names the most checkpoints."""
+
+    def score(row: list[str]) -> float:
+        mats, others = checkpoints.find(row, hints)
+        # A title such as "Spring 10km" names no column.
+        plainly = (
+            any(not found.named for cell in row if (found := checkpoints.mat(cell))) or len(mats) + len(others) > 1
+        )
+        return (len(mats) + len(others) / 2) * bool(mats and (plainly or hints.columns))
+
+    def numeric(row: list[str]) -> set[int]:
+        return {column.position for columns in checkpoints.find(row, hints)[0].values() for column in columns}
+
+    return Header(score, NO_MATS, numeric)
+
+
+def from_table(
+    table: pd.DataFrame, faults: Faults, length: float | None, hints: Hints, expected: float | None = None
+) -> Splits:
+    """Read the splits of a race of this `length`. With none, the file may show it, or agree with one `expected`."""
+
+    def known(role: str) -> bool:
+        return any(checkpoints.find([role], Hints()))
+
+    source = faults.source
+    hints.check(list(table.columns), source, known, "a distance such as 10km, finish, start, sex, age, status")
+    found, others = checkpoints.find(list(table.columns), hints)
+    if not found:
+        raise InputError(f"{source}: {NO_MATS}")
+    if len(found) > MAX_MATS:
+        raise InputError(f"{source} is over the limit of {MAX_MATS} checkpoints.")
+    names_first = "name" in others and others["name"][0].position == 0
+    table = without_other_rows(table, found[min(found)][0].position, faults, names_first)
+    if table.empty:
+        raise InputError(f"{source} has a header but no results.")
+
+    parsed = {
+        km: twins.times(table, "half" if km == HALFWAY else label(km), found[km], hints, faults, mat=True)
+        for km in sorted(found)
+    }
+    totals = layouts.parse_totals(table, others.get("total_s", []), faults, hints)
+    words = [times.words for times in (*(times for _, times in parsed.values()), *totals.values())]
+    status = statuses.stated(table, others.get("status", []), words, hints, faults)
+    first = next((times for km, (_, times) in parsed.items() if km > 0), parsed[min(parsed)][1])
+    start, start_column = layouts.start_times(table, others.get("start_s", []), totals.values(), first, faults, hints)
+    faults.check()
+    _mend(parsed, totals, table.index, source)
+
+    implied = None
+    if HALFWAY in parsed:
+        half = (length or halfway.race_length(parsed, start, source, hints, expected)) / 2
+        # A last column headed Half Marathon may be the finish of one.
+        if totals or max(parsed) > half or not checkpoints.names_half_marathon(parsed[HALFWAY][0].header):
+            expected = implied = 2 * half
+        parsed.setdefault(next((km for km in parsed if abs(km - half) < 0.005 * half), half), parsed.pop(HALFWAY))
+    mats = {km: parsed[km][0] for km in sorted(parsed)}
+    km = np.array([*mats])
+    reading, seconds = _elapsed(table, [*mats.values()], [parsed.pop(km)[1] for km in mats], km, start, faults, hints)
+    del first, words
+    taken = {label(km): column for km, column in mats.items()}
+    taken |= {"start": start_column} if start_column and reading.layout == "clock" else {}
+    if length and km[-1] > length * (1 + _AT_FINISH):
+        raise InputError(
+            f"{source} has a checkpoint at {km[-1]:g} km, past the race's {length:g} km. Check --distance."
+        )
+
+    unfinished = bool(totals) and all(np.isnan(total.values).all() for total in totals.values())
+    totals = {column: total for column, total in totals.items() if not np.isnan(total.values).all()}
+    if length is None and expected and abs(km[-1] / expected - 1) < _AT_FINISH:
+        length = km[-1]
+    if totals and not (length and km[-1] > length * (1 - _AT_FINISH)):
+        column, finish, length = _finish(totals, seconds, km, start, reading, source, length, expected)
+        if km[-1] < length * (1 - _AT_FINISH):
+            km, seconds, taken[label(length)] = np.append(km, length), np.vstack([seconds, finish]), column
+    elif length and km[-1] < length * (1 - _AT_FINISH):
+        km, seconds = np.append(km, length), np.vstack([seconds, np.full(len(table), np.nan)])
+        taken |= {
+            label(length): column
+            for column in others.get("total_s", [])[:1]
+            if table.iloc[:, column.position].isna().all()
+        }
+    if mending.sections(table, np.fmax.reduce(seconds)) is not None:
+        raise InputError(f"{source} holds races of different lengths, one below the other. Save each as its own file.")
+
+    (sex, sex_column), (age, age_column) = (
+        people.sexes(table, others.get("sex", [])),
+        people.ages(table, others.get("age", [])),
+    )
+    taken |= {name: column for name, column in (("sex", sex_column), ("age", age_column)) if column}
+    taken |= {name: others[name][-1 if name == "status" else 0] for name in ("bib", "name", "status") if name in others}
+    layouts.forget_unused(totals, taken.values(), faults)
+    layouts.account(table, source, taken, itertools.chain(*found.values()), reading, hints)
+    faults.report()
+    length = length and float(km[-1])
+    return Splits(table, source, km, seconds, length, implied, unfinished, sex, age, taken, status, faults)
+
+
+def _mend(
+    mats: dict[float, tuple[Column, durations.Times]],
+    totals: dict[Column, durations.Times],
+    index: pd.Index,
+    source: str,
+) -> None:
+    """Undo in place what a spreadsheet has done to written times. The finish lies at least as far as the last mat."""
+    written = {km: times.values for km, (column, times) in mats.items() if km > 0 and not (times.bare or column.unit)}
+    if written:
+        finishes = [times.values for column, times in totals.items() if not (times.bare or column.unit)]
+        km = np.array([*written])
+        spreadsheet.mend_splits([*written.values(), *finishes], np.pad(km, (0, len(finishes)), "edge"), index, source)
+        if len(written) == len(mats):
+            spreadsheet.mend_elapsed([*written.values()], km, index, source)
+
+
+def _elapsed(
+    table: pd.DataFrame,
+    columns: list[Column],
+    times: list[durations.Times],
+    km: Floats,
+    start: Any,
+    faults: Faults,
+    hints: Hints,
+) -> tuple[layouts.Reading, Floats]:
+    """How the `times` of these columns at rising `km` are meant, and the elapsed seconds [mat, runner] they give."""
+    reading = split_layout.choose(times, km, start, faults.source, hints)
+    seconds = split_layout.apply(times, start, reading)
+    if reading.unit and layouts.contradicted(table, columns[0], seconds[0]):
+        raise InputError(f"{faults.source}: {split_layout.SPEEDS}")
+    if reading.unit in (60, 3600):
+        layouts.refuse_dotted(table, columns, times, faults)
+    if reading.layout == "clock":
+        layouts.note_missing_starts(start, times, table.index, faults)
+    return reading, seconds
+
+
+def _finish(
+    totals: dict[Column, durations.Times],
+    seconds: Floats,
+    km: Floats,
+    start: Any,
+    reading: layouts.Reading,
+    source: str,
+    length: float | None,
+    expected: float | None,
+) -> tuple[Column, Floats, float]:
+    """The first column that can hold the finish, its elapsed seconds, and the race's length."""
+    for column, total in totals.items():
+        if found := split_layout.finish_times(total, seconds, km, start, reading, length):
+            finish, suggested = found
+            if length is None:
+                length = split_layout.standard_length(km[-1], suggested, expected)
+                if length is None:
+                    raise InputError(f"{source}: the finish seems to lie at about {suggested:.0f} km. {GIVE_LENGTH}")
+                if source != FRAME:
+                    logging.getLogger("fairjax").info("%s: the finish times fit a race of %g km.", source, length)
+            return column, finish, length
+    raise InputError(
+        f"{source}: the times under {next(iter(totals)).header!r} do not follow from the splits"
+        f"{f' in a race of {length:g} km' if length else ''}. Check --distance, name the finish with "
+        "--column finish=HEADER, or leave it unread with --column ignore=HEADER."
+    )

@@ -1,0 +1,217 @@
+"""Real results as races fit to model, with an account of every row and race that is set aside."""
+
+import logging
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairjax.arrays import Floats, Integers
+from fairjax.errors import InputError
+from fairjax.reading import format_duration, leg_names, outliers, screening, subsets
+from fairjax.reading.cells import vocabulary
+from fairjax.reading.tables import named
+from fairjax.reading.tables.checks import impossible_speed, require_distances
+from fairjax.reading.tables.tidy import sport
+
+MIN_FINISHERS, MAX_RACES = 10, 5_000
+# Fewer races than this are combined with the reference, and the answers are for them and not for the typical race.
+MANY_RACES = 30
+# A typical age-group field's median speed: km/h at a distance in km, its power of the distance, and the most it gets.
+_TYPICAL_KMH = {"swim": (2.8, 1.9, 0.0, 2.8), "bike": (30.0, 90.0, -0.06, 32.0), "run": (9.9, 21.1, -0.19, 11.3)}
+# In log speed: a leg this much faster than typical and than the race's other legs, and a field this fast in most legs.
+# An elite field gains more in some legs than in others, so it is allowed twice as much.
+_ASSISTED, _ELITE = 0.2, 0.28
+# In robust SDs within a race: the limits on a log time, and on its departure from the athlete's other legs.
+# Far more real athletes fall apart in one leg than excel in just one, so the slow side has the wider limit.
+_FAST, _SLOW, _OUT_OF_LINE = -1.5, 4.5, 3.0
+_LEAST_SPREAD = 0.05
+# In log speed over most legs: slower than any real field, and faster than any elite one. Twice the length is 0.69.
+# A field that is as fast as elites, but spread more widely than this in log time, is on a shorter course too.
+_TOO_SLOW, _TOO_FAST, _ELITE_SPREAD = -0.48, 0.75, 0.085
+_TOO_SLOW_LEG = -0.55
+_OTHER_LENGTH = "times that do not fit the distances"
+
+_log = logging.getLogger("fairjax")
+
+
+class Field(NamedTuple):
+    """One race's usable finishers: their positions in the frame, and their times [athlete, leg]."""
+
+    name: str
+    event: str
+    km: Floats
+    rows: Integers
+    minutes: Floats
+
+
+class Cleaned(NamedTuple):
+    """The races to fit, the count of rows set aside for each reason, and the reason for each race set aside whole."""
+
+    legs: list[str]
+    fields: list[Field]
+    set_aside: dict[str, int]
+    races_set_aside: dict[str, str]
+    cautions: list[str]
+    outliers: list[str]
+
+
+def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assisted: bool = False) -> Cleaned:
+    """Sort a tidy frame into races. A race is the rows that share a `race` and their distances."""
+    require_distances(frame)
+    race, names, events = _races(frame)
+    cancelled = _cancelled(frame, race)
+    chosen = subsets.matches(frame, subset)
+    wanted = np.bincount(race, chosen & frame["status"].isin(["finished"]).to_numpy()) > 0
+    gone = [leg for leg in cancelled if wanted.any() and cancelled[leg][wanted].all()]
+    cautions = [f"The {leg} was cancelled or not timed, and is left out." for leg in gone]
+    if len(cancelled) - len(gone) < 2:
+        raise InputError(f"Fewer than two legs were timed: most finishers have no time for the {' or '.join(gone)}.")
+    frame = frame.drop(columns=[f"{leg}_{unit}" for leg in gone for unit in ("s", "km")])
+    legs = leg_names(frame)
+    minutes, km = (frame[[f"{leg}_{unit}" for leg in legs]].to_numpy() for unit in ("s", "km"))
+    minutes = minutes / 60
+
+    reasons = screening.reasons(frame, screen, subset)
+    whole = {f"{leg} cancelled, untimed or far too short": cancelled[leg] for leg in legs}
+    reasons = (
+        {"did not finish": reasons.pop("did not finish")} | {why: flag[race] for why, flag in whole.items()} | reasons
+    )
+
+    def kept() -> Any:
+        return screening.passing(reasons)
+
+    def set_races_aside(why: str, flag: Any) -> None:
+        whole[why], reasons[why] = flag, flag[race]
+
+    excess = _by_race(np.log(km * 60 / np.abs(minutes) / _typical_speeds(legs, km)), race, kept())
+    fast = _in_most_legs(excess) > _ELITE
+    if (misfit := _other_length(excess, minutes, race, kept()) & wanted).any():
+        first = int(misfit.argmax())
+        problem = _misfit_message(
+            excess.iloc[first].to_numpy(), legs, km[race == first][0], minutes[(race == first) & kept()]
+        )
+        if screen and misfit[wanted].all():
+            raise InputError(f"{problem} Check the distances; --no-screen (screen=False) believes them.")
+        if screen:
+            set_races_aside(_OTHER_LENGTH, misfit)
+        else:
+            cautions.append(problem)
+        fast &= ~misfit
+    marked = subsets.marked_elite(frame)
+    fast = fast | (np.bincount(race, ~marked) == 0)
+    for index, leg in enumerate(legs if screen else []):
+        others = excess.drop(columns=index).mean(axis=1).fillna(0).clip(lower=0)
+        assisted = (excess[index] - others).to_numpy() > np.where(fast, 2 * _ASSISTED, _ASSISTED)
+        if not keep_assisted:
+            set_races_aside(f"{leg} shortened or assisted", assisted)
+        elif (assisted & wanted).any():
+            cautions.append(
+                f"The {leg} is too fast for its distance. Its figures hold for that course or current alone."
+            )
+    reasons = {"outside the subset": ~chosen} | reasons
+    if "field" not in map(vocabulary.plain, subset):
+        elite = marked | fast[race]
+        if (kept() & ~elite).any():
+            reasons["elite, among age-group results"] = elite
+            whole["elite, among age-group results"] = np.bincount(race, ~elite) == 0
+        else:
+            cautions.append("This is an elite field, whose times lie far closer together than an age-group field's.")
+    outlying: list[str] = []
+    if screen:
+        reasons["a likely timing error"] = _timing_errors(np.log(np.abs(minutes)), race, kept())
+        pooled = len(np.unique(race[kept()])) >= MANY_RACES
+        reasons[outliers.REASON], outlying = screening.outlying(frame, race, kept(), pooled)
+    grouped = pd.DataFrame(minutes[kept()]).groupby(race[kept()])
+    variety = grouped.nunique().min(axis=1).reindex(range(len(names)), fill_value=0)
+    few = (np.bincount(race, kept()) < MIN_FINISHERS) | (variety < 4).to_numpy()
+    set_races_aside(
+        f"under {MIN_FINISHERS} usable finishers, or hardly any different times", few & (variety > 0).to_numpy()
+    )
+
+    keep, counts = screening.count(reasons)
+    order = np.flatnonzero(keep)[np.argsort(race[keep], kind="stable")]
+    parts = np.split(order, np.flatnonzero(np.diff(race[order])) + 1)
+    fields = [Field(names[race[rows[0]]], events[race[rows[0]]], km[rows[0]], rows, minutes[rows]) for rows in parts]
+    lost = {names[index]: why for why, flag in reversed(whole.items()) for index in np.flatnonzero(flag & wanted)}
+    for why in dict.fromkeys(lost.values()):
+        listed = [name for name in lost if lost[name] == why]
+        _log.warning("Races set aside (%s): %s%s.", why, ", ".join(listed[:20]), ", ..." * (len(listed) > 20))
+    return Cleaned(legs, fields, counts, lost, cautions, outlying)
+
+
+def _races(frame: pd.DataFrame) -> tuple[Integers, list[str], list[str]]:
+    """Each row's race, and each race's name and event. With no `event` column, an event is a name less its year."""
+    distances = [f"{leg}_km" for leg in leg_names(frame)]
+    labels = [named.keys(frame[name]).array for name in frame.columns.intersection(["race", "year"])]
+    race = frame.groupby([*labels, *distances], dropna=False, sort=False).ngroup()
+    first = frame.iloc[np.unique(race, return_index=True)[1]]
+    if len(first) > MAX_RACES:
+        raise InputError(f"There are {len(first):,} races or sets of distances, and the limit is {MAX_RACES:,}.")
+    courses = pd.Series([f"{'/'.join(f'{km:g}' for km in row)} km" for row in first[distances].to_numpy()], first.index)
+    names = first["race"].astype("str").fillna(courses) if "race" in first else courses
+    events = names.map(lambda name: re.sub(r"(?<!\d)(19|20)\d\d(?!\d)", "", name))
+    events = first["event"].astype("str").fillna(events) if "event" in first else events
+    for more in ([first["year"].astype("str").fillna("")] if "year" in first else []) + [courses]:
+        names = names.where(~names.duplicated(keep=False), names + " " + more)
+    return race.to_numpy(), names.tolist(), events.tolist()
+
+
+def _cancelled(frame: pd.DataFrame, race: Integers) -> dict[str, Any]:
+    """For each leg, the races in which most finishers have no possible time for it."""
+    finished = frame["status"].isin(["finished"]).to_numpy()
+    lacking = {leg: frame[f"{leg}_s"].isna().to_numpy() | impossible_speed(frame, leg) for leg in leg_names(frame)}
+    return {leg: 2 * np.bincount(race, finished & rows) > np.bincount(race, finished) for leg, rows in lacking.items()}
+
+
+def _typical_speeds(legs: list[str], km: Floats) -> Floats:
+    speed, at, power, most = np.array([_TYPICAL_KMH.get(sport(leg), [np.nan] * 4) for leg in legs]).T
+    return np.minimum(speed * (km / at) ** power, most)
+
+
+def _in_most_legs(excess: pd.DataFrame) -> Floats:
+    """The median [race] over legs; NaN where under two legs have a typical speed."""
+    return excess.median(axis=1).where(excess.count(axis=1) > 1).to_numpy()
+
+
+def _other_length(excess: pd.DataFrame, minutes: Floats, race: Integers, keep: Any) -> Any:
+    """The races whose `excess` [race, leg] of log speed, over a typical field's, shows a course of another length."""
+    overall = _in_most_legs(excess)
+    # A current can speed up one leg, but nothing slows a whole field in one leg as much as a wrong distance does.
+    wrong = (overall < _TOO_SLOW) | (overall > _TOO_FAST) | (excess.min(axis=1).to_numpy() < _TOO_SLOW_LEG)
+    for index in np.flatnonzero(overall > _ELITE + 0.04):
+        logs = np.log(minutes[keep & (race == index)]).mean(axis=1)
+        wrong[index] |= 1.4826 * np.median(np.abs(logs - np.median(logs))) > _ELITE_SPREAD
+    return wrong
+
+
+def _misfit_message(excess: Floats, legs: list[str], km: Floats, minutes: Floats) -> str:
+    fast = np.nanmedian(excess) > _ELITE
+    odd = excess > _ELITE if fast else excess < _TOO_SLOW
+    times = ", ".join(
+        f"{format_duration(60 * np.median(minutes[:, leg]))} for a {legs[leg]} of {km[leg]:g} km"
+        for leg in np.flatnonzero(odd)
+    )
+    return (
+        f"The times are too {'fast' if fast else 'slow'} for these distances: the median is {times}. That fits "
+        f"about {np.exp(-np.mean(excess[odd])):.1f} times the length."
+    )
+
+
+def _by_race(values: Floats, race: Integers, keep: Any) -> pd.DataFrame:
+    """The medians [race, leg] of the rows kept."""
+    return pd.DataFrame(values[keep]).groupby(race[keep]).median().reindex(range(race.max() + 1))
+
+
+def _timing_errors(logs: Floats, race: Integers, keep: Any) -> Any:
+    """The rows with a time far from both the field's and the athlete's own other legs. Slowness in all is no error."""
+
+    def scores(values: Floats) -> tuple[Floats, Floats]:
+        offset = values - _by_race(values, race, keep).to_numpy()[race]
+        return offset, np.maximum(1.4826 * _by_race(np.abs(offset), race, keep).to_numpy(), _LEAST_SPREAD)[race]
+
+    offset, spread = scores(logs)
+    departure, usual = scores(offset - (offset.sum(axis=1, keepdims=True) - offset) / (logs.shape[1] - 1))
+    slow = (offset > _SLOW * spread) & (departure > _OUT_OF_LINE * usual)
+    return (slow | ((offset < _FAST * spread) & (departure < -_OUT_OF_LINE * usual))).any(axis=1)

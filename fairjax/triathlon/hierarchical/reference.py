@@ -1,0 +1,30 @@
+"""The reference fits that ship in the package, one for each curve. `experiments/make_reference.py` makes them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from fairjax.errors import require_choice
+from fairjax.inference import Variable
+from fairjax.triathlon.core.scaling import CURVES
+from fairjax.triathlon.hierarchical.result import HierarchicalFit
+
+DEFAULT_CURVE = "power"
+
+
+def path(curve: str) -> Path:
+    """Where one is kept. It is a NumPy archive, which opens far sooner than netCDF."""
+    return Path(__file__).with_name(f"reference_{curve}.npz")
+
+
+def reference(curve: str = DEFAULT_CURVE) -> HierarchicalFit:
+    """The population of real age-group triathlons, from sprint to triple iron. It holds no race and no athlete."""
+    require_choice("curve", curve, CURVES)
+    with np.load(path(curve)) as stored:
+        arrays = dict(stored)
+    spec = json.loads(arrays.pop("spec").item())
+    variables = {name: Variable(("chain", "draw", "leg")[: array.ndim], array) for name, array in arrays.items()}
+    stats = {"diverging": variables.pop("diverging")}
+    posterior = {name: Variable(dims, values.astype(float)) for name, (dims, values) in variables.items()}
+    return HierarchicalFit({"posterior": posterior, "sample_stats": stats}, {"leg": list(spec["legs"])}, spec)
