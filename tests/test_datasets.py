@@ -76,7 +76,7 @@ def test_a_local_folder_comes_first_and_is_checked(server, tmp_path, monkeypatch
 
 
 def test_a_boston_year_is_fetched_and_tidied(server, tmp_path):
-    files = Path(__file__).parent / "results" / "files" / "splits"
+    files = Path(__file__).parent / "reading" / "files" / "splits"
     (tmp_path / "served" / "boston.csv").write_bytes(content := (files / "organiser_export.csv").read_bytes())
     address = f"http://127.0.0.1:{server.server_port}/boston.csv"
     datasets.FILES["boston/marathon_results_2019.csv"] = datasets.Remote(address, hashlib.sha256(content).hexdigest())

@@ -4,7 +4,7 @@ import pytest
 
 from fairjax import cli
 
-PLAIN = Path(__file__).parents[1] / "results" / "files" / "legs" / "plain.csv"
+PLAIN = Path(__file__).parents[1] / "reading" / "files" / "legs" / "plain.csv"
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 
 from fairjax.reading import format_duration
 
-FILES = Path(__file__).parents[1] / "results" / "files" / "legs"
+FILES = Path(__file__).parents[1] / "reading" / "files" / "legs"
 OLYMPIC = "swim=1.5km,bike=40km,run=10km"
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import fairjax as fj
 
-SPLITS = Path(__file__).parents[1] / "results" / "files" / "splits"
+SPLITS = Path(__file__).parents[1] / "reading" / "files" / "splits"
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 import fairjax as fj
 from fairjax.reading import format_duration
 
-TRAPS = Path(__file__).parents[1] / "results" / "files" / "traps"
+TRAPS = Path(__file__).parents[1] / "reading" / "files" / "traps"
 
 
 def fit(source, **columns):

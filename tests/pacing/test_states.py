@@ -9,7 +9,7 @@ import pytest
 import fairjax as fj
 from fairjax.pacing import example_splits
 
-TRAPS = Path(__file__).parents[1] / "results" / "files" / "traps"
+TRAPS = Path(__file__).parents[1] / "reading" / "files" / "traps"
 STOP = 4 * 3600
 
 

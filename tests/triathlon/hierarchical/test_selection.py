@@ -12,7 +12,7 @@ from fairjax.reading import outliers, screen, screening
 from fairjax.reading.tables import lengths
 from fairjax.triathlon.hierarchical.cleaning import clean
 
-TWO_LENGTHS = Path(__file__).parents[2] / "results" / "files" / "traps" / "two_lengths.csv"
+TWO_LENGTHS = Path(__file__).parents[2] / "reading" / "files" / "traps" / "two_lengths.csv"
 SPRINT, TIMES = {"swim": "750m", "bike": "20km", "run": "5km"}, ["swim_s", "bike_s", "run_s"]
 
 
