@@ -10,6 +10,8 @@ from fairjax.errors import ConvergenceError, ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
     from fairjax import batch, datasets, devices, effects, handicap, inference, pacing, triathlon
+    from fairjax.inference.model import Model
+    from fairjax.inference.sampling import sample, sample_many
     from fairjax.loading import load
     from fairjax.reading import Hints, read_results
 
@@ -19,6 +21,7 @@ __all__ = [
     "ConvergenceWarning",
     "Hints",
     "InputError",
+    "Model",
     "batch",
     "datasets",
     "devices",
@@ -28,10 +31,19 @@ __all__ = [
     "load",
     "pacing",
     "read_results",
+    "sample",
+    "sample_many",
     "triathlon",
 ]
 
-_FUNCTIONS = {"load": "fairjax.loading", "read_results": "fairjax.reading", "Hints": "fairjax.reading"}
+_FUNCTIONS = {
+    "Hints": "fairjax.reading",
+    "Model": "fairjax.inference.model",
+    "load": "fairjax.loading",
+    "read_results": "fairjax.reading",
+    "sample": "fairjax.inference.sampling",
+    "sample_many": "fairjax.inference.sampling",
+}
 
 
 def __getattr__(name: str) -> Any:

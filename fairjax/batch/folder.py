@@ -14,8 +14,9 @@ from fairjax.batch.fitting import Fitter
 from fairjax.errors import InputError
 from fairjax.files import PathLike, replacing
 from fairjax.inference import Fit
-from fairjax.inference.compilation import versions
+from fairjax.inference.cache import versions
 from fairjax.reading.writing import write_csv
+from fairjax.triathlon.hierarchical import settings
 
 RESULTS, _RECORD = "results.csv", "study.json"
 
@@ -67,8 +68,12 @@ def _record(fitter: Fitter) -> str:
     """All that decides the results. A simulating function is known by its first data set in each cell."""
     study = fitter.study
     record = {field.name: getattr(study, field.name) for field in dataclasses.fields(study)}
-    first = [fitter.replicate(job) for job in fitter.jobs if not job.replicate] if callable(study.data) else None
+    first = (
+        [fitter.planner.replicate(job) for job in fitter.jobs if not job.replicate] if callable(study.data) else None
+    )
     record |= {"data": first or [fitter.labels, fitter.sets], "grid": [[*cell.items()] for cell in fitter.cells]}
+    if study.model:
+        record["model"] = [fitter.planner.target(0, cell).fingerprint for cell in range(len(fitter.cells))]
     record |= {"versions": versions(), "device": devices.default_device().platform}
     return json.dumps(record, indent=1, sort_keys=True, default=_digest)
 
@@ -79,4 +84,7 @@ def _digest(value: Any) -> Any:
         return hashlib.sha256(repr(list(value.columns)).encode() + rows).hexdigest()
     if isinstance(value, Fit):
         return hashlib.sha256(np.stack(list(value.draws.values())).tobytes()).hexdigest()
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        return array.tolist() if array.size < 100 else hashlib.sha256(repr(array.tolist()).encode()).hexdigest()
+    return settings.growth(value).fingerprint if callable(value) else str(value)

@@ -10,8 +10,7 @@ from jax import Array, lax
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.inference import compilation
-from fairjax.inference.stages import draw_seeds
+from fairjax.inference import compilation, padding
 from fairjax.reading import leg_names, screening
 from fairjax.reading.cells import people
 from fairjax.reading.hints import find
@@ -36,6 +35,13 @@ class Strata:
     def draw(self, random: np.random.Generator) -> Integers:
         """The positions of one resample."""
         return self._order[self._starts + (random.random(len(self._order)) * self._sizes).astype(np.intp)]
+
+
+def by_row(table: Any, random: np.random.Generator) -> pd.DataFrame:
+    """Return as many rows as a table has, drawn with replacement."""
+    if not isinstance(table, pd.DataFrame):
+        raise InputError("The bootstrap draws rows, so the data must be a file or a DataFrame, and not a dict.")
+    return table.iloc[random.integers(len(table), size=len(table))]
 
 
 def within_races(frame: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
@@ -66,8 +72,10 @@ def simulated(
     data alone, so the true values still rank uniformly in the posterior.
     """
     priors = priors._replace(knots=np.asarray(priors.knots))
-    padded = compilation.padded(miles, 1024, miles.max())
-    params, minutes = compilation.run(_simulate, (), precision, draw_seeds(random, 1)[0], padded, priors, fixed)
+    padded = padding.padded(miles, 1024, miles.max())
+    params, minutes = compilation.run(
+        _simulate, (), precision, random.integers(2**32, size=2, dtype=np.uint32), padded, priors, fixed
+    )
     minutes = np.rint(60 * minutes[: len(miles)].astype(float)) / 60
     if not (minutes > 0).all():
         raise InputError("The model keeps simulating times that are not positive. Lower the prior on alpha.")

@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -11,23 +11,25 @@ import numpy as np
 import pandas as pd
 
 import fairjax
+from fairjax.batch import custom
 from fairjax.batch.study import Study
 from fairjax.errors import InputError, require_choice
-from fairjax.inference import Fit, Options
+from fairjax.inference import Fit, Options, sampling
 from fairjax.reading import leg_names, read_results, require_distances
 from fairjax.reading.hints import NO_HINTS, find
 from fairjax.reading.tables import named
 from fairjax.triathlon import fair
 from fairjax.triathlon.fitting import choose_model
-from fairjax.triathlon.thesis import inputs
+from fairjax.triathlon.thesis import data as inputs
 
 SAMPLING = ("chains", "draws", "backend", "precision")
 _ROLES = ("time", "treatment", "athlete", "course", "race")
 # A study's file can give a setting any type. Those not listed take a name.
 _KINDS: dict[str, tuple[Any, str]] = {
-    **dict.fromkeys(("priors", "subset"), (Mapping, "a table")),
+    **dict.fromkeys(("priors", "subset", "constants"), (Mapping, "a table")),
     **dict.fromkeys(("screen", "slopes"), (bool, "true or false")),
     **dict.fromkeys(("chains", "draws", "prior_scale"), (Real, "a number")),
+    "curve": (str | Callable, "a name or a function"),
     "reference": (bool | Fit, "true or false"),
     "covariates": (Sequence, "a list of columns"),
     "treated": (str | Real, "a value of the treatment"),
@@ -37,17 +39,21 @@ _KINDS: dict[str, tuple[Any, str]] = {
 
 def check(study: Study, settings: Mapping[str, Any]) -> str:
     """Refuse settings that would fail every fit. Gives the model."""
-    keywords = inspect.signature(getattr(fairjax, study.question).fit).parameters
+    keywords = inspect.signature(fairjax.sample if study.model else getattr(fairjax, study.question).fit).parameters
+    fixed = {"results", "seed", "progress", "by", "hints", *["model", "data"] * bool(study.model)}
     for name, value in settings.items():
-        require_choice(
-            "A setting of the fit", name, sorted(keywords.keys() - {"results", "seed", "progress", "by", "hints"})
-        )
+        require_choice("A setting of the fit", name, sorted(keywords.keys() - fixed))
         kind, words = _KINDS.get(name, (str, "a name"))
         if value is not None and not isinstance(value, kind):
             raise InputError(f"The setting {name} must be {words}; got {value!r}.")
     Options.given(**{name: settings.get(name) for name in SAMPLING})
-    if study.question == "triathlon":
-        model = choose_model(*map(settings.get, ("model", "curve", "reference", "priors")))
+    if study.model:
+        model = "custom"
+        sampling.as_model(study.model)
+        if study.answer or study.distances or study.question != "triathlon":
+            raise InputError("A study of your own model takes no question, answer or distances.")
+    elif study.question == "triathlon":
+        model = choose_model(*map(settings.get, ("model", "curve", "reference", "priors", "covariates", "constants")))
         require_choice("A study's model", model, ("hierarchical", "thesis"))
         for name in study.answer:
             require_choice("A setting of the answer", name, ("anchor", "sd", "total", "criterion"))
@@ -65,6 +71,8 @@ def read(study: Study, settings: Sequence[Mapping[str, Any]]) -> list[tuple[dict
     if callable(study.data):
         return [({}, study.data)]
     sources = study.data if isinstance(study.data, Mapping | list | tuple) else [study.data]
+    if study.model and isinstance(sources, Mapping) and not all(map(_is_data_set, sources.values())):
+        sources = [sources]  # It holds the model's own arguments.
     if not sources:
         raise InputError("The study has no data.")
     if not isinstance(sources, Mapping):
@@ -76,6 +84,8 @@ def read(study: Study, settings: Sequence[Mapping[str, Any]]) -> list[tuple[dict
         if study.by is None:
             found.append((label, frame))
             continue
+        if isinstance(frame, Mapping):
+            raise InputError("by splits the rows of a file or a DataFrame, and this data is a dict.")
         groups = pd.Series(named.labels(frame.iloc[:, find(list(frame.columns), str(study.by), str(name))]))
         if (blank := groups.isna()).all():
             raise InputError(f"No row has a {study.by}.")
@@ -89,7 +99,13 @@ def read(study: Study, settings: Sequence[Mapping[str, Any]]) -> list[tuple[dict
     return found
 
 
-def _table(study: Study, source: Any, settings: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+def _is_data_set(value: Any) -> bool:
+    return isinstance(value, Mapping | str | Path) or hasattr(value, "columns")
+
+
+def _table(study: Study, source: Any, settings: Sequence[Mapping[str, Any]]) -> Any:
+    if study.model:
+        return custom.read_table(study.model, source, study.by)
     if study.question == "effects":
         columns = {str(each[role]) for each in settings for role in _ROLES if each.get(role)}
         table, _, faults = named.read_named(source, sorted(columns), [], NO_HINTS)
@@ -99,6 +115,6 @@ def _table(study: Study, source: Any, settings: Sequence[Mapping[str, Any]]) -> 
     if study.answer:
         fair.parse_target(leg_names(frame), **study.answer)
     for each in settings:
-        if each.get("priors"):
+        if each.get("priors") and check(study, each) == "thesis":
             inputs.resolve_priors(leg_names(frame), each["priors"])
     return frame

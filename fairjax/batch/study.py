@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
+from fairjax.batch import custom
 from fairjax.errors import InputError, require_choice
 from fairjax.files import PathLike
 from fairjax.inference import Options
@@ -24,7 +24,7 @@ QUESTIONS, RESAMPLINGS = ("triathlon", "effects"), ("bootstrap", "fitted", "prio
 class Replicate(NamedTuple):
     """What a simulating function may give: results, the true values by quantity, and settings for this fit alone."""
 
-    results: pd.DataFrame
+    results: Any
     truth: Mapping[str, float] = {}
     fit: Mapping[str, Any] = {}
 
@@ -53,12 +53,14 @@ class Study:
         data: A file or DataFrame; several, in a list or by name, each fitted apart; or a function of a NumPy random
             generator that simulates a DataFrame or a `Replicate`.
         question: `triathlon` or `effects`.
-        fit: Keywords for that package's `fit`.
+        model: In place of a question, a `fairjax.Model` or a NumPyro function. A data set may then also be a dict of
+            the model's arguments.
+        fit: Keywords for that package's `fit`, or for `fairjax.sample`.
         by: A column whose groups are fitted apart.
         resample: `bootstrap`; or, for the thesis model, to simulate from the `fitted` means or from the `prior`.
         replicates: How many resamples or simulations.
         grid: Lists of values to try in all combinations, by keyword: `{"priors.swim.alpha": [(20, 10), (5, 5)]}`.
-            Names that start `data.` are passed to a simulating function.
+            Names that start `data.` are passed to a simulating function, or else to a `model`.
         answer: Keywords for `fair_distances`, to report those too.
         distances: The legs' distances, for files that lack them.
         level: The probability inside each interval.
@@ -68,6 +70,7 @@ class Study:
     data: Any
     _: dataclasses.KW_ONLY
     question: str = "triathlon"
+    model: Any = None
     fit: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     by: str | None = None
     resample: str | None = None
@@ -100,7 +103,7 @@ class Study:
 
     @classmethod
     def read(cls, path: PathLike) -> Self:
-        """From a TOML file with the same names. Its `data` are files, counted from its own folder."""
+        """From a TOML file with the same names. Its `data` and its `model`'s file are counted from its own folder."""
         file = Path(path).expanduser()
         try:
             given = tomllib.loads(file.read_text(encoding="utf-8-sig"))
@@ -113,6 +116,8 @@ class Study:
         if not names or not all(isinstance(name, str) for name in names):
             raise InputError(f'{path} needs its results above any [table], as in data = "results.csv", or a list.')
         files = [file.parent / Path(name).expanduser() for name in names]
+        if "model" in given:
+            given["model"] = custom.load_model(given["model"], file.parent)
         return cls(dict(zip(data, files, strict=True)) if isinstance(data, dict) else files, **given)
 
     def require_size(self, groups: int) -> None:
@@ -135,8 +140,8 @@ class Study:
                 if not isinstance(place := place.setdefault(parent, {}), dict):
                     raise InputError(f"{name} cannot be set, since {parent} has a value of its own.")
             place[last] = value
-        if (design := nested.pop("data", {})) and not callable(self.data):
-            raise InputError("Settings that start with data. are for a simulating function.")
+        if (design := nested.pop("data", {})) and not (callable(self.data) or self.model):
+            raise InputError("Settings that start with data. are for a simulating function or a model of your own.")
         return nested, design
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
-from fairjax.batch.fitting import Fitter, Outcome
+from fairjax.batch.fitting import Fitter
+from fairjax.batch.planning import Outcome
 from fairjax.batch.study import Study
 from fairjax.errors import InputError
 from fairjax.inference.intervals import interval
@@ -20,7 +21,7 @@ def rows(first: int, outcomes: Sequence[Outcome], study: Study) -> pd.DataFrame:
     """The rows of some fits, numbered from `first`."""
     parts: list[dict[str, Any]] = []
     found: list[dict[str, Any]]
-    for number, (fit, truth) in enumerate(outcomes, first):
+    for number, (fit, truth, _) in enumerate(outcomes, first):
         try:
             note = str(fit) if isinstance(fit, Exception) else "" if fit.converged else fit.verdict()
             found = [{"quantity": [""]}] if note else _measured(fit, truth, study)
@@ -64,7 +65,8 @@ def _measured(fit: Any, truth: Mapping[str, float], study: Study) -> list[dict[s
     if study.question == "effects":
         average = zip(("average_effect_s", "average_effect_percent"), fit.effect_draws()["average"], strict=True)
         parts.append(_summary(dict(average), truth, study.level))
-    counts = fit.spec["rows"]
+    if (counts := fit.spec.get("rows")) is None:
+        return parts
     return [part | {"used": counts["used"], "set_aside": counts["read"] - counts["used"]} for part in parts]
 
 

@@ -3,11 +3,13 @@
 import gc
 import logging
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import fairjax
+from fairjax import provenance
 from fairjax.cli import streams
 from fairjax.cli.audit import audit
 from fairjax.cli.batch import batch
@@ -73,6 +75,9 @@ def main() -> None:
     """The console script."""
     streams.use_utf8()
     sys.stdout = streams.Output.opened()
+    # A script that calls this function may have changed the package, and the installed command cannot have.
+    if Path(sys.argv[0]).stem == "fairjax" or Path(sys.argv[0]).parent == Path(fairjax.__file__).parent:
+        provenance.trust_source()
     # Imports make most of a short run's objects and free almost none, so collecting them only costs time.
     gc.set_threshold(200_000)
     try:

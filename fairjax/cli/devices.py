@@ -10,12 +10,12 @@ from fairjax.cli import options
 def devices(as_json: options.AsJson = False) -> None:
     """Say which devices JAX finds, and what a fit will use."""
     from fairjax import devices
-    from fairjax.inference import Options, compilation, threads
+    from fairjax.inference import Options, cache, threads
 
     used, defaults = devices.in_use(), Options()
     facts: dict[str, Any] = {"platform": used[0].platform, "devices": [device.device_kind for device in used]}
     facts |= {"cores": threads.cores(), "precision": defaults.precision, "chains": defaults.chains}
-    facts |= {"superchains": defaults.superchains, "versions": compilation.versions()}
+    facts |= {"superchains": defaults.superchains, "versions": cache.versions()}
     if as_json:
         print(json.dumps(facts, indent=2))
         return

@@ -46,7 +46,7 @@ def _is_path(value: str) -> bool:
 
 def write(page: "Page", path: Path, inputs: Iterable[Path | None]) -> None:
     """Write the page. It is made to be sent on, so it names files without the folders that they are in."""
-    from fairjax.inference.compilation import versions
+    from fairjax.inference.cache import versions
     from fairjax.report.page import write
 
     log = logging.getLogger("fairjax")

@@ -1,5 +1,7 @@
 """How well a model accounts for the data: its marginal likelihood, and its leave-one-out predictions."""
 
+import contextlib
+import functools
 import math
 import warnings
 from typing import Any, NamedTuple
@@ -7,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairjax.inference import compilation, independence
+from fairjax import devices
+from fairjax.inference import compilation
+from fairjax.inference.evidence import log_evidence
 from fairjax.inference.threads import in_threads
-from fairjax.mixed import core
+from fairjax.mixed import core, data
 from fairjax.mixed.draws import Draws
-from fairjax.mixed.evaluation import Evaluator
 
 # Leave-one-out takes the most draws, within these limits, that keep its table to this size.
 _LOO_DRAWS, _LOO_ENTRIES = (128, 1024), 2**24
@@ -54,9 +57,11 @@ class SlopeComparison(NamedTuple):
 def log_marginal_likelihood(draws: Draws) -> tuple[float, float]:
     """log p(response) by importance sampling over the SDs, and its Monte Carlo standard error."""
     design = draws.design
-    evaluator, positions = Evaluator(design, draws.precision), design.unconstrain(_sds(draws))
-    with compilation.one_blas_thread():
-        return independence.log_evidence(lambda at: evaluator(at)[0], positions, draws.random(4))
+    named = dict(zip(data.layout_of(design).parameters, _sds(draws).T, strict=True))
+    # In float32 the density is known only up to a constant.
+    place = contextlib.nullcontext() if draws.precision == "float64" else devices.host_cpu()
+    with place, compilation.one_blas_thread():
+        return log_evidence(data.problem_of(design, "float64"), named, int(draws.random(4).integers(2**63)))
 
 
 def leave_one_out(draws: Draws) -> pd.DataFrame:
@@ -69,8 +74,8 @@ def leave_one_out(draws: Draws) -> pd.DataFrame:
     design, rows = draws.design, len(draws.design.response)
     count = min(len(draws), int(np.clip(_LOO_ENTRIES // rows, *_LOO_DRAWS)))
     sds = _sds(draws)[np.linspace(0, len(draws) - 1, count).astype(int)]
-    given = compilation.placed((design.sums, design.priors, design.data, design.projection.basis), draws.precision)
-    program = compilation.compiled(core.leave_one_out, (), draws.precision, sds[0], *given)
+    given = compilation.to_device((design.sums, design.priors, design.data, design.projection.basis), draws.precision)
+    program = functools.partial(compilation.run, core.leave_one_out, (), draws.precision)
     with compilation.one_blas_thread():
         densities = np.stack(in_threads(lambda sd: program(sd, *given), sds), axis=1, dtype=float)
     with warnings.catch_warnings(action="ignore"):  # a poor fit of the tail is reported by its k

@@ -14,7 +14,7 @@ from fairjax.effects.result import EffectsFit
 from fairjax.errors import ConvergenceError, InputError
 from fairjax.files import PathLike
 from fairjax.inference import Fit, Variable
-from fairjax.inference.fit import DRAW
+from fairjax.inference.groups import DRAW
 from fairjax.inference.intervals import DEFAULT_LEVEL
 from fairjax.reading.tables import named
 

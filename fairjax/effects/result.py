@@ -13,8 +13,9 @@ from fairjax.effects import answers, checks, evidence, prediction, published
 from fairjax.effects.observations import Columns
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import Fit, Options
-from fairjax.inference.compilation import one_blas_thread, versions
-from fairjax.inference.fit import DRAW
+from fairjax.inference.cache import versions
+from fairjax.inference.compilation import one_blas_thread
+from fairjax.inference.groups import DRAW
 from fairjax.inference.intervals import DEFAULT_LEVEL
 from fairjax.mixed import estimation, record
 from fairjax.mixed.design import Design, factor
@@ -39,18 +40,21 @@ class EffectsFit(Fit):
         search: estimation.Search | None = None,
     ) -> Self:
         """Fit a design. `about` describes the data, and `settings` holds the sampling options."""
-        options = estimation.options_for(settings)
+        options = Options.given(**settings)
         with one_blas_thread():
             if design.model.kind == "reml":
                 found = estimation.maximise_reml(design, options.seed)
             else:
                 found = estimation.sample_posterior(design, options, settings["backend"] is None, search)
+        return cls.of(design, about, found)
+
+    @classmethod
+    def of(cls, design: Design, about: Mapping[str, Any], found: estimation.Estimate) -> Self:
+        """Return the fit that has these estimates of a design."""
         observed, coords = record.label_observations(design.observed)
         spec = {**about, "terms": list(design.terms), "prior_scale": design.prior_scale, "versions": dict(versions())}
-        fit = cls(found.groups | observed, coords, spec | found.spec)
+        fit = cls(found.groups | observed, coords, spec | found.spec, found.statistics)
         fit.design = design
-        if found.diagnostics:
-            fit.diagnostics = found.diagnostics
         return fit
 
     @functools.cached_property

@@ -13,8 +13,7 @@ from fairjax.handicap import posterior
 from fairjax.handicap.additive import Results
 from fairjax.handicap.result import HandicapFit
 from fairjax.inference import Options, Variable
-from fairjax.inference.compilation import versions
-from fairjax.mixed.estimation import options_for
+from fairjax.inference.cache import versions
 from fairjax.reading import screening
 from fairjax.reading.cells import statuses
 from fairjax.reading.faults import FRAME, some_rows
@@ -57,7 +56,7 @@ def fit(
     """
     require_choice("model", model, MODELS)
     settings = {"seed": seed, "chains": chains, "draws": draws, "backend": backend, "precision": precision}
-    options = options_for(settings | {"progress": progress})
+    options = Options.given(**settings, progress=progress)
     frame, source = read_club(times, hints)
     if frame.empty:
         raise InputError(f"{source} has a header but no results.")

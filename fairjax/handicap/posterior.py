@@ -9,7 +9,7 @@ from fairjax.arrays import Floats
 from fairjax.handicap.additive import FREEDOM, INFLATION, Moments, Results
 from fairjax.inference import Fit, Options, Variable
 from fairjax.inference.compilation import one_blas_thread
-from fairjax.inference.fit import DRAW
+from fairjax.inference.groups import DRAW
 from fairjax.mixed.design import Design
 from fairjax.mixed.draws import Draws
 from fairjax.mixed.estimation import sample_posterior

@@ -1,96 +1,89 @@
-"""Compile a function once, and keep the executable in memory and on disk.
+"""Compiling a function once for each shape of its arguments, and calling it in a chosen precision.
 
-JAX's own persistent cache is keyed by the lowered program, so a hit still pays for importing the samplers and for
-tracing, which together take longer than the rest of a fit. This one is keyed by what the program is made from.
+A call has three kinds of argument. `statics` are hashable and fixed at compilation. The others are pytrees of arrays.
+`precision` is `float32` or `float64`, and every float is cast to it, so that no global setting of JAX has to change.
 """
 
 import contextlib
+import dataclasses
 import functools
-import hashlib
-import os
-import pickle
-import platform
 import secrets
 import threading
 from collections.abc import Callable, Hashable
-from importlib import metadata
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import serialize_executable
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from numpy.typing import NDArray
 
-import fairjax
+from fairjax import provenance
 from fairjax.devices import default_device
-from fairjax.files import cache_folder, replacing
+from fairjax.inference import cache
 
-_MAX_PROGRAMS = 200
 # Programs run side by side, so XLA need not split their loops as well. If it does while every core is busy, its unrun
 # tasks pile up, and in jaxlib 0.10 a matrix product that meets a full queue gives wrong numbers.
 _CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+if jax.__version_info__ < (0, 11):
+    _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False  # The older emitters compile in half the time.
+
+# Programs on several devices run in turn, as their collectives must.
+_SHARDED_RUN = threading.Lock()
+# NumPyro keeps its handlers on one stack for the process, so only one thread may trace at a time.
+TRACING = threading.RLock()
+
+Statics = tuple[Hashable, ...]
+Devices = tuple[Any, ...]
 
 
-# One thread compiles a program that several want. Programs on several devices run in turn, as their collectives must.
-_COMPILING, _SPLITTING = threading.Lock(), threading.Lock()
-
-
-class Split(NamedTuple):
-    """Devices, and the axis along which they share each leaf of a program's arguments; None for a copy each."""
-
-    devices: tuple[Any, ...]
-    axes: tuple[int | None, ...]
-
-    def sharding(self, axis: int | None) -> NamedSharding:
-        spec = () if axis is None else (*[None] * axis, "split")
-        return NamedSharding(Mesh(np.array(self.devices), ("split",)), PartitionSpec(*spec))
-
-    def place(self, leaf: Any, axis: int | None) -> jax.Array:
-        """Every host has the whole leaf, and gives its own devices their parts."""
-        return jax.make_array_from_callback(leaf.shape, self.sharding(axis), leaf.__getitem__)
-
-
-def compiled(
-    function: Callable[..., Any], statics: tuple[Hashable, ...], precision: str, *like: Any, split: Split | None = None
+def run_on_device(
+    function: Callable[..., Any], statics: Statics, precision: str, *arguments: Any, devices: Devices = ()
 ) -> Any:
-    """`function(*statics, ...)`, compiled for arguments shaped `like` these, with floats in `precision`.
+    """Return `function(*statics, *arguments)` as arrays that stay on the device. Any thread may call this.
 
-    What comes back takes and returns NumPy pytrees, and may be called from any thread.
+    With several `devices`, each holds a copy of the arguments and of the result, and `function` may shard its work.
     """
-
-    cast = functools.partial(_cast, precision)
-    leaves, structure = jax.tree.flatten(jax.tree.map(cast, like))
-    shapes = tuple((leaf.shape, leaf.dtype.name) for leaf in leaves)
-    with _COMPILING, jax.enable_x64(precision == "float64"):
-        program = _program(function, statics, precision, structure, shapes, default_device(), split)
-
-    def call(*arguments: Any) -> Any:
-        with jax.enable_x64(precision == "float64"):
-            arguments = jax.tree.map(cast, arguments)
-            if split is None:
-                return jax.tree.map(np.asarray, program(*arguments))
-            with _SPLITTING:
-                parts = map(split.place, jax.tree.leaves(arguments), split.axes)
-                return jax.tree.map(np.asarray, program(*jax.tree.unflatten(structure, parts)))
-
-    return call
-
-
-def run(function: Callable[..., Any], statics: tuple[Hashable, ...], precision: str, *arguments: Any) -> Any:
-    """Compile, or find the compiled program, and call it."""
-    return compiled(function, statics, precision, *arguments)(*arguments)
-
-
-def placed(tree: Any, precision: str) -> Any:
-    """Arguments moved to the device once, for a program that takes them again and again."""
+    leaves, structure = jax.tree.flatten(arguments)
     with jax.enable_x64(precision == "float64"):
-        return jax.device_put(jax.tree.map(functools.partial(_cast, precision), tree), default_device())
+        leaves = [_cast(precision, leaf) for leaf in leaves]
+        shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+        program = _program(function, statics, precision, structure, shapes, devices or (default_device(),))
+        if len(devices) < 2:
+            return execute(program.get(), leaves)
+        with _SHARDED_RUN:
+            return execute(program.get(), [_replicated(leaf, devices) for leaf in leaves])
+
+
+def run(function: Callable[..., Any], statics: Statics, precision: str, *arguments: Any) -> Any:
+    """Return `function(*statics, *arguments)` as NumPy arrays."""
+    return to_host(run_on_device(function, statics, precision, *arguments))
+
+
+def execute(program: jax.stages.Compiled, leaves: list[Any]) -> Any:
+    """Run a compiled program and wait for it. All compiled work passes through here."""
+    return jax.block_until_ready(program(*leaves))
+
+
+def to_host(tree: Any) -> Any:
+    """Return a pytree's arrays as NumPy's. All results reach the host through here."""
+    return jax.tree.map(np.asarray, tree)
+
+
+def to_device(tree: Any, precision: str, devices: Devices = ()) -> Any:
+    """Move arguments to the device once, for programs that take them again and again."""
+    with jax.enable_x64(precision == "float64"):
+        tree = jax.tree.map(functools.partial(_cast, precision), tree)
+        if len(devices) > 1:
+            return jax.tree.map(lambda leaf: _replicated(leaf, devices), tree)
+        return jax.device_put(tree, devices[0] if devices else default_device())
+
+
+def sharding(devices: Devices, first_axis: bool) -> NamedSharding:
+    """Return the layout in which devices share an array's first axis, or else each hold all of it."""
+    return NamedSharding(Mesh(np.array(devices), ("split",)), PartitionSpec(*["split"] * first_axis))
 
 
 def one_blas_thread() -> Any:
-    """A context for running small factorisations side by side, which BLAS's own threads can slow a hundredfold."""
+    """Return a context for small factorisations side by side, which BLAS's own threads can slow a hundredfold."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
@@ -98,20 +91,8 @@ def one_blas_thread() -> Any:
 def _thread_pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    _load_solvers(default_device())
+    cache.load_lapack(default_device())
     return ThreadpoolController()
-
-
-def bucket(size: int, least: int = 1) -> int:
-    """The next size that recurs: a multiple of `least`, and less than an eighth larger where that allows."""
-    step = max(least, 2 ** max(size.bit_length() - 4, 0))
-    return -(-size // step) * step
-
-
-def padded(array: NDArray[Any], least: int = 1, fill: float = 0) -> NDArray[Any]:
-    """An array with its first axis filled out to a `bucket`."""
-    more = np.full((bucket(len(array), least) - len(array), *array.shape[1:]), fill, array.dtype)
-    return np.concatenate([array, more])
 
 
 def _cast(precision: str, leaf: Any) -> Any:
@@ -119,82 +100,86 @@ def _cast(precision: str, leaf: Any) -> Any:
     return array.astype(precision) if array.dtype.kind == "f" and array.dtype != precision else array
 
 
-@functools.cache
-def versions() -> dict[str, str]:
-    """The versions of everything that decides a fit's draws."""
-    libraries = {name: metadata.version(name) for name in ("jax", "jaxlib", "blackjax", "numpyro", "numpy")}
-    return {"fairjax": fairjax.__version__, "python": platform.python_version(), **libraries}
+def _replicated(leaf: Any, devices: Devices) -> jax.Array:
+    """Every host has the whole of a NumPy leaf, and gives it to its own devices."""
+    if isinstance(leaf, jax.Array):
+        return leaf
+    return jax.make_array_from_callback(leaf.shape, sharding(devices, False), leaf.__getitem__)
 
 
-@functools.lru_cache(_MAX_PROGRAMS)
-def _program(
-    function: Callable[..., Any],
-    statics: tuple[Hashable, ...],
-    precision: str,
-    structure: Any,
-    shapes: Any,
-    device: Any,
-    split: Split | None,
-) -> jax.stages.Compiled:
-    path = None if split else _path((function, *statics), f"{precision} {structure} {shapes}", device)
-    if path is not None:
-        # Whatever is wrong with a stored program, compiling it again is the remedy.
-        with contextlib.suppress(Exception):
-            (executable, inputs, outputs), factorises = pickle.loads(path.read_bytes())
-            if factorises:
-                _load_solvers(device)
-            return serialize_executable.deserialize_and_load(executable, inputs, outputs, device.client, [device])
+class _Program:
+    """A function bound to its statics and shapes. The first thread that needs it compiles it, or finds it on disk."""
 
-    shardings = map(split.sharding, split.axes) if split else [None] * len(shapes)
-    leaves = [jax.ShapeDtypeStruct(*shape, sharding=each) for shape, each in zip(shapes, shardings, strict=True)]
+    def __init__(
+        self, function: Any, statics: Statics, precision: str, structure: Any, shapes: Any, devices: Devices
+    ) -> None:
+        self.function, self.statics, self.precision = function, statics, precision
+        self.structure, self.shapes, self.devices = structure, shapes, devices
+        self._lock = threading.Lock()
+        self._compiled: jax.stages.Compiled | None = None
 
-    def bound(*arguments: Any) -> Any:
-        return function(*statics, *arguments)
+    def get(self) -> jax.stages.Compiled:
+        with self._lock:
+            if self._compiled is None:
+                self._compiled = self._find() if len(self.devices) == 1 else self._compile(self._lower("sharded"))
+            return self._compiled
 
-    # A CPU executable that came from JAX's own cache serialises without its code. A new name misses that cache.
-    bound.__name__ = function.__name__ + (f"_{secrets.token_hex(8)}" if path else "")
-    lowered = jax.jit(bound, out_shardings=split and split.sharding(None)).lower(*jax.tree.unflatten(structure, leaves))
-    program = lowered.compile(_CPU_OPTIONS if device.platform == "cpu" else None)
-    if path is not None:
-        with contextlib.suppress(OSError, ValueError, NotImplementedError):
-            _store(path, pickle.dumps((serialize_executable.serialize(program), "@lapack_" in lowered.as_text())))
-    return program
+    def flat(self, *leaves: Any) -> Any:
+        """Call the function on the leaves of its arguments."""
+        return self.function(*self.statics, *jax.tree.unflatten(self.structure, leaves))
 
+    def _find(self) -> jax.stages.Compiled:
+        device, by_source = self.devices[0], None
+        if provenance.source_is_trusted():
+            call = (_describe((self.function, *self.statics)), self.precision, self.structure, self.shapes)
+            by_source = cache.key_by_source(repr(call), device)
+            if found := cache.load(by_source, device):
+                return found
 
-@functools.cache
-def _load_solvers(device: Any) -> None:
-    """JAX loads LAPACK when it lowers a call to it. A stored program that makes one would crash without this."""
-    with jax.default_device(device):
-        jax.jit(jax.lax.linalg.cholesky).lower(jax.ShapeDtypeStruct((2, 2), np.float32))
+        # A CPU executable that came from JAX's own cache serialises without its code. A new name misses that cache.
+        name = f"program_{secrets.token_hex(8)}"
+        lowered = self._lower(name)
+        text = lowered.as_text().replace(name, "program")
+        if "callback" in text:  # The text does not say what a call back to Python does.
+            return self._compile(lowered)
+        by_text = cache.key_by_text(f"{_CPU_OPTIONS} {self.shapes} {lowered.out_tree} {text}", device)
+        if (program := cache.load(by_text, device)) is None:
+            program = self._compile(lowered)
+            cache.store(by_text, program, "@lapack_" in text)
+        if by_source:
+            cache.copy(by_text, by_source)
+        return program
 
+    def _lower(self, name: str) -> jax.stages.Lowered:
+        def named(*leaves: Any) -> Any:
+            return self.flat(*leaves)
 
-def _path(parts: tuple[Any, ...], signature: str, device: Any) -> Path | None:
-    """Where a program is stored. None if the cache is off, or if the source hash does not cover the program."""
-    names = [f"{getattr(part, '__module__', '')}.{getattr(part, '__qualname__', '<object>')}" for part in parts]
-    if os.environ.get("FAIRJAX_CACHE") == "" or not all(
-        name.startswith("fairjax.") and "<" not in name for name in names
-    ):
-        return None
-    target = (device.id, device.device_kind, device.client.platform_version)
-    key = hashlib.sha256(
-        repr((names, signature, target, os.environ.get("XLA_FLAGS"), _installation())).encode()
-    ).hexdigest()
-    return cache_folder() / "programs" / f"{parts[0].__name__}-{key[:32]}.program"
+        named.__name__ = name
+        layout = sharding(self.devices, False) if len(self.devices) > 1 else None
+        leaves = [jax.ShapeDtypeStruct(*shape, sharding=layout) for shape in self.shapes]
+        with TRACING, contextlib.nullcontext() if layout else jax.default_device(self.devices[0]):
+            return jax.jit(named, out_shardings=layout, keep_unused=True).lower(*leaves)
 
-
-@functools.cache
-def _installation() -> str:
-    """The package's source, its libraries and the processor's instruction sets."""
-    source = hashlib.sha256()
-    for file in sorted(Path(fairjax.__file__).parent.rglob("*.py")):
-        source.update(file.read_bytes())
-    instructions = np.show_config(mode="dicts")["SIMD Extensions"]
-    return repr((source.hexdigest(), versions(), platform.system(), platform.machine(), instructions))
+    def _compile(self, lowered: jax.stages.Lowered) -> jax.stages.Compiled:
+        return lowered.compile(_CPU_OPTIONS if self.devices[0].platform == "cpu" else None)
 
 
-def _store(path: Path, content: bytes) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
-    for old in sorted(path.parent.glob("*-*.program"), key=lambda file: file.stat().st_mtime)[:-_MAX_PROGRAMS]:
-        old.unlink()
+_program = functools.lru_cache(cache.MAX_PROGRAMS)(_Program)
+
+
+def _describe(static: Any) -> Any:
+    """Describe a static argument in a way that another process would repeat, which rules out addresses.
+
+    A closure gets a random description, since its name does not say what it holds. It is never found by source.
+    """
+    if isinstance(static, functools.partial):
+        return _describe((static.func, static.args, tuple(static.keywords.items())))
+    if dataclasses.is_dataclass(static):
+        return type(static).__name__, _describe(
+            tuple(getattr(static, each.name) for each in dataclasses.fields(static))
+        )
+    if isinstance(static, tuple):
+        return type(static).__name__, *map(_describe, static)
+    if "<" not in getattr(static, "__qualname__", "<") and not hasattr(static, "__self__"):
+        return f"{static.__module__}.{static.__qualname__}"
+    return secrets.token_hex() if callable(static) else repr(static)

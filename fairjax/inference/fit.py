@@ -2,9 +2,9 @@
 
 import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,24 +14,13 @@ from fairjax import devices
 from fairjax.display import Shown, View
 from fairjax.errors import ConvergenceError, InputError
 from fairjax.files import PathLike
-from fairjax.inference.diagnostics import Diagnostics, diagnose_parts
+from fairjax.inference.diagnostics import MAX_BLOCK_RHAT, Diagnostics, statistics
+from fairjax.inference.groups import Groups, Variable
 from fairjax.inference.intervals import DEFAULT_LEVEL, interval
+from fairjax.inference.model import Model
 
 if TYPE_CHECKING:
     import xarray as xr
-
-# The first axes of every variable that has draws.
-DRAW = ("chain", "draw")
-
-
-class Variable(NamedTuple):
-    """An array and the names of its axes."""
-
-    dims: tuple[str, ...]
-    values: NDArray[Any]
-
-
-Groups = Mapping[str, Mapping[str, Variable]]
 
 
 @dataclass(repr=False, eq=False)
@@ -40,11 +29,17 @@ class Fit(Shown):
 
     `groups` follows ArviZ's layout (`posterior`, `sample_stats`, `observed_data`), and `coords` labels its axes.
     `spec` is plain JSON data: the study, the model, the sampling options and the library versions.
+    `statistics` has the R-hat, bulk ESS and tail ESS [3, ...] of each variable, if the sampler has worked them out.
+    `source` gives the model and its data, when they are first asked for. `unsaved` has the draws of any of
+    the model's parameters that are not in the groups, which only predictions need.
     """
 
     groups: Groups
     coords: Mapping[str, list[str]]
     spec: dict[str, Any]
+    statistics: Mapping[str, NDArray[Any]] | None = None
+    source: Callable[[], tuple[Model, Any]] | None = None
+    unsaved: Mapping[str, Variable] | None = None
 
     @property
     def sampled(self) -> bool:
@@ -72,28 +67,71 @@ class Fit(Shown):
         """The draws, labelled by chain, draw and the model's own axes."""
         return self.to_datatree()["posterior"].to_dataset()
 
+    @property
+    def model(self) -> Model:
+        """The model that was sampled. Its functions take `data`."""
+        return self._sampled[0]
+
+    @property
+    def data(self) -> Any:
+        """The pytree of arrays to which `model` was fitted."""
+        return self._sampled[1]
+
     @functools.cached_property
-    def draws(self) -> dict[str, NDArray[Any]]:
-        """The draws [chain, draw] of each scalar parameter, under a name such as `swim.tau1`."""
+    def _sampled(self) -> tuple[Model, Any]:
+        self.require_sampled()
+        return self.source() if self.source else self._rebuild()
+
+    def _rebuild(self) -> tuple[Model, Any]:
+        """Return the model and its data from what a file holds."""
+        raise InputError("This fit has its draws but not its model, since a saved fit holds no code.")
+
+    def _parameter_draws(self) -> Mapping[str, Variable]:
+        """Return the draws of the model's parameters, some of which may be thinned."""
+        return {**self.groups["posterior"], **self.groups.get("blocks", {}), **(self.unsaved or {})}
+
+    @functools.cached_property
+    def _scalars(self) -> dict[str, tuple[str, tuple[int, ...]]]:
+        """The variable and the index of each scalar, by its name. Those with the same labels stand together."""
         found = []
         for name, (dims, values) in self.groups["posterior"].items():
             for index in itertools.product(*map(range, values.shape[2:])):
-                labels = [self.coords[dim][i] for dim, i in zip(dims[2:], index, strict=True)]
-                found.append((index, ".".join([*labels, name]), np.moveaxis(values, (0, 1), (-2, -1))[index]))
-        return {name: values for _, name, values in sorted(found, key=lambda entry: entry[0])}
+                places = list(zip(dims[2:], index, strict=True))
+                labelled = [(i, self.coords[dim][i]) for dim, i in places if dim in self.coords]
+                numbers = ",".join(str(i) for dim, i in places if dim not in self.coords)
+                label = ".".join([*(str(label) for _, label in labelled), name]) + (numbers and f"[{numbers}]")
+                found.append(([i for i, _ in labelled], label, (name, index)))
+        return {label: place for _, label, place in sorted(found, key=lambda entry: entry[0])}
+
+    @functools.cached_property
+    def draws(self) -> dict[str, NDArray[Any]]:
+        """The draws [chain, draw] of each scalar parameter, under a name such as `swim.tau1` or `beta[0]`."""
+        posterior = self.groups["posterior"]
+        return {
+            label: np.moveaxis(posterior[name].values, (0, 1), (-2, -1))[index]
+            for label, (name, index) in self._scalars.items()
+        }
 
     @functools.cached_property
     def diagnostics(self) -> Diagnostics:
         """R-hat and ESS in the order of `draws`."""
         self.require_sampled()
-        diverging = self.groups["sample_stats"]["diverging"].values
-        halves = np.array_split(np.stack(list(self.draws.values())), min(len(self.draws), 2))
-        return diagnose_parts(halves, int(diverging.sum()), self.spec["sampling"].get("superchains", 0))
+        if self.statistics:
+            values = np.transpose(
+                [np.moveaxis(self.statistics[name], 0, -1)[index] for name, index in self._scalars.values()]
+            )
+        else:
+            values = statistics(np.stack(list(self.draws.values())), self.spec["sampling"].get("superchains", 0))
+        rhat, bulk, tail = values
+        return Diagnostics(rhat, bulk, tail, int(self.groups["sample_stats"]["diverging"].values.sum()))
 
     @property
     def problems(self) -> list[str]:
         """The convergence checks that failed, in plain words."""
-        return self.diagnostics.problems(list(self.draws)) if self.sampled else []
+        found = self.diagnostics.problems(list(self.draws)) if self.sampled else []
+        if (rhat := self.spec.get("sampling", {}).get("block_rhat", 1)) >= MAX_BLOCK_RHAT:
+            found.append(f"the chains disagree on a block (R-hat {rhat:.2f}, needs under {MAX_BLOCK_RHAT})")
+        return found
 
     @property
     def converged(self) -> bool:
@@ -152,11 +190,21 @@ class Fit(Shown):
         """What to call next, and then any cautions."""
         return (".summary(), .save()",)
 
-    def to_datatree(self) -> "xr.DataTree":
-        """Everything in the fit, as ArviZ reads it."""
-        from fairjax.inference import storage
+    def to_datatree(self, predictive: bool = False) -> "xr.DataTree":
+        """Return everything in the fit, as ArviZ reads it.
 
-        return storage.to_datatree(self.groups, self.coords, self.spec)
+        With `predictive`, the tree also has `prior`, `posterior_predictive` and `log_likelihood`, as far as the model
+        can give them, for ArviZ's LOO and predictive checks. If those would be large, all its draws are thinned.
+        """
+        from fairjax.inference import prediction, storage
+
+        groups = self.groups
+        if predictive:
+            self.require_converged()
+            groups = prediction.with_predictions(
+                groups, self._parameter_draws(), self.model, self.data, self.seed or 0, self.precision
+            )
+        return storage.to_datatree(groups, self.coords, self.spec)
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, whole or not at all. `fairjax.load` opens it."""

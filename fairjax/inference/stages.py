@@ -1,81 +1,81 @@
-"""Warming chains up and running them on, as every gradient sampler here does."""
+"""The ways to sample, from the quickest to the most careful. Each takes over if the one before fails its checks."""
 
-import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from fairjax.arrays import Floats
-from fairjax.inference import ensemble
-from fairjax.inference.chains import JITTER, Schedule, State, Trace, advance
-from fairjax.inference.kernels import Kernel
-from fairjax.inference.mode import Density
+from fairjax.inference.chunks import CHUNK
+from fairjax.inference.kernels import Kernel, blackjax_hmc, blackjax_nuts, numpyro_nuts
 from fairjax.inference.options import MAX_TOTAL_DRAWS, Options
-from fairjax.inference.progress import ProgressBar
-from fairjax.inference.runner import run_chunks
 
-CHUNK = 64
-# The first look at the diagnostics comes after this many draws in all and, unless nested, this many in each chain.
-_FIRST_TOTAL, _FIRST_LENGTH = 8_192, 256
+# The first look at the diagnostics comes, unless R-hat is nested, after this many draws in each chain.
+_FIRST_LENGTH = 256
 
 
 class Stage(NamedTuple):
-    """A way to sample, and how often it may double its draws before the next, more careful, one takes over.
+    """A way to sample.
 
-    Warm-up moves `step_size` until moves are accepted at the rate `acceptance`. `length` is that of HMC's trajectory:
-    on a standard normal, pi / 2 lands on an independent point.
+    Attributes:
+        kernel: The Markov transition, or None for independence Metropolis.
+        windows: The transitions in each window of warm-up. The preconditioner is refitted between windows. For
+            Metropolis they are the most points in each pilot run.
+        doublings: How often the draws may double before the next stage takes over.
+        step_size: The step size from which warm-up starts.
+        rejection: The share of transitions that warm-up aims to reject.
+        length: The length of HMC's trajectory. On a standard normal, pi / 2 lands on an independent point.
     """
 
-    kernel: Kernel
-    warmup: int
-    step_size: float
-    acceptance: float
+    kernel: Kernel | None
+    windows: tuple[int, ...]
     doublings: int
+    step_size: float = 0.0
+    rejection: float = 0.0
     length: float = 0.0
 
-
-@dataclass(frozen=True)
-class Run:
-    """A stage under way. A `problem` is a whitening and data, with the data sets along the first axis of each leaf."""
-
-    density: Density
-    stage: Stage
-    options: Options
-    random: np.random.Generator
-    bar: ProgressBar
-
-    def start(self, problem: Any, position: Floats, seeds: Any = None) -> State:
-        """Chains at `position` [data set, chain, parameter]. An ensemble then learns its trajectories' length."""
-        each = np.ones(len(position))
-        seeds = draw_seeds(self.random, len(position)) if seeds is None else seeds
-        state = State(position, self.stage.step_size * each, self.stage.length * each, seeds)
-        if not (self.options.superchains and self.stage.length):
-            return state
-        plan, report = [Schedule(None, None, None)], functools.partial(self.bar.update, "Warming up")
-        return run_chunks((ensemble.tune, self.density), self.options.precision, problem, state, plan, report)[0]
-
-    def extend(
-        self, problem: Any, state: State, count: int, adapt: bool, keep: Callable[[Trace], Any] = lambda trace: trace
-    ) -> tuple[State, list[Any]]:
-        """Chunks that make at least `count` transitions, with jittered lengths and, if `adapt`, a falling gain."""
-        steps = np.arange(CHUNK * math.ceil(count / CHUNK)).reshape(-1, CHUNK)
-        jitters, gains = self.random.uniform(*JITTER, steps.shape), adapt * 3 / (1 + steps / 8) ** 0.7
-        plan = [Schedule(*chunk, self.stage.acceptance) for chunk in zip(jitters, gains, strict=True)]
-        report = functools.partial(self.bar.update, "Warming up" if adapt else "Sampling")
-        program = advance, self.density, self.stage.kernel
-        return run_chunks(program, self.options.precision, problem, state, plan, report, keep)
+    @property
+    def name(self) -> str:
+        """The name that a fit records."""
+        return self.kernel.__name__ if self.kernel else "independence_metropolis"
 
 
-def draw_seeds(random: np.random.Generator, sets: int) -> Any:
-    """Two words for each data set."""
-    return random.integers(2**32, size=(sets, 2), dtype=np.uint32)
+METROPOLIS = (Stage(None, (1024,) * 4, doublings=0), Stage(None, (2048,), doublings=3))
+_GRADIENT = {
+    "blackjax": (
+        Stage(blackjax_hmc, (32, 32), doublings=1, step_size=1.0, rejection=0.02, length=0.55 * math.pi),
+        Stage(blackjax_hmc, (64, 64, 64), doublings=2, step_size=0.25, rejection=0.01, length=0.75 * math.pi),
+        Stage(blackjax_nuts, (64, 128, 256, 128), doublings=4, step_size=0.1, rejection=0.005),
+    ),
+    "numpyro": (
+        Stage(numpyro_nuts, (32, 32), doublings=1, step_size=0.5, rejection=0.15),
+        Stage(numpyro_nuts, (64, 64, 64), doublings=2, step_size=0.25, rejection=0.03),
+        Stage(numpyro_nuts, (64, 128, 256, 128), doublings=4, step_size=0.1, rejection=0.005),
+    ),
+}
 
 
-def chain_lengths(options: Options, doublings: int, first_total: int = _FIRST_TOTAL, nested: bool = False) -> list[int]:
-    """The chain lengths at which to look at the diagnostics. Short chains may double more often."""
+def choose_stages(backend: str, metropolis: bool, coordinates: int, blocks: bool, mode_found: bool) -> list[Stage]:
+    """Return the stages for a model.
+
+    Args:
+        backend: The library whose kernels to use.
+        metropolis: Whether to try independence Metropolis first.
+        coordinates: The number of unconstrained parameters.
+        blocks: Whether the model has blocks. Such a model is large, so the last stage would take too long.
+        mode_found: Whether the preconditioner starts from a Laplace approximation.
+    """
+    quick, careful, last = _GRADIENT[backend]
+    # In many dimensions the energy error is a sum of small terms, so no region is rejected much more than another.
+    size = min(max(coordinates / 5, 1) ** 0.5, 5)
+    quick = quick._replace(step_size=quick.step_size / size, rejection=max(quick.rejection, 0.02 * size))
+    if blocks:
+        quick = quick._replace(windows=(64, 64, 64), doublings=2, length=1.2 * quick.length)
+        return [quick, careful._replace(doublings=3)]
+    if not mode_found:
+        quick = quick._replace(windows=(16, 16, 32, 64, 128, 64), doublings=2)
+    return [*METROPOLIS * metropolis, quick, careful, last]
+
+
+def chain_lengths(options: Options, doublings: int, first_total: int, nested: bool) -> list[int]:
+    """Return the chain lengths at which to look at the diagnostics, starting from `first_total` draws in all."""
     if options.draws is not None:
         return [options.draws]
     first = CHUNK * math.ceil(max(first_total / options.chains, CHUNK if nested else _FIRST_LENGTH) / CHUNK)

@@ -10,7 +10,7 @@ import xarray as xr
 
 from fairjax.errors import InputError
 from fairjax.files import PathLike, replacing
-from fairjax.inference.fit import Groups, Variable
+from fairjax.inference.groups import Groups, Variable
 
 FORMAT_VERSION = 1
 

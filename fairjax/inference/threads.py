@@ -37,7 +37,9 @@ def submit(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
 
 
 def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    """`function` of each item."""
+    """Return `function` of each item, in order."""
+    if len(items) == 1:
+        return [function(items[0])]
     started = [submit(function, item) for item in items]
     try:
         return [each.result() for each in started]

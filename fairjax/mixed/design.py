@@ -10,7 +10,7 @@ import numpy as np
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
-from fairjax.inference.compilation import bucket
+from fairjax.inference.padding import bucket
 from fairjax.mixed import core, sums
 from fairjax.mixed.core.priors import FLAT, GAMMA_PRECISION, HALF_NORMAL
 from fairjax.mixed.models import SLOPES, Specification
@@ -34,6 +34,7 @@ class Design:
     observed: Observations
     terms: Sequence[str]
     prior_scale: float = 1.0
+    least: sums.Sizes = sums.UNPADDED
 
     @functools.cached_property
     def response(self) -> Floats:
@@ -73,7 +74,7 @@ class Design:
     @property
     def columns(self) -> int:
         """The number of shared effects, padded to a size that recurs."""
-        return bucket(max(span.stop for span in self.spans.values()) + 1, least=8) - 1
+        return max(bucket(max(span.stop for span in self.spans.values()) + 1, least=8) - 1, self.least.columns)
 
     @property
     def sds(self) -> list[str]:
@@ -113,10 +114,10 @@ class Design:
         """The observations, athlete by athlete."""
         return sums.project(self.data, self.columns)
 
-    @property
+    @functools.cached_property
     def sums(self) -> core.Sums:
         """The observations as the collapsed density takes them."""
-        return sums.summarise(self.projection)
+        return sums.summarise(self.projection, self.least)
 
     @functools.cached_property
     def priors(self) -> core.Priors:
@@ -143,19 +144,12 @@ class Design:
 
         return core.Priors(mean, split(fixed * self.prior_scale**2), split(weights), scale * self.prior_scale, family)
 
-    def unconstrain(self, sd: Floats) -> Floats:
-        """The inverse of `core.constrain`."""
-        ratio = sd / self.priors.scale
-        if self.priors.family == HALF_NORMAL:
-            return 10 * ratio + np.log(-np.expm1(-10 * ratio))
-        return np.log(ratio) if self.priors.family == GAMMA_PRECISION else ratio
-
     def starts(self) -> Floats:
-        """Where to look for modes from [search, SD]: with the spread shared, the athletes', and the residual's."""
+        """Return SDs [search, SD] to search for modes from: with the spread shared, the athletes' or the residual's."""
         spread = self.response.std(ddof=1)
         shares = {"athlete": [0.6, 0.9, 0.1], "resid": [0.6, 0.2, 0.9], "course": [0.3, 0.05, 0.3]}
         shares |= {"race": [0.2, 0.2, 0.05], "alpha": [abs(self.response.mean()) / spread] * 3}
-        return self.unconstrain(spread * np.array([shares.get(name, [0.1, 0.3, 0.05]) for name in self.sds]).T)
+        return spread * np.array([shares.get(name, [0.1, 0.3, 0.05]) for name in self.sds]).T
 
 
 def factor(term: str) -> str:

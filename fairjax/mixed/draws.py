@@ -17,6 +17,7 @@ from jax import lax
 
 from fairjax.arrays import Floats, Integers
 from fairjax.inference import compilation
+from fairjax.inference.padding import piece
 from fairjax.inference.threads import in_threads
 from fairjax.mixed.core import athletes
 from fairjax.mixed.design import Design
@@ -82,23 +83,21 @@ class Draws:
             first.shape[0],
             np.array([self.sd(name) ** 2 for name in ("athlete", "athlete_slope", "resid")]),
         )
-        parts = [slice(start, start + _CHUNK) for start in range(0, len(self), _CHUNK)]
-        chunks = [tuple(_filled(rows.T[part], _CHUNK).T for rows in (self.shared, variances)) for part in parts]
-        chunks = compilation.placed(chunks, self.precision)
+        starts = range(0, len(self), _CHUNK)
+        chunks = [piece((self.shared, variances), start, _CHUNK, axis=1) for start in starts]
+        chunks = compilation.to_device(chunks, self.precision)
 
-        def inputs(block: int) -> tuple[Any, athletes.Shape]:
-            members = slice(block * BLOCK, (block + 1) * BLOCK)
-            projected = tuple(_filled(part[members].toarray(), BLOCK) for part in (first, second))
-            return projected, athletes.Shape(*(_filled(entry[members], BLOCK) for entry in basis.shape))
-
-        program = compilation.compiled(draw_block, (), self.precision, *inputs(0), chunks[0], _bits(self.random(0)))
+        def inputs(members: slice) -> tuple[Any, athletes.Shape]:
+            projected = tuple(part[members].toarray() for part in (first, second))
+            return piece((projected, athletes.Shape(*(entry[members] for entry in basis.shape))), 0, BLOCK)
 
         def one(block: int) -> Any:
-            members, given = slice(block * BLOCK, min((block + 1) * BLOCK, count)), inputs(block)
+            members = slice(block * BLOCK, min((block + 1) * BLOCK, count))
             own = np.empty((2, members.stop - members.start, len(self))) if out is None else out[:, members]
-            random = self.random(0, block)
-            for part, chunk in zip(parts, chunks, strict=True):
-                for place, drawn in zip(own[..., part], program(*given, chunk, _bits(random)), strict=True):
+            random, given = self.random(0, block), inputs(members)
+            for start, chunk in zip(starts, chunks, strict=True):
+                pair = compilation.run(draw_block, (), self.precision, *given, chunk, _bits(random))
+                for place, drawn in zip(own[..., start : start + _CHUNK], pair, strict=True):
                     place[:] = drawn[: place.shape[0], : place.shape[1]]
             return work(members, own)
 
@@ -127,8 +126,3 @@ class Draws:
 
 def _bits(random: np.random.Generator) -> tuple[Any, ...]:
     return tuple(random.bit_generator.random_raw(BLOCK * _CHUNK).view(np.uint32).reshape(2, BLOCK, _CHUNK))
-
-
-def _filled(rows: Floats, length: int) -> Floats:
-    """Filled out with copies of the last row, which are valid inputs."""
-    return rows if len(rows) == length else rows[np.minimum(np.arange(length), len(rows) - 1)]

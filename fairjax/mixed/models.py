@@ -30,9 +30,14 @@ class Specification:
 
     def label(self, name: str) -> str:
         """The name under which a parameter is reported. The papers' models keep the papers' names and units."""
-        if self.kind == "default":
-            return name if self.log else f"{name}_s"
-        return name.replace("athlete", "runner") if name.startswith(("sd_", "m_")) else name
+        return label(self.kind, self.log, name)
+
+
+def label(kind: str, log: bool, name: str) -> str:
+    """Return a parameter's reported name, under a model of this kind and scale."""
+    if kind == "default":
+        return name if log else f"{name}_s"
+    return name.replace("athlete", "runner") if name.startswith(("sd_", "m_")) else name
 
 
 _ALL = (*INTERCEPTS, *SLOPES)

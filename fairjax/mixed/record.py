@@ -7,45 +7,19 @@ import numpy as np
 
 from fairjax.arrays import Floats
 from fairjax.inference import Variable
-from fairjax.inference.fit import DRAW, Groups
+from fairjax.inference.groups import DRAW, Groups
 from fairjax.mixed.design import Design, factor
-from fairjax.mixed.models import MODELS, SLOPES, Parts
+from fairjax.mixed.models import MODELS
 from fairjax.mixed.observations import FACTORS, Observations
 
 
-def label_draws(design: Design, values: Floats, random: np.random.Generator) -> dict[str, dict[str, Variable]]:
-    """The groups `posterior` and `effects`, from the SDs and shared effects [chain, draw, value]."""
-    model, (sd, shared) = design.model, np.split(values, [len(design.sds)], axis=-1)
-    sds = dict(zip(design.sds, np.abs(np.unstack(sd, axis=-1)), strict=True))
-    intercept, slope = shared[..., 0] + design.response.mean(), shared[..., 1]
-    scalars = {"intercept": intercept, "effect": slope}
-    if model.kind == "published":
-        scalars = _parts("alpha", intercept, design, sds, random) | _parts("beta", slope, design, sds, random)
-        scalars["effect_minutes"] = slope * np.ptp(design.coding)
-    scalars |= {f"sd_{name}": draws for name, draws in sds.items()}
-    if model.kind == "published" and design.has_slopes:
-        variance = sum(design.sd_of(term, sds) ** 2 for term in SLOPES)
-        new = slope + np.sqrt(variance) * random.standard_normal(slope.shape)
-        scalars["effect_new_runner_new_course_minutes"] = new * np.ptp(design.coding)
-
-    posterior = {model.label(name): Variable(DRAW, np.ascontiguousarray(draws)) for name, draws in scalars.items()}
-    if design.observed.labels["covariate"]:
-        coefficients = shared[..., 2 : design.spans["fixed"].stop] / design.covariate_units
-        posterior[model.label("coefficient")] = Variable((*DRAW, "covariate"), coefficients)
+def label_draws(design: Design, posterior: Mapping[str, Floats], shared: Floats) -> dict[str, dict[str, Variable]]:
+    """Return the groups `posterior` and `effects`, from the reported quantities and the shared effects [chain, draw, ...]."""
     effects = {term: Variable((*DRAW, factor(term)), shared[..., span]) for term, span in design.spans.items()}
-    return {"posterior": posterior, "effects": {f"{term}_effect": variable for term, variable in effects.items()}}
-
-
-def _parts(name: str, total: Floats, design: Design, sds: Mapping[str, Floats], random: Any) -> dict[str, Floats]:
-    """Split a coefficient into its independent parts, given their sum. The data knows only the sum."""
-    parts: Parts = getattr(design.model, name)
-    if len(parts) == 1:
-        return {name: total}
-    variances = {key: sds[key] ** 2 if fixed is None else fixed * design.prior_scale**2 for key, fixed in parts.items()}
-    draws = {key: np.sqrt(variance) * random.standard_normal(total.shape) for key, variance in variances.items()}
-    gap = (total - sum(draws.values())) / sum(variances.values())
-    draws = {key: draws[key] + variance * gap for key, variance in variances.items()}
-    return draws | {name: draws[name] + draws[f"m_{name}"], f"{name}_total": total}
+    return {
+        "posterior": {name: Variable((*DRAW, "covariate")[: each.ndim], each) for name, each in posterior.items()},
+        "effects": {f"{term}_effect": variable for term, variable in effects.items()},
+    }
 
 
 def label_observations(observed: Observations) -> tuple[dict[str, dict[str, Variable]], dict[str, list[str]]]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fairjax.errors import InputError
-from fairjax.inference.compilation import padded
+from fairjax.inference.padding import padded
 from fairjax.mixed.core import Basis, Data, Sums
 from fairjax.mixed.core.athletes import Shape
 
@@ -22,6 +22,18 @@ class Projection(NamedTuple):
     design: Any
     first: Any
     second: Any
+
+
+class Sizes(NamedTuple):
+    """The least lengths to which a design's arrays are padded, so that many designs can share one program."""
+
+    columns: int = 0
+    classes: int = 0
+    dense: int = 0
+    sparse: int = 0
+
+
+UNPADDED = Sizes()
 
 
 def as_matrix(column: Any, value: Any, columns: int) -> Any:
@@ -45,13 +57,13 @@ def project(data: Data, columns: int) -> Projection:
     return Projection(Basis(q, Shape(np.sqrt(count), np.sqrt(count) * mean, spread)), design, first, second)
 
 
-def summarise(projection: Projection) -> Sums:
+def summarise(projection: Projection, least: Sizes = UNPADDED) -> Sums:
     """Add up the athletes of each shape. Arrays are padded to sizes that recur, so that programs are reused."""
     basis, design, first, second = projection
     shapes, size = np.array(basis.shape), design.shape[1]
     keys = np.round(shapes / np.maximum(np.abs(shapes).max(axis=1, keepdims=True), 1e-300), 10)
     _, example, kind, count = np.unique(keys, axis=1, return_index=True, return_inverse=True, return_counts=True)
-    classes = len(count := padded(count, least=32))
+    classes = len(count := padded(count, least=least.classes or 32))
     entries = np.bincount(kind, np.diff(first.indptr).astype(float) ** 2)
     if np.minimum(entries, size**2).sum() > MAX_ENTRIES:
         raise InputError(
@@ -71,9 +83,12 @@ def summarise(projection: Projection) -> Sums:
 
     places, filled = size * (size + 1) // 2, np.bincount(matrix, minlength=1)
     full = filled > (0 if np.count_nonzero(filled) * places <= _ALL_DENSE else _DENSE_SHARE * places)
-    dense_of, chosen = padded(np.flatnonzero(full), least=16), full[matrix]
+    dense_of, chosen = padded(np.flatnonzero(full), least=least.dense or 16), full[matrix]
     dense = np.zeros((len(dense_of), places))
     dense[(np.cumsum(full) - 1)[matrix[chosen]], at[chosen]] = value[chosen]
-    rest = (padded(part[~chosen]) for part in (value, matrix.astype(np.int32), at.astype(np.int32)))
-    shape = Shape(*(padded(part[example], least=32) for part in shapes))
+    rest = (
+        padded(np.r_[part[~chosen], np.zeros(min(least.sparse, 1), part.dtype)], least.sparse or 1)
+        for part in (value, matrix.astype(np.int32), at.astype(np.int32))
+    )
+    shape = Shape(*(padded(part[example], least=least.classes or 32) for part in shapes))
     return Sums(float(design.shape[0]), shape, count.astype(float), dense, dense_of.astype(np.int32), *rest)

@@ -128,7 +128,7 @@ def _forecast(
     rate, early = (stop.rates[mat], stop.early) if math.isfinite(stop.early) else (0.0, 0.0)
     absence = forecast.Absence(following - here, rate, float(stop.ramp), mixing)
     blocks, earliest = in_blocks(runners), stop.earliest_finish(field)
-    shared = compilation.placed((model, day, absence), "float32") if len(blocks) > 1 else (model, day, absence)
+    shared = compilation.to_device((model, day, absence), "float32") if len(blocks) > 1 else (model, day, absence)
 
     def block(runners: Integers) -> tuple[Floats, Floats]:
         levels = np.array([*(np.full(len(runners), level) for level in chances), field.luck[runners]], np.float32)

@@ -12,7 +12,7 @@ from fairjax import devices
 from fairjax.errors import InputError, require_choice
 from fairjax.files import require_distinct
 from fairjax.inference import Options
-from fairjax.inference.compilation import versions
+from fairjax.inference.cache import versions
 from fairjax.pacing import intake, record, training
 from fairjax.pacing.field import Field
 from fairjax.pacing.methods import DEFAULT, METHODS, RULES, Network, Published

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairjax import devices
 from fairjax.arrays import Floats
-from fairjax.inference import compilation
+from fairjax.inference import compilation, padding
 from fairjax.pacing.chunks import over_runners
 from fairjax.pacing.core import published
 
@@ -37,7 +37,7 @@ class Neighbours:
         wide = np.pad(points, ((0, 0), (0, -points.shape[1] % 3)))
         parts = np.c_[wide, (finishes - elapsed)[order]], (finishes / elapsed)[order], np.ones(len(points))
         self._history, self._ratios, self._known = (
-            compilation.placed(compilation.padded(p, 4096), precision) for p in parts
+            compilation.to_device(padding.padded(p, 4096), precision) for p in parts
         )
 
     def knn(self, segments: Floats, chances: Floats) -> Floats:

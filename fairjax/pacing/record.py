@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fairjax.inference.fit import Groups, Variable
+from fairjax.inference.groups import Groups, Variable
 from fairjax.pacing.core import network
 from fairjax.pacing.core.forecast import Correction, Model
 from fairjax.pacing.field import Field

@@ -8,7 +8,7 @@ from fairjax.triathlon.hierarchical.reference import reference
 from fairjax.triathlon.hierarchical.result import HierarchicalFit
 from fairjax.triathlon.result import TriathlonFit
 from fairjax.triathlon.thesis.compression import compress, tally
-from fairjax.triathlon.thesis.inputs import model_data
+from fairjax.triathlon.thesis.data import model_data
 
 __all__ = [
     "Audit",

@@ -5,7 +5,6 @@ has kinks, so the search is a pattern search. Each choice of whole laps is searc
 """
 
 import itertools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -20,7 +19,7 @@ from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import compilation
 from fairjax.inference.intervals import interval
-from fairjax.inference.threads import in_threads
+from fairjax.inference.padding import in_pieces
 from fairjax.reading import format_duration, parse_distance, parse_duration
 from fairjax.triathlon.core import scaling
 from fairjax.triathlon.hierarchical import profile
@@ -131,10 +130,8 @@ def _ranked(draws: Profile, middle: Profile, boxes: Floats, limits: Limits, prec
     slack = TOTAL_TOLERANCE - _EXACT if limits.lap.any() else 0
     totals = limits.total * np.array([1 - slack, 1 + slack])
     size = _BLOCK if draws is middle else 1
-    blocks = np.resize(boxes, (math.ceil(len(boxes) / size), size, *boxes.shape[1:]))
-    program = compilation.compiled(_search, (), precision, draws, middle, blocks[0], totals)
-    solved = in_threads(lambda block: program(draws, middle, block, totals), list(blocks))
-    km, loss, minutes = (np.concatenate(part)[: len(boxes)].astype(float) for part in zip(*solved, strict=True))
+    solved = in_pieces(lambda block: compilation.run(_search, (), precision, draws, middle, block, totals), boxes, size)
+    km, loss, minutes = (part.astype(float) for part in solved)
     miss = np.abs(minutes / limits.total - 1) if limits.total else np.zeros(len(km))
     if miss.min() > TOTAL_TOLERANCE:
         raise InputError(

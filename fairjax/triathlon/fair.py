@@ -15,7 +15,7 @@ from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import compilation
 from fairjax.inference.intervals import interval
-from fairjax.inference.threads import in_threads
+from fairjax.inference.padding import in_pieces
 from fairjax.reading import parse_distance, parse_duration
 from fairjax.triathlon.core import Solution, match_leg, match_level, match_total
 from fairjax.triathlon.core.solver import Curve
@@ -78,19 +78,13 @@ def parse_target(
 
 def solve(legs: Legs, target: Target, precision: str) -> Courses:
     """Fair courses [leg, draw]."""
-    count = len(jax.tree.leaves(legs.draws)[0])
-    blocks = [
-        jax.tree.map(functools.partial(np.take, indices=rows, axis=0, mode="clip"), legs.draws)
-        for rows in np.arange(-(-count // _BLOCK) * _BLOCK).reshape(-1, _BLOCK)
-    ]
     anchored = target.kind == "anchor"
     goal, statics = (
         (np.int32(target.leg), target.value / (legs.km if anchored else 1)),
         (_MATCHERS[target.kind], *legs[1:4]),
     )
-    program = compilation.compiled(_solve_block, statics, precision, blocks[0], *goal)
-    solved = in_threads(lambda block: program(block, *goal), blocks)
-    courses = jax.tree.map(lambda *parts: np.concatenate(parts)[:count].T, *solved)
+    solve_block = functools.partial(compilation.run, _solve_block, statics, precision)
+    courses = jax.tree.map(np.transpose, in_pieces(lambda block: solve_block(block, *goal), legs.draws, _BLOCK))
     km = courses.distance.astype(float) * legs.km
     if anchored:  # exactly as given, whatever the precision
         km[target.leg] = target.value

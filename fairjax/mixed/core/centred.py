@@ -11,8 +11,8 @@ from jax import Array, lax
 
 from fairjax import increments
 from fairjax.increments import Incremented
+from fairjax.lapack import singly, singly_with_gradient
 from fairjax.mixed.core import athletes, collapsed
-from fairjax.mixed.core.batching import singly, singly_with_gradient
 from fairjax.mixed.core.collapsed import Sums, System
 from fairjax.mixed.core.priors import Priors, Variances, log_prior, variances
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from fairjax.lapack import singly, singly_with_gradient
 from fairjax.mixed.core import athletes
-from fairjax.mixed.core.batching import singly, singly_with_gradient
 from fairjax.mixed.core.priors import Priors, log_prior, variances
 
 _LEAST_VARIANCE = 1e-16
@@ -63,6 +63,15 @@ def draw_shared(sd: Array, noise: Array, sums: Sums, priors: Priors) -> tuple[Ar
     system = assemble(sd, sums, priors)
     shared, pivots = singly(one)((system, noise))
     return shared, _log_likelihood(system, pivots) + log_prior(sd, priors)
+
+
+def conditional(sd: Array, sums: Sums, priors: Priors) -> tuple[Array, Array, Array]:
+    """Return the shared effects' mean [column] given y and the SDs, a root R of their covariance R'R, and log p(y, sd)."""
+    system = assemble(sd, sums, priors)
+    lower, size = factorise(system), len(priors.mean)
+    root = lax.linalg.triangular_solve(lower[:-1, :-1], jnp.eye(size, dtype=sd.dtype), left_side=True, lower=True)
+    log_density = _log_likelihood(system, jnp.diagonal(lower)) + log_prior(sd, priors)
+    return solve(lower, jnp.zeros(size, sd.dtype)), root, log_density
 
 
 def assemble(sd: Array, sums: Sums, priors: Priors) -> System:

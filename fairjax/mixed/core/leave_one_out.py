@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from fairjax.lapack import singly
 from fairjax.mixed.core import athletes
-from fairjax.mixed.core.batching import singly
 from fairjax.mixed.core.collapsed import Sums, assemble, factorise, solve
 from fairjax.mixed.core.joint import Data
 from fairjax.mixed.core.priors import Priors, variances

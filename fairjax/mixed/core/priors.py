@@ -65,3 +65,19 @@ def constrain(position: Array, priors: Priors) -> tuple[Array, Array]:
     ratio = jnp.where(gamma, jnp.exp(log_ratio), jnp.where(flat, position, jax.nn.softplus(position) / 10))
     slope = jnp.where(gamma, log_ratio, jax.nn.log_sigmoid(position) - math.log(10))
     return priors.scale * ratio, jnp.where(flat, 0, jnp.sum(slope + jnp.log(priors.scale)))
+
+
+def unconstrain(sd: Array, priors: Priors) -> Array:
+    """Return the position [SD] at which `constrain` gives these SDs."""
+    ratio = sd / priors.scale
+    half_normal = 10 * ratio + jnp.log(-jnp.expm1(-10 * ratio))
+    return jnp.where(priors.family == HALF_NORMAL, half_normal, jnp.where(priors.family == FLAT, ratio, jnp.log(ratio)))
+
+
+def sample_sds(key: Array, priors: Priors) -> Array:
+    """Return a draw of the SDs [SD] from their prior, if it is not flat."""
+    shape = priors.scale.shape
+    from_gamma = jnp.exp((math.log(_RATE) - jax.random.loggamma(key, _SHAPE, shape)) / 2)
+    return priors.scale * jnp.where(
+        priors.family == GAMMA_PRECISION, from_gamma, jnp.abs(jax.random.normal(key, shape))
+    )

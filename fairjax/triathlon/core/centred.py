@@ -36,6 +36,13 @@ def parameters(position: Any, typical: Any) -> Params:
     return Params(position[..., 0] + first, position[..., 1] + second, position[..., 2], sigma2, alpha)
 
 
+def coordinates(params: Params, typical: Any) -> Array:
+    """Return the coordinates [..., 5] of some parameters. This is the inverse of `parameters`."""
+    first, second, overall = (jnp.log(typical[..., index] + params.alpha) for index in range(3))
+    spread = jnp.log(params.sigma2) + 2 * overall
+    return jnp.stack([params.tau1 - first, params.tau2 - second, params.beta, spread, jnp.log(params.alpha)], axis=-1)
+
+
 def density_around(origin: Array, problem: Problem) -> Callable[[Array], Array]:
     """The function step -> log p(origin + step) - log p(origin), with the coordinates' Jacobian, sigma2 alpha."""
     (distance, time, weight, priors), at = problem.data, parameters(origin, problem.typical)

@@ -6,7 +6,8 @@ Each of u, v, the shape and the link has a field effect that a race's legs share
 jointly Student t. For u and v, its years are correlated, and the scatter widens for short races.
 """
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -14,13 +15,37 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fairjax.increments import Incremented
-from fairjax.triathlon.core import race as one_race
-from fairjax.triathlon.core.race import Nodes, Race
-from fairjax.triathlon.core.scaling import Scaling, log_size
+from fairjax.triathlon.core.race import Race
+from fairjax.triathlon.core.scaling import Growth, Scaling, log_size
 
-FREEDOM = 5
 PARTS = ("mean", "sd", "shape", "link")
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Constants:
+    """The numbers in the model that are not estimated. In a pytree they are fixed at compilation.
+
+    Attributes:
+        freedom: The degrees of freedom of the Student t.
+        max_event: The largest correlation between the years of one event.
+        mean_floor, sd_floor, shape_floor, link_floor: The least scatter of each part. No two races are more alike, which
+            keeps the posterior from narrowing to a funnel when the data cannot tell races apart.
+    """
+
+    freedom: int = 5
+    max_event: float = 0.9
+    mean_floor: float = 0.01
+    sd_floor: float = 0.02
+    shape_floor: float = 0.02
+    link_floor: float = 0.1
+
+    def floor(self, name: str) -> float:
+        """Return the lower bound of a positive parameter."""
+        return getattr(self, name.replace("_scatter", "_floor")) if name.endswith("_scatter") else 0.0
+
+
+DEFAULTS = Constants()
 
 
 class Population(NamedTuple):
@@ -56,62 +81,67 @@ class Population(NamedTuple):
 
 
 SHARED = 10
-# Positive parameters are sampled as the log of their excess over a floor. No two races are more alike than the
-# scatters' floors, which keeps the posterior from narrowing to a funnel when the data cannot tell races apart.
-FLOORS = {name: 0.0 for name in Population._fields if name.endswith(("field", "short", "exponent"))}
-FLOORS |= {"mean_scatter": 0.01, "sd_scatter": 0.02, "shape_scatter": 0.02, "link_scatter": 0.1}
+POSITIVE = tuple(name for name in Population._fields if name.endswith(("field", "short", "exponent", "scatter")))
 CORRELATIONS = ("mean_event", "sd_event")
-# Years of one event differ by at least a tenth of the variance between events.
-MAX_EVENT = 0.9
 
 
 class Axes(NamedTuple):
-    """What a population's curves need besides its parameters: for each leg a pivot in km, and the kind of curve."""
+    """What a population's curves need besides its parameters: each leg's `pivot` in km, and their shape."""
 
     pivot: Any
-    kind: Any
+    growth: Growth
 
 
-class Problem(NamedTuple):
-    """All races: `Nodes` and `km` by race, and each one's `event`, numbered below the number of races.
+def constrain(free: Mapping[str, Any], constants: Constants = DEFAULTS) -> dict[str, Any]:
+    """Return parameters by name from their unconstrained values, in NumPy or JAX.
 
-    The population's unconstrained vector has a normal prior: `prior_root @ (vector - prior_mean)` is standard.
-    `loose` is as in `log_population`.
+    A positive parameter is its floor plus an exponential, and a correlation is a logistic. Others stay as they are.
     """
-
-    nodes: Nodes
-    km: Any
-    event: Any
-    axes: Axes
-    prior_mean: Any
-    prior_root: Any
-    loose: Any = None
+    xp = _namespace(free)
+    positive = {name: constants.floor(name) + xp.exp(free[name]) for name in POSITIVE}
+    return {**free, **positive, **{name: constants.max_event / (1 + xp.exp(-free[name])) for name in CORRELATIONS}}
 
 
-def unpack(vector: Any, xp: Any = jnp) -> Population:
-    """The population at an unconstrained vector, which lists the scalars and then each parameter's legs."""
+def unconstrain(params: Mapping[str, Any], constants: Constants = DEFAULTS) -> dict[str, Any]:
+    """Return the inverse of `constrain`."""
+    xp = _namespace(params)
+    positive = {name: xp.log(params[name] - constants.floor(name)) for name in POSITIVE}
+    return {**params, **positive, **{name: -xp.log(constants.max_event / params[name] - 1) for name in CORRELATIONS}}
+
+
+def log_jacobian(free: Mapping[str, Any]) -> Array:
+    """Return the log-determinant of the Jacobian of `constrain`, up to a constant."""
+    logits = jnp.stack([free[name] for name in CORRELATIONS])
+    logs = jnp.concatenate([jnp.ravel(free[name]) for name in POSITIVE])
+    return jnp.sum(logs) + jnp.sum(jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits))
+
+
+def _namespace(params: Mapping[str, Any]) -> Any:
+    return jnp if any(isinstance(value, jax.Array) for value in params.values()) else np
+
+
+def unpack(vector: Any) -> Population:
+    """Return the population at an unconstrained vector [..., value] of the scalars and then each parameter's legs."""
+    xp = vector.__array_namespace__()
     by_leg = vector[..., SHARED:].reshape(*vector.shape[:-1], len(Population._fields) - SHARED, -1)
-    raw = dict(
-        zip(Population._fields, (*xp.unstack(vector[..., :SHARED], axis=-1), *xp.unstack(by_leg, axis=-2)), strict=True)
-    )
-    raw |= {name: floor + xp.exp(raw[name]) for name, floor in FLOORS.items()}
-    return Population(**raw | {name: MAX_EVENT / (1 + xp.exp(-raw[name])) for name in CORRELATIONS})
+    values = *xp.unstack(vector[..., :SHARED], axis=-1), *xp.unstack(by_leg, axis=-2)
+    return Population(**constrain(dict(zip(Population._fields, values, strict=True))))
 
 
 def pack(population: Population) -> Any:
-    """The inverse of `unpack`, on the host."""
-    raw = population._asdict()
-    raw |= {name: np.log(raw[name] - floor) for name, floor in FLOORS.items()}
-    values = list((raw | {name: -np.log(MAX_EVENT / raw[name] - 1) for name in CORRELATIONS}).values())
+    """Return the inverse of `unpack`, in NumPy."""
+    values = list(unconstrain(population._asdict()).values())
     return np.concatenate([np.stack(values[:SHARED], axis=-1), *values[SHARED:]], axis=-1)
 
 
 def curves(population: Population, axes: Axes) -> tuple[Scaling, Scaling]:
-    """f and g."""
-    p, rest = population, (None, axes.pivot, None, None, axes.kind)
-    return Scaling(p.mean_level, p.mean_exponent, p.mean_bend, *rest), Scaling(
-        p.sd_level, p.sd_exponent, p.sd_bend, *rest
-    )
+    """Return f and g, the curves of the typical log mean and log SD."""
+
+    def curve(level: Any, exponent: Any, bend: Any) -> Scaling:
+        return Scaling(level, exponent, bend if axes.growth.bends else None, None, axes.pivot, None, None, axes.growth)
+
+    p = population
+    return curve(p.mean_level, p.mean_exponent, p.mean_bend), curve(p.sd_level, p.sd_exponent, p.sd_bend)
 
 
 def scatters(population: Population, part: str, log_means: Array) -> tuple[Array, Array, Array]:
@@ -123,13 +153,16 @@ def scatters(population: Population, part: str, log_means: Array) -> tuple[Array
     return own, p[f"{part}_field"] * field / own, p[f"{part}_scatter"]
 
 
-def draw_race(key: Array, population: Population, log_means: Array, log_sds: Array) -> Race:
-    """A race of a new event, on a course whose typical logs are these."""
+def draw_race(
+    key: Array, population: Population, log_means: Array, log_sds: Array, constants: Constants = DEFAULTS
+) -> Race:
+    """Return a race of a new event, on a course whose typical logs [leg] are these."""
+    freedom = constants.freedom
 
     def departure(part: str, key: Array) -> Array:
         factor, field, scatter = scatters(population, part, log_means)
         tails, shared, own = jnp.split(
-            jax.random.normal(key, (FREEDOM + 1 + len(scatter),), factor.dtype), [FREEDOM, FREEDOM + 1]
+            jax.random.normal(key, (freedom + 1 + len(scatter),), factor.dtype), [freedom, freedom + 1]
         )
         return factor * (field * shared + scatter * own) / jnp.sqrt(jnp.mean(tails**2))
 
@@ -138,7 +171,13 @@ def draw_race(key: Array, population: Population, log_means: Array, log_sds: Arr
 
 
 def log_population(
-    races: Race, population: Population, km: Array, event: Array, axes: Axes, loose: Array | None = None
+    races: Race,
+    population: Population,
+    km: Array,
+    event: Array,
+    axes: Axes,
+    loose: Array | None = None,
+    constants: Constants = DEFAULTS,
 ) -> Array:
     """The log-density of races [race, leg] under a population, up to a constant.
 
@@ -158,13 +197,13 @@ def log_population(
     departures, field, jacobians = jax.vmap(one, out_axes=(1, 1, 0))(races, km)
     scatter = jnp.stack([getattr(p, f"{part}_scatter") for part in PARTS])
     alike = jnp.pad(jnp.stack([p.mean_event, p.sd_event]), (0, 2))
-    parts = jax.vmap(_log_t, (0, 0, 0, 0, None))(departures, field, scatter, alike, event)
+    parts = jax.vmap(_log_t, (0, 0, 0, 0, None, None))(departures, field, scatter, alike, event, constants)
     if loose is not None:
         parts = parts.at[2:].set(-jnp.sum((departures[2:] / loose[:, None]) ** 2, axis=(1, 2)) / 2)
     return jnp.sum(parts) - jnp.sum(jacobians)
 
 
-def _log_t(departures: Array, field: Array, scatter: Array, alike: Array, event: Array) -> Array:
+def _log_t(departures: Array, field: Array, scatter: Array, alike: Array, event: Array, constants: Constants) -> Array:
     """Each event's departures [race, leg] are a t with the scale (diag(scatter^2) + field^2) x ((1 - alike) I + alike).
 
     An event takes the mean of its races' `field`.
@@ -182,35 +221,5 @@ def _log_t(departures: Array, field: Array, scatter: Array, alike: Array, event:
     distance = (squares - variance / shared * crosses - alike / together * of_sum) / (1 - alike)
     determinant = years * (jnp.log(shared) + 2 * jnp.sum(jnp.log(scatter)))
     determinant += len(scatter) * ((years - 1) * jnp.log1p(-alike) + jnp.log(together))
-    return -jnp.sum(determinant + (FREEDOM + years * len(scatter)) * jnp.log1p(distance / FREEDOM)) / 2
-
-
-def density_around(origin: Array, problem: Problem) -> Callable[[Array], Array]:
-    """The posterior, as the samplers take it. A position is the population's vector, then each race's [4, leg].
-
-    Any coordinates after those are padding, and standard normal.
-    """
-    size = len(problem.prior_mean)
-    end = size + 4 * problem.km.size
-
-    def blocks(position: Array) -> Array:
-        return position[size:end].reshape(len(problem.km), 4, -1)
-
-    def likelihood(at: Array, by: Array, nodes: Nodes) -> Array:
-        """Carrying the change apart costs time, and only float32 needs it."""
-        if at.dtype == jnp.float32:
-            return one_race.log_likelihood(Incremented(at, by), nodes).by
-        return one_race.log_likelihood(at + by, nodes)
-
-    def log_density(step: Array) -> Array:
-        position = origin + step
-        races, jacobians = jax.vmap(one_race.from_position)(blocks(position), problem.nodes)
-        prior = jnp.matmul(problem.prior_root, position[:size] - problem.prior_mean, precision="highest")
-        above = log_population(races, unpack(position[:size]), problem.km, problem.event, problem.axes, problem.loose)
-        return (
-            jnp.sum(jax.vmap(likelihood)(blocks(origin), blocks(step), problem.nodes) + jacobians)
-            + above
-            - (jnp.sum(prior**2) + jnp.sum(position[end:] ** 2)) / 2
-        )
-
-    return log_density
+    freedom = constants.freedom
+    return -jnp.sum(determinant + (freedom + years * len(scatter)) * jnp.log1p(distance / freedom)) / 2

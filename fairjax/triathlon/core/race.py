@@ -3,7 +3,7 @@
 For a leg with mean m, SD s and signed shape w, where w = 0 is the normal:
 
     time = m + s (exp(w z - w^2 / 2) - 1) / c        c = sign(w) sqrt(exp(w^2) - 1)
-    z = loading * ability + sqrt(1 - loading^2) * luck,  both standard normal
+    z = loading * ability + sqrt(1 - loading^2) * residual,  both standard normal
 """
 
 import itertools

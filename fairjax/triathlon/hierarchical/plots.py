@@ -10,7 +10,7 @@ from fairjax.inference.intervals import interval
 from fairjax.report import style
 from fairjax.triathlon import fair
 from fairjax.triathlon.hierarchical import profile
-from fairjax.triathlon.hierarchical.estimation import LEVELS
+from fairjax.triathlon.hierarchical.record import LEVELS
 
 if TYPE_CHECKING:
     from fairjax.triathlon.auditing import Audit

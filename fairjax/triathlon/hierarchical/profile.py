@@ -46,7 +46,9 @@ def log_share_sds(profile: Profile) -> Array:
     return jnp.log(jax.vmap(race.equal_share_sds)(jax.vmap(race.correlation)(profile.shape, profile.link)))
 
 
-def new_races(seed: Array, population: hierarchy.Population, typical: race.Race) -> race.Race:
-    """For each draw, a race of a new event around the typical one."""
-    keys = jax.random.split(jax.random.wrap_key_data(seed, impl="threefry2x32"), len(typical.shape))
-    return jax.vmap(hierarchy.draw_race)(keys, population, typical.log_mean, typical.log_sd)
+def new_races(
+    key: Array, population: hierarchy.Population, typical: race.Race, constants: hierarchy.Constants
+) -> race.Race:
+    """Return, for each draw, a race of a new event around the typical one. `key` is the data of a PRNG key."""
+    keys = jax.random.split(jax.random.wrap_key_data(key, impl="threefry2x32"), len(typical.shape))
+    return jax.vmap(hierarchy.draw_race)(keys, population, typical.log_mean, typical.log_sd, constants)

@@ -1,7 +1,7 @@
 """A fitted population of races, and the questions it answers."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,8 +11,8 @@ import pandas as pd
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
-from fairjax.inference import Variable, compilation
-from fairjax.inference.blocks import MAX_BLOCK_RHAT
+from fairjax.inference import Model, Variable, compilation
+from fairjax.inference.diagnostics import MAX_BLOCK_RHAT
 from fairjax.inference.intervals import DEFAULT_LEVEL
 from fairjax.reading import parse_distance
 from fairjax.reading.tables.tidy import sport
@@ -20,7 +20,7 @@ from fairjax.triathlon import fair
 from fairjax.triathlon.core import hierarchy, scaling
 from fairjax.triathlon.core.hierarchy import Axes, Population
 from fairjax.triathlon.core.race import Race
-from fairjax.triathlon.hierarchical import profile
+from fairjax.triathlon.hierarchical import data, model, profile, record, settings
 from fairjax.triathlon.hierarchical.profile import Profile
 from fairjax.triathlon.result import TriathlonFit
 
@@ -57,8 +57,46 @@ class HierarchicalFit(TriathlonFit):
     @property
     def axes(self) -> Axes:
         """What the core's curves need besides the population."""
-        kind = np.full(len(self.legs), scaling.CURVES.index(self.spec["curve"]), np.int32)
-        return Axes(np.array([self.spec["legs"][leg]["pivot_km"] for leg in self.legs]), kind)
+        return Axes(np.array([self.spec["legs"][leg]["pivot_km"] for leg in self.legs]), self.growth)
+
+    @functools.cached_property
+    def growth(self) -> scaling.Growth:
+        """The shape of the curves."""
+        if "curve_fingerprint" in self.spec:
+            raise InputError(
+                f"This fit has the curve {self.spec['curve']!r}, and a saved fit holds no code. "
+                "Give the function again, as in fit.with_curve(function)."
+            )
+        return scaling.CURVES[self.spec["curve"]]
+
+    def with_curve(self, function: Callable[..., Any]) -> Self:
+        """Return a loaded fit with the user's own curve, the one that it was fitted with, put back."""
+        growth, fit = settings.growth(function), type(self)(self.groups, self.coords, self.spec)
+        same_tracing = self.versions["jax"] == jax.__version__
+        if "curve_fingerprint" not in self.spec or (
+            same_tracing and growth.fingerprint != self.spec["curve_fingerprint"]
+        ):
+            raise InputError(f"This function is not the curve {self.spec['curve']!r} with which the fit was made.")
+        fit.growth = growth
+        return fit
+
+    @property
+    def constants(self) -> hierarchy.Constants:
+        """The numbers in the model that are not estimated."""
+        return hierarchy.Constants(**self.spec.get("constants", {}))
+
+    def _rebuild(self) -> tuple[Model, Any]:
+        if "model_data" not in self.groups:
+            raise InputError(
+                "This fit does not hold its races' times, so it has no data for the model. Fit them again."
+            )
+        arrays = record.restore_data(self.groups["model_data"], self.growth, self.constants)
+        return model.hierarchical_model(data.years_in_a_block(arrays.event), self.own), arrays
+
+    def _parameter_draws(self) -> Mapping[str, Variable]:
+        if not self.unsaved:
+            raise InputError("A saved hierarchical fit holds no athlete's times to predict. Fit the results again.")
+        return super()._parameter_draws()
 
     @functools.cached_property
     def population(self) -> Population:
@@ -81,7 +119,6 @@ class HierarchicalFit(TriathlonFit):
             noise = DRIFT[name] * random.standard_normal((len(curve.level), 1 + len(self.legs)))
             level, (shortest, longest) = curve.level + own * self._flat(f"own_{name}"), self.range_km.T
             curve = curve._replace(level=level, drift=noise[:, :1] + noise[:, 1:], shortest=shortest, longest=longest)
-            curve = curve._replace(bend=None) if self.spec["curve"] == "power" else curve
             curves[name] = jax.tree.map(functools.partial(np.broadcast_to, shape=level.shape), curve)
         shape, link = (self._flat("own_" * own + name) for name in ("shape", "link"))
         found = Profile(curves["mean"], curves["sd"], shape, link, curves["mean" if criterion == "mean" else "sd"])
@@ -109,9 +146,12 @@ class HierarchicalFit(TriathlonFit):
                 for key, (dims, values) in variables.items()
             }
             for name, variables in self.groups.items()
+            if name != "model_data"
         }
         described = {leg: self.spec["legs"][source] for leg, source in zip(legs, sources, strict=True)}
-        return type(self)(groups, {**self.coords, "leg": list(legs)}, self.spec | {"legs": described})
+        fit = type(self)(groups, {**self.coords, "leg": list(legs)}, self.spec | {"legs": described})
+        fit.growth = self.growth
+        return fit
 
     def course(self, distances: Mapping[str, str], typical: bool = False) -> Race:
         """Draws [draw, leg] of the race that answers are for, or of the typical one, on this course."""
@@ -127,8 +167,8 @@ class HierarchicalFit(TriathlonFit):
         """Draws [draw, leg] of a race of a new event on this course, in minutes."""
         inputs = self.population, self.course(distances, typical=True)
         inputs = jax.tree.map(lambda leaf: leaf[np.arange(_NEW_RACES) % len(leaf)], inputs)
-        seed = np.random.default_rng([self.seed or 0, 2]).integers(2**32, size=2, dtype=np.uint32)
-        return compilation.run(profile.new_races, (), self.precision, seed, *inputs)
+        key = np.random.default_rng([self.seed or 0, 2]).integers(2**32, size=2, dtype=np.uint32)
+        return compilation.run(profile.new_races, (), self.precision, key, *inputs, self.constants)
 
     def races(self) -> pd.DataFrame:
         """A row for each race and leg fitted: `finishers`, `km`, `mean_s`, `sd_s`, `shape` and `loading`."""

@@ -4,6 +4,7 @@ The likelihood sees the times at one distance only through the sums of log(time 
 smooth in log time for every alpha >= 0, so a Gauss quadrature rule of the group's own log times reproduces them.
 """
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
+from fairjax.triathlon import quadrature
 
 MAX_DISTANCES = 2_000
 TOLERANCE = 1e-4
@@ -107,26 +109,12 @@ def _error(time: Floats, weight: Floats, groups: _Groups, alpha: float, exact: t
 
 
 def _rules(results: Tally, groups: _Groups) -> Iterator[tuple[Floats, Floats]]:
-    """Ever larger Gauss rules for all groups at once: Lanczos steps, then the Golub-Welsch eigenproblem."""
+    """Yield ever larger Gauss rules for all groups at once, as times and weights [group, node]."""
     x = np.log(results.time / groups.spread(groups.centre))
-    vector, previous = np.sqrt(results.weight / groups.spread(groups.count)), np.zeros_like(x)
-    norm = np.zeros_like(x)
-    diagonal: list[Floats] = []
-    below: list[Floats] = []
+    lanczos, steps = quadrature.lanczos(x, results.weight, groups.sum, groups.spread), list[quadrature.Step]()
     for nodes in _NODES:
-        while len(diagonal) < nodes:
-            following = x * vector - norm * previous
-            diagonal.append(groups.sum(following * vector))
-            following -= groups.spread(diagonal[-1]) * vector
-            below.append(np.sqrt(groups.sum(following**2)))
-            norm = groups.spread(np.maximum(below[-1], 1e-30))
-            previous, vector = vector, following / norm
-
-        index = np.arange(nodes)
-        jacobi = np.zeros((len(groups.size), nodes, nodes))
-        jacobi[:, index, index] = np.transpose(diagonal)
-        jacobi[:, index[1:], index[:-1]] = np.transpose(below[:-1])
-        roots, vectors = np.linalg.eigh(jacobi)
+        steps += [step._replace(vector=None) for step in itertools.islice(lanczos, nodes - len(steps))]
+        (roots, vectors), index = quadrature.gauss_rule(steps), np.arange(nodes)
 
         # A group with no more distinct times than nodes keeps them.
         kept, last = (groups.size <= nodes)[:, None], groups.size[:, None] - 1

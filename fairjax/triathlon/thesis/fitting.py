@@ -1,6 +1,7 @@
-"""Fitting the thesis model, to one data set or to many at once."""
+"""From a tidy frame to a fit of the thesis model."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -9,13 +10,16 @@ import pandas as pd
 
 from fairjax import reading as reader
 from fairjax.arrays import Floats
-from fairjax.inference import Options, Samples, Variable, sample, sample_many
-from fairjax.inference.compilation import versions
+from fairjax.inference.cache import versions
+from fairjax.inference.driver import Run
+from fairjax.inference.groups import DRAW, Variable, sample_stats
+from fairjax.inference.plans import Plan
+from fairjax.inference.target import Target
 from fairjax.reading import subsets
 from fairjax.triathlon.core import THESIS_PRIORS, Params, Priors
-from fairjax.triathlon.core.centred import Problem, density_around, parameters
 from fairjax.triathlon.result import TriathlonFit
-from fairjax.triathlon.thesis import inputs, published
+from fairjax.triathlon.thesis import data as inputs
+from fairjax.triathlon.thesis import model, published
 from fairjax.triathlon.thesis.compression import Rule, Tally, compress, tally
 
 
@@ -60,47 +64,27 @@ def prepare(times: Times, priors: inputs.PriorSettings) -> Prepared:
     return Prepared(times, resolved, tallies, list(map(compress, tallies)))
 
 
-def fit_one(prepared: Prepared, options: Options) -> TriathlonFit:
-    """The legs are sampled side by side."""
-    problem, starts = _problem([prepared])
-    return _labelled(prepared, sample(density_around, problem, starts, options, lambda x: _report(x, problem)), options)
-
-
-def fit_many(sets: Sequence[Prepared], seeds: Sequence[int], options: Options) -> list[TriathlonFit]:
-    """A fit for each data set, from one vmapped program. They must have equally many legs."""
-    found = sample_many(density_around, *_problem(sets), seeds, options, _report)
-    fits = [_labelled(prepared, samples, options) for prepared, samples in zip(sets, found, strict=True)]
-    for fitted, seed in zip(fits, seeds, strict=True):
-        fitted.spec["sampling"]["seed"] = seed
-    return fits
+def plan(prepared: Prepared) -> Plan[TriathlonFit]:
+    """Return the plan of a fit, whose legs are sampled side by side."""
+    return Plan(
+        Target(model.MODEL), inputs.sampler_data(prepared.rules, prepared.priors), functools.partial(labelled, prepared)
+    )
 
 
 def as_published() -> TriathlonFit:
     """The thesis's own estimates."""
     legs = list(published.MEANS)
-    means = np.array(list(published.MEANS.values()))[:, :, None, None]
+    means = dict(zip(Params._fields, np.transpose(list(published.MEANS.values()))[:, None, None], strict=True))
     spec = _spec("published", legs, list(THESIS_PRIORS.values()), list(published.RANGES.values()))
     return TriathlonFit({"posterior": _posterior(means)}, {"leg": legs}, spec)
 
 
-def _problem(sets: Sequence[Prepared]) -> tuple[Problem, Floats]:
-    rules, priors = [rule for each in sets for rule in each.rules], [leg for each in sets for leg in each.priors]
-    typical, starts = map(np.array, zip(*map(inputs.starting_points, rules, priors), strict=True))
-    return Problem(inputs.model_data(rules, priors), typical), starts
-
-
-def _report(position: Floats, problem: Problem) -> Params:
-    return parameters(position, problem.typical[:, None, None])
-
-
-def _labelled(prepared: Prepared, samples: Samples, options: Options) -> TriathlonFit:
+def labelled(prepared: Prepared, run: Run) -> TriathlonFit:
+    """Return the fit that has these draws of this data set."""
     times, priors, tallies, rules = prepared
     groups = {
-        "posterior": _posterior(samples.draws),
-        "sample_stats": {
-            "acceptance_rate": Variable(("chain", "draw", "leg"), np.moveaxis(samples.acceptance, 0, -1)),
-            "diverging": Variable(("chain", "draw"), samples.diverging.max(axis=0)),
-        },
+        "posterior": _posterior(run.draws.posterior),
+        "sample_stats": sample_stats(run.draws.acceptance, run.draws.diverging, "leg"),
         "observed_data": {
             f"{leg}_{name}": Variable((f"{leg}_result",), values)
             for leg, tallied in zip(times.legs, tallies, strict=True)
@@ -109,24 +93,21 @@ def _labelled(prepared: Prepared, samples: Samples, options: Options) -> Triathl
     }
     spec = _spec("thesis", times.legs, priors, [tallied.distance[[0, -1]] for tallied in tallies]) | times.about
     spec["compression_error"] = {leg: rule.error for leg, rule in zip(times.legs, rules, strict=True)}
-    fitted = TriathlonFit(groups, {"leg": times.legs}, spec | {"sampling": options.record(samples.kernel)})
-    fitted.diagnostics = samples.diagnostics
-    return fitted
+    return TriathlonFit(groups, {"leg": times.legs}, spec | {"sampling": run.sampling}, run.statistics)
 
 
-def _posterior(draws: Floats) -> dict[str, Variable]:
-    """Label draws [leg, parameter, chain, draw]."""
-    by_parameter = zip(Params._fields, np.moveaxis(draws, 0, -1), strict=True)
-    return {name: Variable(("chain", "draw", "leg"), values) for name, values in by_parameter}
+def _posterior(draws: Mapping[str, Floats]) -> dict[str, Variable]:
+    """Label each parameter's draws [chain, draw, leg]."""
+    return {name: Variable((*DRAW, "leg"), values) for name, values in draws.items()}
 
 
-def _spec(model: str, legs: Sequence[str], priors: Sequence[Priors], ranges: Sequence[Any]) -> dict[str, Any]:
+def _spec(name: str, legs: Sequence[str], priors: Sequence[Priors], ranges: Sequence[Any]) -> dict[str, Any]:
     described = {
         leg: {
-            "priors": {name: getattr(prior, name)._asdict() for name in Params._fields},
+            "priors": {field: getattr(prior, field)._asdict() for field in Params._fields},
             "knots_mi": list(prior.knots),
             "range_mi": list(map(float, seen)),
         }
         for leg, prior, seen in zip(legs, priors, ranges, strict=True)
     }
-    return {"study": "triathlon", "model": model, "legs": described, "versions": dict(versions())}
+    return {"study": "triathlon", "model": name, "legs": described, "versions": dict(versions())}

@@ -46,3 +46,8 @@ def singly_with_gradient(function: Callable[[Any], Array]) -> Callable[[Any], Ar
         return value, sum(jax.tree.leaves(jax.tree.map(lambda a, b: jnp.sum(a * b), gradient, *tangents)))
 
     return wrapped
+
+
+def eigh(matrices: Array) -> tuple[Array, Array]:
+    """Return the eigenvalues and eigenvectors of symmetric matrices [..., size, size]."""
+    return jax.vmap(eigh)(matrices) if matrices.ndim > 2 else singly(lambda one: tuple(jnp.linalg.eigh(one)))(matrices)

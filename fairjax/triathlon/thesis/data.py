@@ -9,8 +9,9 @@ import numpy as np
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
-from fairjax.triathlon.core import THESIS_PRIORS, Data, Params, Priors
-from fairjax.triathlon.thesis.compression import Rule
+from fairjax.triathlon.core import THESIS_PRIORS, Data, Gamma, Normal, Params, Priors
+from fairjax.triathlon.thesis import model
+from fairjax.triathlon.thesis.compression import Rule, Tally, compress
 
 PriorSettings = Mapping[str, Priors | Mapping[str, tuple[float, float]]]
 
@@ -87,6 +88,23 @@ def model_data(rules: Sequence[Rule], priors: Sequence[Priors]) -> Data:
         )
 
     return jax.tree.map(lambda *leaves: np.array(leaves, float), *map(padded, rules, priors))
+
+
+def sampler_data(rules: Sequence[Rule], priors: Sequence[Priors]) -> model.Data:
+    """Return the data of `model.MODEL` for these legs, without its rows."""
+    typical, starts = map(np.array, zip(*map(starting_points, rules, priors), strict=True))
+    return model.Data(model_data(rules, priors), typical, starts)
+
+
+def restore(tallies: Sequence[Tally], described: Sequence[Mapping[str, Any]]) -> model.Data:
+    """Return the data of `model.MODEL` from each leg's times and its entry in a fit's specification."""
+    kinds: dict[str, Any] = dict.fromkeys(Params._fields, Gamma) | {"beta": Normal}
+    priors = [
+        Priors(**{name: kinds[name](**each) for name, each in leg["priors"].items()}, knots=leg["knots_mi"])
+        for leg in described
+    ]
+    rows = [[np.repeat(part, tallied.weight.astype(int)) for part in tallied[:2]] for tallied in tallies]
+    return sampler_data(list(map(compress, tallies)), priors)._replace(rows=model.Rows(*np.swapaxes(rows, 0, 1)))
 
 
 def starting_points(rule: Rule, priors: Priors) -> tuple[Floats, Floats]:

@@ -1,0 +1,168 @@
+"""Hamiltonian Monte Carlo and NUTS in preconditioned coordinates, as compiled programs for one data set.
+
+A group of chains shares its preconditioner, step size and trajectory length, and adapts them together.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from fairjax.inference import preconditioner
+from fairjax.inference.chunks import CHUNK, Chunk
+from fairjax.inference.kernels import Kernel, Point
+from fairjax.inference.modes import Modes, select
+from fairjax.inference.preconditioner import Moments, Preconditioner
+from fairjax.inference.target import Density, wrap_key
+
+_MAX_STEP_SIZE = 2.0
+# The range of a random factor on the length of each trajectory.
+_JITTER = (0.85, 1.2)
+# Dual averaging starts from this multiple of the last step size. Its `gamma` is twice the usual, so it swings less.
+_OPTIMISM, _GAMMA = 1.5, 0.1
+
+
+class State(NamedTuple):
+    """A group of chains.
+
+    Attributes:
+        preconditioner: The map from the whitened coordinates to the model's.
+        position: The whitened positions [chain, coordinate].
+        step_size: The integrator's step.
+        spread: The largest posterior SD in the whitened coordinates, by which trajectories are lengthened.
+        key: The data of the PRNG key.
+        count: The number of warm-up draws since the preconditioner was last fitted.
+        points: The moments of those draws.
+        gradients: The moments of their gradients.
+    """
+
+    preconditioner: Preconditioner
+    position: Any
+    step_size: Any
+    spread: Any
+    key: Any
+    count: Any
+    points: Moments
+    gradients: Moments
+
+
+class Schedule(NamedTuple):
+    """What one call of `advance` does.
+
+    Attributes:
+        transitions: How many to make, up to `CHUNK`.
+        adapt: Whether the step size adapts.
+        acceptance: The mean acceptance probability that adaptation aims for.
+        length: The length of HMC's trajectory. On a standard normal, pi / 2 lands on an independent point.
+        skip: How many of the first transitions to leave out of the moments.
+    """
+
+    transitions: Any
+    adapt: Any
+    acceptance: Any
+    length: Any
+    skip: Any
+
+
+def start(modes: Modes, scatter_key: Array, key: Array, starts: Array, step_size: Array) -> State:
+    """Scatter chains around the modes, more widely than the posterior.
+
+    `starts` [chain] numbers their starting points. Chains with the same number and `scatter_key` start together.
+    """
+    heaviest = modes.heaviest()
+
+    def scatter(number: Array) -> Array:
+        home = select(modes.each, modes.homes[number % len(modes.homes)])
+        z = jax.random.uniform(
+            jax.random.fold_in(wrap_key(scatter_key), number), home.origin.shape, step_size.dtype, -2, 2
+        )
+        return heaviest.whiten(home.origin + home.step(z))
+
+    position = jax.vmap(scatter)(starts)
+    empty = Moments.of(position[:0], heaviest.link.shape[2])
+    return State(heaviest, position, step_size, jnp.ones_like(step_size), key, jnp.zeros_like(step_size), empty, empty)
+
+
+def advance(density: Density, kernel: Kernel, thinning: int, state: State, schedule: Schedule) -> tuple[State, Chunk]:
+    """Move every chain through a schedule. Warm-up and sampling share this program, and so one compilation.
+
+    The latent variables of every `thinning`-th draw are kept.
+    """
+    from blackjax.adaptation.step_size import dual_averaging_adaptation
+
+    whitening, dtype = state.preconditioner, state.position.dtype
+    change = density.around(whitening.origin)
+    log_density = jax.jit(lambda z: change(whitening.step(z)))
+    following, move_key, jitter_key, draw_key = jax.random.split(wrap_key(state.key), 4)
+    keys = jax.random.split(move_key, (CHUNK, len(state.position)))
+    lengths = schedule.length * state.spread * jax.random.uniform(jitter_key, (CHUNK,), dtype, *_JITTER)
+    begin_tuning, tune, tuned = dual_averaging_adaptation(schedule.acceptance, gamma=_GAMMA)
+
+    def transition(index: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        points, tuning, trace = carry
+        step_size = jnp.where(schedule.adapt, jnp.exp(tuning.log_step_size), state.step_size).clip(max=_MAX_STEP_SIZE)
+        move = density.map(lambda key, point: kernel(key, point, log_density, step_size, lengths[index]))
+        points, acceptance, diverging = move(keys[index], points)
+        recorded = points.position, points.gradient, acceptance, diverging
+        trace = jax.tree.map(
+            lambda buffer, row: lax.dynamic_update_index_in_dim(buffer, row, index, 0), trace, recorded
+        )
+        return points, tune(tuning, jnp.mean(jnp.nan_to_num(acceptance))), trace
+
+    position = density.share_chains(state.position)
+    points = Point(position, *density.map(jax.value_and_grad(log_density))(position))
+    tuning = begin_tuning(state.step_size)._replace(mu=jnp.log(_OPTIMISM * state.step_size))
+    empty = position, position, points.log_density, points.log_density > 0
+    trace = jax.tree.map(lambda row: jnp.zeros((CHUNK, *row.shape), row.dtype), empty)
+    points, tuning, (zs, gradients, acceptance, diverging) = lax.fori_loop(
+        0, schedule.transitions, transition, (points, tuning, trace)
+    )
+
+    state = state._replace(
+        position=points.position,
+        step_size=jnp.where(schedule.adapt, tuned(tuning).clip(max=_MAX_STEP_SIZE), state.step_size),
+        key=jax.random.key_data(following),
+    )
+    posterior, latent = _record(density, whitening, draw_key, zs)
+    latent = jax.tree.map(lambda leaf: leaf[::thinning], latent)
+    chunk = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), Chunk(posterior, latent, acceptance, diverging))
+    return _add_moments(state, zs, gradients, schedule), chunk
+
+
+def _record(density: Density, whitening: Preconditioner, key: Array, zs: Array) -> tuple[Any, Any]:
+    """Return the posterior's quantities and the latent variables [draw, chain, ...] at whitened points."""
+
+    def draw(key: Array, z: Array) -> tuple[Any, Any]:
+        return density.draw(key, whitening.origin + whitening.step(z))[1:]
+
+    over_chains, keys = density.map(draw), jax.random.split(key, zs.shape[:2])
+    if density.collapsed:  # Each draw factorises a matrix, so they are not all held at once.
+        return lax.map(lambda row: over_chains(*row), (keys, zs))
+    return density.map(over_chains)(keys, zs)
+
+
+def _add_moments(state: State, zs: Array, gradients: Array, schedule: Schedule) -> State:
+    """Add the warm-up draws [draw, chain, coordinate] of a chunk to the moments."""
+    counted = (jnp.arange(CHUNK) >= schedule.skip) & (jnp.arange(CHUNK) < schedule.transitions)
+
+    def add(moments: Moments, vectors: Array) -> Moments:
+        rows = jnp.where(counted[:, None, None], vectors, 0).reshape(-1, vectors.shape[2])
+        return jax.tree.map(jnp.add, moments, Moments.of(rows, len(moments.outer)))
+
+    count = state.count + zs.shape[1] * jnp.sum(counted, dtype=zs.dtype)
+    return state._replace(count=count, points=add(state.points, zs), gradients=add(state.gradients, gradients))
+
+
+def refit(state: State) -> State:
+    """Fit the preconditioner to the warm-up draws since the last time, and express the chains' positions anew."""
+    present = state.preconditioner
+    fitted, spread = preconditioner.adapted(present, state.count, state.points, state.gradients)
+    position = jax.vmap(lambda z: fitted.whiten(present.origin + present.step(z)))(state.position)
+    valid = jnp.isfinite(position).all() & jnp.isfinite(spread)
+    fitted, position, spread = jax.tree.map(
+        lambda new, old: jnp.where(valid, new, old), (fitted, position, spread), (present, state.position, state.spread)
+    )
+    count, points, gradients = jax.tree.map(jnp.zeros_like, (state.count, state.points, state.gradients))
+    return State(fitted, position, state.step_size, spread.clip(max=math.pi), state.key, count, points, gradients)
