@@ -14,7 +14,7 @@ from fairjax.pacing.field import Field
 from fairjax.pacing.methods import DEFAULT, Network, Published
 from fairjax.reading.cells.units import MARATHON_KM
 
-# The networks that ship, by the length of their race. `experiments/make_pacing.py` makes them.
+# The networks that ship, by the length of their race. `experiments/makers/pacing.py` makes them.
 SHIPPED = {"marathon": MARATHON_KM, "half_marathon": MARATHON_KM / 2}
 
 

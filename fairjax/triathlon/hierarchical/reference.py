@@ -1,4 +1,4 @@
-"""The reference fits that ship in the package, one for each curve. `experiments/make_reference.py` makes them."""
+"""The reference fits that ship in the package, one for each curve. `experiments/makers/reference.py` makes them."""
 
 import json
 from pathlib import Path

@@ -1,25 +1,25 @@
 """Three studies, each one batch: what the priors do, what long swims would add, and how large a shoe study must be.
 
-    FAIRJAX_DATA=folder python experiments/planning.py OUT [priors] [long_swims] [shoes]
+    FAIRJAX_DATA=folder python -m experiments.studies.planning OUT [priors] [long_swims] [shoes]
 
 Each goes to a folder under OUT, and a run that was stopped goes on. Only `priors` needs real results.
 """
 
-import os
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons, simulated_races
 
 import fairjax as fj
+from experiments import real_data
+from experiments.common.simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons, simulated_races
 from fairjax.batch import Study
 
 
 def priors(out: Path) -> None:
     """The thesis's fair Olympic distances, with its priors on alpha and beta moved and loosened in all combinations."""
-    sample = fj.read_results(Path(os.environ["FAIRJAX_DATA"]) / "triathlon" / "sample.csv.gz")
+    sample = fj.read_results(real_data() / "triathlon" / "sample.csv.gz")
     grid = {}
     for leg, prior in fj.triathlon.core.THESIS_PRIORS.items():
         grid[f"priors.{leg}.alpha"] = [(5, 2.5), (20, 10), (60, 30)]

@@ -1,12 +1,15 @@
 """Whole commands timed with empty caches and warm ones, as rows of a benchmark's table."""
 
+import logging
 import os
+import platform
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from importlib import metadata
 from pathlib import Path
 
 # A process's peak memory starts at its parent's, so commands are launched from a small process.
@@ -67,3 +70,18 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times[1:])
+
+
+def run_parts(parts: Mapping[str, Callable[[Path], None]]) -> None:
+    """Run the benchmarks named on the command line, or all of them, each with a scratch folder of its own."""
+    if not parts.keys() >= set(sys.argv[1:]):
+        sys.exit(f"The parts are {', '.join(parts)}.")
+    logging.disable(logging.WARNING)
+    libraries = ("jax", "blackjax", "numpyro", "pymc", "nutpie", "scipy", "pandas")
+    installed = {each.name.lower(): each.version for each in metadata.distributions()}
+    versions = ", ".join(f"{name} {installed[name]}" for name in libraries if name in installed)
+    print(f"Python {platform.python_version()}, {versions}, {os.cpu_count()} cores")
+    for part in sys.argv[1:] or parts:
+        print(f"\n## {part}\n", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[part](Path(scratch))

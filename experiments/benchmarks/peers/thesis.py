@@ -1,6 +1,6 @@
-"""The thesis model, row by row, in PyMC with nutpie and in stock NumPyro. `benchmark_thesis.py` runs this file.
+"""The thesis model, row by row, in PyMC with nutpie and in stock NumPyro. The benchmark runs this module.
 
-    python peers.py nutpie|numpyro RESULTS.csv SETUP.json DEPTH DRAWS REPEATS
+    python -m experiments.benchmarks.peers.thesis nutpie|numpyro RESULTS.csv SETUP.json DEPTH DRAWS REPEATS
 
 Each peer has the best settings found for it: two chains on two cores, one compilation for all three legs, the curve
 evaluated once for each distance, a short warm-up, trees no deeper than DEPTH, and a free start at the posterior mean,

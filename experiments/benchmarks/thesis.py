@@ -1,7 +1,6 @@
 """The thesis model in fairjax, PyMC with nutpie, and NumPyro."""
 
 import json
-import os
 import sys
 import time
 from pathlib import Path
@@ -9,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from timing import launch, print_heading, report
 
 import fairjax as fj
+from experiments import real_data
+from experiments.common.timing import launch, print_heading, report, run_parts
 from fairjax.triathlon.core import THESIS_PRIORS
 
-PEERS = Path(__file__).with_name("peers.py")
+PEERS = ("-m", "experiments.benchmarks.peers.thesis")
 
 
 class Plan(NamedTuple):
@@ -35,7 +35,7 @@ PLANS = {
 
 def make_input(name: str, folder: Path) -> Path:
     """The sample itself; 1,000 of its rows; or a million of them, drawn with replacement and moved by up to 30 s."""
-    sample = Path(os.environ["FAIRJAX_DATA"]) / "triathlon" / "sample.csv.gz"
+    sample = real_data() / "triathlon" / "sample.csv.gz"
     if name == "sample":
         return sample
     random = np.random.default_rng(2027)
@@ -71,7 +71,7 @@ def measure(name: str, plan: Plan, folder: Path) -> None:
         report(len(results), f"fairjax, {backend}", runs[1:], command, folder, plan.repeats)
 
     for peer, depth in plan.depths.items():
-        command = [PEERS, peer, path, folder / "setup.json", depth]
+        command = [*PEERS, peer, path, folder / "setup.json", depth]
         sampled = json.loads(launch([*command, plan.draws, plan.repeats], folder / "cache")[2][-1])
         if (np.abs(sampled["means"] - summary["mean"]) > 0.15 * summary["sd"]).any():
             print(f"{peer} and fairjax disagree on the posterior means.", file=sys.stderr)
@@ -83,3 +83,7 @@ def main(folder: Path) -> None:
     print_heading()
     for name, plan in PLANS.items():
         measure(name, plan, folder)
+
+
+if __name__ == "__main__":
+    run_parts({"thesis": main})

@@ -1,22 +1,22 @@
 """The default handicaps on a real club, beside their Student-t model in PyMC with nutpie."""
 
-import os
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import peers
-from timing import seconds
 
 import fairjax as fj
+from experiments import real_data
+from experiments.benchmarks.peers import thesis as peers
+from experiments.common.timing import run_parts, seconds
 
 
 def main(folder: Path) -> None:
     import nutpie
     import pymc as pm
 
-    times = pd.read_csv(Path(os.environ["FAIRJAX_DATA"]) / "handicap" / "fife_2023_2026.csv")
+    times = pd.read_csv(real_data() / "handicap" / "fife_2023_2026.csv")
     ours = fj.handicap.fit(times).summary()
     rate = ours["ess"].min() / seconds(lambda: fj.handicap.fit(times).predict())
 
@@ -39,3 +39,7 @@ def main(folder: Path) -> None:
         rates.append(peers.smallest_ess(sd) / taken)
     print(f"ESS a second on {len(times):,} times: fairjax {rate:,.0f}, nutpie {max(rates):,.0f}.")
     print("Posterior means of the three SDs:", ours["mean"][1:].round(4).tolist(), sd.mean(axis=(1, 2)).round(4))
+
+
+if __name__ == "__main__":
+    run_parts({"handicap": main})

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from reproduce_vaporfly import COLUMNS
-from simulation import SHOE_TRUTH, simulated_marathons
-from timing import launch, print_heading, report
 
 import fairjax as fj
+from experiments.common.simulation import SHOE_TRUTH, simulated_marathons
+from experiments.common.timing import launch, print_heading, report, run_parts
+from experiments.reproductions.vaporfly import COLUMNS
 from fairjax.inference import diagnose
 
-PEERS = Path(__file__).with_name("effect_peers.py")
+PEERS = ("-m", "experiments.benchmarks.peers.effects")
 
 
 class Plan(NamedTuple):
@@ -76,7 +76,7 @@ def measure(name: str, plan: Plan, folder: Path) -> None:
         print(f"Posterior means are within {errors.abs().max():.1f} SDs of the truth.", file=sys.stderr)
     effect = summary.loc["beta"] if plan.model == "m4" else summary.loc["effect_s"] / 60
     for peer, settings in plan.peers.items():
-        command = [PEERS, peer, plan.model, path, json.dumps(settings)]
+        command = [*PEERS, peer, plan.model, path, json.dumps(settings)]
         sampled = json.loads(launch([*command, plan.draws, plan.repeats], folder / "cache")[2][-1])
         if abs(sampled["means"]["beta"] - effect["mean"]) > 0.25 * effect["sd"]:
             print(f"{peer} and fairjax disagree on the effect.", file=sys.stderr)
@@ -90,3 +90,7 @@ def main(folder: Path) -> None:
     print_heading()
     for name, plan in PLANS.items():
         measure(name, plan, folder)
+
+
+if __name__ == "__main__":
+    run_parts({"effects": main})

@@ -5,13 +5,13 @@ to the data, so the re-analysis's tables are recomputed without it.
 """
 
 import logging
-from pathlib import Path
 
 import pandas as pd
 
 import fairjax as fj
+from experiments import ROOT
 
-DATA = Path(__file__).parents[1] / "data"
+DATA = ROOT / "data"
 COLUMNS = {
     "time": "time_minutes",
     "treatment": "vaporfly",

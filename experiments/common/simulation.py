@@ -1,7 +1,6 @@
 """Simulated results: triathlons from the thesis's Tables 3.1 and 4.5, and marathons run with and without a shoe."""
 
 import functools
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -9,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 import fairjax as fj
+from experiments import ROOT
 from fairjax.reading import KM_PER_MILE
 from fairjax.triathlon import core
 from fairjax.triathlon.thesis import published
 
-DESIGN = Path(__file__).parents[1] / "data" / "thesis_table_3_1.csv"
+DESIGN = ROOT / "data" / "thesis_table_3_1.csv"
 SHOE_COLUMNS = {"time": "time_s", "treatment": "shoe", "athlete": "athlete", "course": "course", "race": "year"}
 COURSES_KM = ((0.75, 20, 5), (1.5, 40, 10), (1.9, 90, 21.1), (3.8, 180, 42.2))
 # Near what the Vaporfly study's men show, under the names of the default model's parameters.

@@ -1,6 +1,5 @@
 """The hierarchical model on all real results, beside the same model written row by row for NumPyro's NUTS."""
 
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,10 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import infer
-from real_races import real_results
-from timing import print_heading, report
 
 import fairjax as fj
+from experiments import real_data
+from experiments.common.real_races import real_results
+from experiments.common.timing import print_heading, report, run_parts
 from fairjax.inference import diagnose
 from fairjax.inference.blocks import find_arrow
 from fairjax.triathlon.core import hierarchy, race
@@ -86,7 +86,7 @@ def main(folder: Path) -> None:
         fit = fj.triathlon.fit(results, seed=seed)
         fit.require_converged()
         runs.append((time.perf_counter() - start, fit.diagnostics.ess.min()))
-    path = Path(os.environ["FAIRJAX_DATA"]) / "triathlon" / "results.csv.gz"
+    path = real_data() / "triathlon" / "results.csv.gz"
     fair = ["-m", "fairjax", "fair", "--anchor", "run=10km"]
     report(len(results), "hierarchical: fairjax", runs[1:], [*fair, path], folder, 1)
 
@@ -97,3 +97,7 @@ def main(folder: Path) -> None:
     report(len(results), "hierarchical: numpyro", [(seconds, peer.ess[fitted].min())], None, folder, 1)
     errors = (draws.mean(axis=(0, 1)) - ours.mean(axis=0))[fitted] / ours.std(axis=0)[fitted] * peer.ess[fitted] ** 0.5
     print(f"\nThe two posteriors' means differ by at most {np.abs(errors).max():.1f} Monte Carlo standard errors.\n")
+
+
+if __name__ == "__main__":
+    run_parts({"races": main})

@@ -6,9 +6,9 @@ Only draws of the population are kept. `data/README.md` credits the sources.
 import json
 
 import numpy as np
-from real_races import real_results
 
 import fairjax as fj
+from experiments.common.real_races import real_results
 from fairjax.triathlon.core.scaling import CURVES
 from fairjax.triathlon.hierarchical.reference import path
 

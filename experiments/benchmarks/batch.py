@@ -6,11 +6,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-import peers
-from benchmark_thesis import PLANS, make_input, peer_setup
-from timing import launch
 
 import fairjax as fj
+from experiments.benchmarks.peers import thesis as peers
+from experiments.benchmarks.thesis import PLANS, make_input, peer_setup
+from experiments.common.timing import launch, run_parts
 from fairjax.batch.resampling import within_races
 
 FITS, PEER_FITS = (100, 1_000, 10_000), 20
@@ -53,3 +53,7 @@ def main(folder: Path) -> None:
         draws = round(draws * ess.median() / reached)
     print(f"\nnutpie: {taken:.2f} s a fit for an ESS of {reached:,.0f}.", end=" ")
     print(f"At the same ESS the batch of 1,000 is {rate * taken * ess.median() / reached:.0f} times as fast.")
+
+
+if __name__ == "__main__":
+    run_parts({"batch": main})

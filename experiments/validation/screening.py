@@ -1,6 +1,6 @@
 """What the screens catch on real results, and what they cost on sound ones.
 
-FAIRJAX_DATA=folder python experiments/validate_screening.py [effects] [audits] [lengths] [overdue]
+FAIRJAX_DATA=folder python -m experiments.validation.screening [effects] [audits] [lengths] [overdue]
 """
 
 import logging
@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons
 
 import fairjax as fj
+from experiments.common.simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons
 from fairjax.reading import format_duration, outliers
 from fairjax.reading.tables import lengths
 

@@ -1,12 +1,10 @@
 """Ten-fold cross-validation of the handicaps on a real club's results under FAIRJAX_DATA."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 import fairjax as fj
+from experiments import real_data
 
 FOLDS = 10
 
@@ -38,5 +36,5 @@ def scores(times: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    fife = pd.read_csv(Path(os.environ["FAIRJAX_DATA"]) / "handicap" / "fife_2023_2026.csv")
+    fife = pd.read_csv(real_data() / "handicap" / "fife_2023_2026.csv")
     print(pd.concat({f"seed {seed}": scores(fife, seed) for seed in range(3)}).round(3))

@@ -1,13 +1,12 @@
 """The thesis's fair distances (its Table 4.6) beside what its own estimates (Table 4.5) give, in miles."""
 
-from pathlib import Path
-
 import pandas as pd
 
 import fairjax as fj
+from experiments import ROOT
 from fairjax.reading import KM_PER_MILE
 
-PRINTED = Path(__file__).parents[1] / "data" / "thesis_table_4_6.csv"
+PRINTED = ROOT / "data" / "thesis_table_4_6.csv"
 
 
 def main() -> None:

@@ -4,12 +4,11 @@ Each holds a network's weights and a count of its finishers, and no runner's tim
 """
 
 import json
-import os
-from pathlib import Path
 
 import numpy as np
 
 import fairjax as fj
+from experiments import real_data
 from fairjax.pacing import record
 
 RACES = {
@@ -18,7 +17,7 @@ RACES = {
 }
 
 if __name__ == "__main__":
-    folder = Path(os.environ["FAIRJAX_DATA"]) / "splits"
+    folder = real_data() / "splits"
     for name, (events, source) in RACES.items():
         fit = fj.pacing.fit([file for event in events for file in sorted(folder.glob(f"{event}_*.csv.gz"))])
         spec = json.dumps(fit.spec | {"source": source})

@@ -1,6 +1,6 @@
 """Simulation-based calibration (Talts et al. 2018): a true value drawn from the prior ranks uniformly in its posterior.
 
-    python experiments/calibration.py OUT [thesis] [effect] [hierarchical]
+    python -m experiments.validation.calibration OUT [thesis] [effect] [hierarchical]
 
 Each model's fits go to a folder under OUT, and a run that was stopped goes on. It exits 1 if the ranks are not uniform.
 """
@@ -13,9 +13,9 @@ import jax
 import numpy as np
 import pandas as pd
 from scipy import stats
-from simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons, simulated_races
 
 import fairjax as fj
+from experiments.common.simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons, simulated_races
 from fairjax.batch import Replicate, Study
 from fairjax.inference import Variable
 from fairjax.triathlon.core import hierarchy

@@ -1,15 +1,14 @@
 """Rebuild the simulated examples that ship in the package."""
 
-from pathlib import Path
-
 import pandas as pd
-from simulation import simulated_marathons, simulated_results
 
+from experiments import ROOT
+from experiments.common.simulation import simulated_marathons, simulated_results
 from fairjax.reading import format_duration
 
 
 def write(frame: pd.DataFrame, package: str) -> None:
-    path = Path(__file__).parents[1] / "fairjax" / package / "simulated_example.csv.gz"
+    path = ROOT / "fairjax" / package / "simulated_example.csv.gz"
     frame.to_csv(path, index=False, compression={"method": "gzip", "mtime": 0})
 
 

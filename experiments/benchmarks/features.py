@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from simulation import SHOE_COLUMNS, simulated_marathons, simulated_races, simulated_results
-from timing import seconds, whole_command
 
 import fairjax as fj
+from experiments.common.simulation import SHOE_COLUMNS, simulated_marathons, simulated_races, simulated_results
+from experiments.common.timing import run_parts, seconds, whole_command
 from fairjax.reading import format_duration
 
 SEED, ANCHOR = 2028, {"anchor": {"run": "10km"}}
@@ -93,3 +93,7 @@ def main(folder: Path) -> None:
             command = [part.replace("FILE", os.fspath(file)) for part in feature.command.split()]
             cells = "{:.2f} | {:.2f} | {:,.0f}".format(*whole_command(["-m", "fairjax", *command], folder, 1))
             print(f"| {name} | {len(frame):,} | {library} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    run_parts({"features": main})

@@ -1,10 +1,9 @@
 """Score the projection methods on the real splits under FAIRJAX_DATA. Needs scikit-learn for the boosted trees.
 
-python experiments/validate_pacing.py [paper] [years] [others] [flags]
+python -m experiments.validation.pacing [paper] [years] [others] [flags]
 """
 
 import logging
-import os
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -14,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 import fairjax as fj
+from experiments import ROOT, real_data
 from fairjax.pacing import fitting, intake, projection, validation
 from fairjax.pacing.field import Field, interpolation
 from fairjax.reading.hints import NO_HINTS
 
-FOLDER = Path(os.environ["FAIRJAX_DATA"]) / "splits"
-PRINTED = Path(__file__).parents[1] / "data" / "hammerling_mae.csv"
+FOLDER = real_data() / "splits"
+PRINTED = ROOT / "data" / "hammerling_mae.csv"
 CHANCES = projection.chances(0.9, ())
 
 

@@ -1,6 +1,6 @@
-"""The shoe models, row by row, in PyMC with nutpie, stock NumPyro and JAGS. `benchmark_effects.py` runs this file.
+"""The shoe models, row by row, in PyMC with nutpie, stock NumPyro and JAGS. The benchmark runs this module.
 
-    python effect_peers.py nutpie|numpyro|jags m4|default RESULTS.csv SETTINGS DRAWS REPEATS
+    python -m experiments.benchmarks.peers.effects nutpie|numpyro|jags m4|default RESULTS.csv SETTINGS DRAWS REPEATS
 
 Each peer runs two chains on two cores. SETTINGS is JSON: `warmup`, and for NUTS the tree `depth`, the `acceptance` to
 aim for and the terms to keep `centred`. With REPEATS = 0 it acts as a whole command, keeps only the main parameters,
@@ -21,7 +21,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from peers import CHAINS, smallest_ess
+
+from experiments.benchmarks.peers.thesis import CHAINS, smallest_ess
 
 # seed, draws -> seconds of warm-up and sampling, and draws [chain, draw, ...] by name
 Sampler = Callable[[int, int], tuple[float, dict[str, np.ndarray]]]

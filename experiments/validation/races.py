@@ -1,6 +1,6 @@
 """Test the hierarchical model on real races that it was not fitted to. It takes about twenty minutes.
 
-FAIRJAX_DATA=folder python experiments/validate_races.py [STUDY ...]
+FAIRJAX_DATA=folder python -m experiments.validation.races [STUDY ...]
 """
 
 import logging
@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from real_races import real_results
 from scipy import special, stats
 
 import fairjax as fj
+from experiments.common.real_races import real_results
 from fairjax.triathlon import HierarchicalFit, TriathlonFit
 from fairjax.triathlon.core.scaling import CURVES
 from fairjax.triathlon.hierarchical.cleaning import Field, clean

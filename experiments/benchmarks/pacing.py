@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from timing import launch, seconds
 
 import fairjax as fj
+from experiments.common.timing import launch, run_parts, seconds
 from fairjax.reading import format_duration
 
 HISTORY = 100_000
@@ -90,3 +90,7 @@ def reading(folder: Path) -> None:
         runs = [launch(["-c", script, folder / "clock.csv"], folder) for script in scripts]
         cells = " | ".join(f"{float(output[-1]):.2f} | {peak:,.0f}" for _, peak, output in runs)
         print(f"| {count:,}{', with hundredths' * decimals} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    run_parts({"projection": projection, "reading": reading})

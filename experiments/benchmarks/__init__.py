@@ -1,0 +1,1 @@
+"""These scripts time fairjax beside its peers on the same cores."""

@@ -1,0 +1,25 @@
+"""Time every feature, through the library and the command line, and beside its peer on the same cores.
+
+    pip install ".[benchmark]" && apt install jags
+    FAIRJAX_DATA=folder python -m experiments.benchmarks [PART...]
+
+The parts are listed in PARTS. It needs a Unix-like system and nothing else running, and takes about half an hour.
+`docs/performance.md` explains the figures.
+"""
+
+from experiments.benchmarks import batch, effects, features, handicap, pacing, races, thesis
+from experiments.common.timing import run_parts
+
+PARTS = {
+    "features": features.main,
+    "thesis": thesis.main,
+    "batch": batch.main,
+    "races": races.main,
+    "effects": effects.main,
+    "handicap": handicap.main,
+    "projection": pacing.projection,
+    "reading": pacing.reading,
+}
+
+if __name__ == "__main__":
+    run_parts(PARTS)

@@ -1,0 +1,1 @@
+"""The experiments share these simulated results, real results and timers."""

@@ -1,0 +1,1 @@
+"""These scripts rebuild the examples and fits that ship in the package."""

@@ -1,0 +1,1 @@
+"""These scripts recompute published tables beside their printed values."""

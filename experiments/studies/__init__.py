@@ -1,0 +1,1 @@
+"""These scripts use batches of fits to answer research questions."""
