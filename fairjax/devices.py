@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 
+from fairjax import cluster
 from fairjax.errors import InputError
 
 CPU_CHAINS, ACCELERATOR_CHAINS = 16, 256
@@ -14,10 +15,12 @@ _joined = threading.local()
 def join(coordinator: str | None = None, processes: int | None = None, rank: int | None = None) -> None:
     """Work together with other processes, which must all make the same calls on the same data. Call this first.
 
-    Under Slurm or on a TPU pod, JAX finds the arguments itself. Elsewhere give all three.
+    Under Slurm or on a TPU pod, JAX finds the arguments itself. Elsewhere give all three. This starts JAX's back
+    end, and makes the process wait for the others when it exits.
 
     Args:
-        coordinator: The `host:port` of process 0. It listens there, and on no other interface.
+        coordinator: The `host:port` of process 0. It listens only there, unless the host is a name that process 0
+            resolves to loopback, such as its own name on Debian. It then listens on every interface.
         processes: How many there are.
         rank: This one's number, from 0.
     """
@@ -25,7 +28,7 @@ def join(coordinator: str | None = None, processes: int | None = None, rank: int
     if any(given) and not (all(given) and ":" in str(coordinator) and 0 <= (rank or 0) < (processes or 0)):
         raise InputError("Give the coordinator as host:port, the number of processes, and a rank below it; or none.")
     try:
-        jax.distributed.initialize(coordinator, processes, rank, coordinator_bind_address=coordinator)
+        cluster.connect(coordinator, processes, rank)
     except (ValueError, RuntimeError) as error:
         raise InputError(
             f"Cannot join other processes ({error}). Join before any other use of JAX and, outside Slurm or a TPU pod, "

@@ -8,10 +8,9 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 
-import numpy as np
 import pandas as pd
 
-from fairjax import devices
+from fairjax import cluster, devices
 from fairjax.batch import table
 from fairjax.batch.fitting import Fitter
 from fairjax.batch.folder import Folder
@@ -24,6 +23,7 @@ from fairjax.inference.progress import ProgressBar
 _log = logging.getLogger("fairjax")
 
 
+@cluster.shared_work()
 def run(study: Study | PathLike, out: PathLike | None = None, *, progress: bool = True) -> pd.DataFrame:
     """Make every fit of a study, or of its TOML file, and give a row for each fit and quantity.
 
@@ -92,11 +92,6 @@ def _quietly() -> Iterator[None]:
 
 
 def _from_all_hosts(parts: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
-    from jax.experimental.multihost_utils import process_allgather
-
-    own = np.frombuffer(pd.concat(parts, ignore_index=True).to_parquet() if parts else b"", np.uint8)
-    sizes = process_allgather(np.int32(len(own)))
-    gathered = process_allgather(np.pad(own, (0, sizes.max() - len(own))))
-    return [
-        pd.read_parquet(io.BytesIO(row[:size].tobytes())) for row, size in zip(gathered, sizes, strict=True) if size
-    ]
+    """Return the rows of every host, once the last has finished. They travel over the network, not through a folder."""
+    own = pd.concat(parts, ignore_index=True).to_parquet() if parts else b""
+    return [pd.read_parquet(io.BytesIO(message)) for message in cluster.all_gather(own) if message]
