@@ -11,7 +11,7 @@ from fairjax.arrays import Floats
 from fairjax.effects import treatments
 from fairjax.errors import InputError
 from fairjax.mixed.observations import FACTORS, Observations
-from fairjax.reading import format_duration, screening
+from fairjax.reading import Sources, format_duration, screening
 from fairjax.reading.cells import spreadsheet, statuses, vocabulary
 from fairjax.reading.faults import FRAME
 from fairjax.reading.hints import NO_HINTS, Hints
@@ -39,7 +39,7 @@ class Columns(NamedTuple):
 
 
 def tidy(
-    source: named.Source, columns: Columns, by: str | None = None, hints: Hints = NO_HINTS
+    source: Sources, columns: Columns, by: str | None = None, hints: Hints = NO_HINTS
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table as read, and beside it the same rows under the roles' names, with the covariates numbered from 0.
 
@@ -60,7 +60,7 @@ def tidy(
         parts["level"] = treatments.levels(cells(columns.treatment)[0])
         parts["treated"] = treatments.coded(parts["level"], columns.treated, columns.control)
     if columns.time is not None:
-        times = named.times(*cells(columns.time), columns.time_unit)
+        times = named.times(*cells(columns.time), columns.time_unit or hints.time_unit)
         parts |= {"seconds": times.values, "status": named.status(table, times.words, places.values(), hints, faults)}
     occasions = [
         named.labels(values)

@@ -11,12 +11,12 @@ from fairjax.inference.intervals import interval
 from fairjax.mixed.design import factor
 from fairjax.mixed.draws import Draws
 from fairjax.mixed.models import SLOPES
-from fairjax.reading.tables.named import Source
+from fairjax.reading import Sources
 
 ADDED = ("predicted_s", "lower_s", "upper_s", "note")
 
 
-def predict(draws: Draws, source: Source, columns: Columns, kinds: dict[str, list[str]], level: float) -> pd.DataFrame:
+def predict(draws: Draws, source: Sources, columns: Columns, kinds: dict[str, list[str]], level: float) -> pd.DataFrame:
     """The rows as they came, with the median and interval of a time to come, and a note on what is new or missing."""
     design = draws.design
     columns = columns._replace(time=None)

@@ -19,7 +19,7 @@ from fairjax.reading import screening
 from fairjax.reading.cells import statuses
 from fairjax.reading.faults import FRAME, some_rows
 from fairjax.reading.hints import NO_HINTS, Hints
-from fairjax.reading.table import Source
+from fairjax.reading.sources import Sources
 from fairjax.reading.tables import named
 from fairjax.reading.tables.club import read_club
 
@@ -29,7 +29,7 @@ _MOST_LISTED = 20
 
 
 def fit(
-    times: Source,
+    times: Sources,
     model: str = "default",
     *,
     screen: bool = True,
@@ -44,8 +44,8 @@ def fit(
     """Fit log time = runner + race to a club's results.
 
     Args:
-        times: A file or DataFrame with the columns `runner`, `race` and `time_s` or `time`; or a sheet with a row for
-            each runner and a column for each race.
+        times: A file or table with the columns `runner`, `race` and `time_s` or `time`; or a sheet with a row for
+            each runner and a column for each race; or a list of these, whose rows are taken together.
         model: `default`, which shrinks runners towards the club and discounts their bad days, or `published`, which
             is least squares.
         screen: Whether to set aside times over 4 times their race's median, or under a quarter of it.

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ MARGINS_S = {2024: 5 * 60 + 29, 2025: 6 * 60 + 51, 2026: 4 * 60 + 34}
 
 def year_of(name: object) -> int | None:
     """The year in a name such as `boston-2026`; None for anything else."""
-    if not (match := re.fullmatch(r"boston-(\d{4})", str(name).lower() if not isinstance(name, pd.DataFrame) else "")):
+    if not (match := re.fullmatch(r"boston-(\d{4})", str(name).lower() if isinstance(name, str | Path) else "")):
         return None
     if (year := int(match[1])) < min(_MINUTES):
         raise InputError(f"Boston's standards are built in from {min(_MINUTES)} on. For {year}, give a file of them.")

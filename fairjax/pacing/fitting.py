@@ -1,6 +1,7 @@
 """From earlier years' splits to a fit."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,7 +22,7 @@ from fairjax.reading import parse_distance, read_splits
 from fairjax.reading.cells.units import MARATHON_KM
 from fairjax.reading.faults import FRAME
 from fairjax.reading.hints import NO_HINTS, Hints
-from fairjax.reading.table import Source
+from fairjax.reading.sources import Source
 from fairjax.reading.tables.splits import Splits
 
 History = Source | Splits | Sequence[Source | Splits]
@@ -39,8 +40,9 @@ def fit(
     """Learn from the finishers of earlier races how runners go on from their splits.
 
     Args:
-        history: A file or DataFrame of splits, or a list of them, whose checkpoints may differ. With none, the default
-            is the fit that ships for a marathon or a half, and `split-ratio` has the paper's constants.
+        history: A file or a pandas, Polars or Arrow table of splits, or a list with one for each race, whose
+            checkpoints may differ. With none, the default is the fit that ships for a marathon or a half, and
+            `split-ratio` has the paper's constants.
         method: `default`, or one of Hammerling et al. (2014): `knn`, `rescaled-knn`, `linear`, `anova`, `svd`,
             `split-ratio`, `soft-impute`, `britt` or `constant-pace`.
         distance: The race's length, where the history does not show it.
@@ -95,7 +97,7 @@ def shipped_for(length: float) -> str | None:
 def read_history(history: History, distance: str | None, hints: Hints) -> list[intake.Intake]:
     """Each race's runners. With no other sign of it, the last mat of a past race is its finish."""
     sources: list[Any] = list(history) if isinstance(history, list | tuple) else [history]
-    require_distinct([source for source in sources if isinstance(source, str | Path)])
+    require_distinct([source for source in sources if isinstance(source, str | os.PathLike)])
     tables = [source if isinstance(source, Splits) else read_splits(source, distance, hints) for source in sources]
     return [intake.take(splits, splits.km[-1]) for splits in tables]
 

@@ -10,7 +10,7 @@ from fairjax.pacing.field import Field
 from fairjax.pacing.intake import take
 from fairjax.reading import read_splits
 from fairjax.reading.hints import NO_HINTS, Hints
-from fairjax.reading.table import Source
+from fairjax.reading.sources import Sources
 from fairjax.reading.tables.splits import Splits
 
 # In log pace: a segment this much faster than the runner's better ones, or this many of the field's quartile ranges.
@@ -23,7 +23,7 @@ REASONS = (
 )
 
 
-def review(splits: Source | Splits, *, distance: str | None = None, hints: Hints = NO_HINTS) -> pd.DataFrame:
+def review(splits: Sources | Splits, *, distance: str | None = None, hints: Hints = NO_HINTS) -> pd.DataFrame:
     """Segments that look too fast to be right, for a person to check. A flag is not a finding: mats fail too.
 
     Each has its runner's `row`, bib and name, its ends, its time, the runner's usual time for it, and the reason.

@@ -18,7 +18,7 @@ from fairjax.pacing.standards import read_standards
 from fairjax.reading import format_duration
 from fairjax.reading.cells import births
 from fairjax.reading.cells.units import Date, parse_date, written_seconds
-from fairjax.reading.table import Source
+from fairjax.reading.sources import Source
 from fairjax.reading.tables.splits import Splits
 
 _SPARE_MIN = (1, 2, 5, 10, 20)

@@ -10,7 +10,8 @@ from fairjax.errors import InputError
 from fairjax.reading.cells import durations, people, vocabulary
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import NO_HINTS
-from fairjax.reading.table import Source, read_table, without_other_rows
+from fairjax.reading.sources import Source
+from fairjax.reading.table import read_table, without_other_rows
 from fairjax.reading.tables.columns import Column, meaning
 
 _NEEDS = "needs the columns sex, age (a band such as 35-39 or 80+) and time (h:mm:ss, or time_s)."

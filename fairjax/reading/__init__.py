@@ -2,8 +2,9 @@
 
 from fairjax.reading.cells.units import KM_PER_MILE, format_duration, parse_distance, parse_duration
 from fairjax.reading.hints import Hints
-from fairjax.reading.reading import open_legs, read_results, read_splits
+from fairjax.reading.reading import open_legs, read_results, read_splits, read_triathlons
 from fairjax.reading.screening import screen
+from fairjax.reading.sources import Source, Sources
 from fairjax.reading.tables.checks import require_distances
 from fairjax.reading.tables.tidy import leg_names
 from fairjax.reading.writing import to_csv
@@ -11,6 +12,8 @@ from fairjax.reading.writing import to_csv
 __all__ = [
     "KM_PER_MILE",
     "Hints",
+    "Source",
+    "Sources",
     "format_duration",
     "leg_names",
     "open_legs",
@@ -18,6 +21,7 @@ __all__ = [
     "parse_duration",
     "read_results",
     "read_splits",
+    "read_triathlons",
     "require_distances",
     "screen",
     "to_csv",

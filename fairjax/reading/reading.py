@@ -1,16 +1,18 @@
-"""A file or a frame of results to the tidy frame, whether it holds a triathlon's legs or a running race's splits."""
+"""Files or frames of results to the tidy frame, whether they hold a triathlon's legs or a running race's splits."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
 from fairjax.errors import InputError
+from fairjax.reading import races
 from fairjax.reading.cells.units import parse_distance
 from fairjax.reading.faults import Faults
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import NO_HINTS, Hints
+from fairjax.reading.sources import Resolved, Source, Sources, resolve_all
 from fairjax.reading.subsets import Subset
-from fairjax.reading.table import Source, read_table
+from fairjax.reading.table import read_table
 from fairjax.reading.tables import legs, splits, stacked
 
 _NEITHER = (
@@ -20,8 +22,8 @@ _NEITHER = (
 
 
 def read_results(
-    source: Source,
-    distances: Mapping[str, str] | None = None,
+    source: Sources,
+    distances: Mapping[str, str] | Sequence[Mapping[str, str]] | None = None,
     *,
     distance: str | None = None,
     subset: Subset | None = None,
@@ -35,18 +37,82 @@ def read_results(
     any cell that could not be read.
 
     Args:
-        source: A CSV, JSON, HTML or Parquet file, a workbook, or a DataFrame.
-        distances: Those of a triathlon's legs that the source lacks, such as `{"swim": "1.5km"}`.
+        source: A CSV, JSON, HTML or Parquet file, a workbook, or a pandas, Polars or Arrow table. A list of these gives
+            one frame, whose column `race` keeps them apart.
+        distances: Those of a triathlon's legs that the source lacks, such as `{"swim": "1.5km"}`. For a list of
+            sources it may be a list too, with an item for each source that lacks distances.
         distance: A running race's length, where its finish times do not show it.
         subset: The rows that `distances` are for, in a file of several lengths, as in `{"event": "Sprint"}`.
         hints: Overrides for the reading.
     """
     if distances and distance:
         raise InputError("Give the legs' distances for a triathlon or one distance for a running race, not both.")
-    if distances:
-        return open_legs(source, list(distances), hints).tidy(distances, subset)
+    courses = _courses(distances)
+    sources = resolve_all(source)
+    tables = [_open(each, courses, distance, hints) for each in sources]
+    triathlons = [table for table in tables if isinstance(table, legs.Legs)]
+    if 0 < len(triathlons) < len(tables):
+        raise InputError("Some of these results are of triathlons and some of running races. Read each kind apart.")
+
+    if isinstance(source, list | tuple) or len(courses) > 1:
+        if triathlons:
+            return races.triathlons(triathlons, sources, courses, subset)
+        return races.join([table.tidy() for table in tables if isinstance(table, splits.Splits)], sources)
+    (table,) = tables
+    frame = table.tidy(courses[0] if courses else {}, subset) if isinstance(table, legs.Legs) else table.tidy()
+    if isinstance(sources[0], pd.DataFrame):
+        frame.attrs = sources[0].attrs
+    return frame
+
+
+def read_triathlons(
+    source: Sources, courses: Sequence[Mapping[str, str]] = (), subset: Subset | None = None, hints: Hints = NO_HINTS
+) -> pd.DataFrame:
+    """Read triathlons as `read_results` reads a list of them, and refuse any other results.
+
+    Each of the `courses` gives the legs' distances to the next source that lacks them, or a single one to all such.
+    """
+    sources, named = resolve_all(source), [leg for course in courses for leg in course]
+    return races.triathlons([open_legs(each, named, hints) for each in sources], sources, courses, subset)
+
+
+def open_legs(source: Source, named: Collection[str] = (), hints: Hints = NO_HINTS) -> legs.Legs:
+    """Find a triathlon's columns, without reading its times yet. `named` are legs that the vocabulary may lack."""
+    return legs.Legs(*_read(source, legs.header(named, hints), hints), named, hints)
+
+
+def read_splits(source: Sources, distance: str | None, hints: Hints, expected: float | None = None) -> splits.Splits:
+    """Read the splits of one running race.
+
+    Args:
+        source: A file or a table, or a list of those that each hold some of the race's runners. A list is read as the
+            tidy frames of its parts, one below the other.
+        distance: The race's length, such as `42.195km`, if it is given.
+        hints: Overrides for the reading.
+        expected: The race's likely length in km, if no `distance` is given.
+    """
+    sources = resolve_all(source)
+    length = None if distance is None else parse_distance(distance)
+    parts = [splits.from_table(*_read(each, splits.header(hints), hints), length, hints, expected) for each in sources]
+    return parts[0] if len(parts) == 1 else splits.concatenate(parts, expected)
+
+
+def _courses(distances: object) -> list[Mapping[str, str]]:
+    """Return the argument `distances` as a list of courses."""
+    courses = list(distances) if isinstance(distances, list | tuple) else [distances] if distances else []
+    if not all(isinstance(course, Mapping) for course in courses):
+        raise InputError(f'Give each leg its distance, as in `distances={{"swim": "1.5km"}}`; got {distances!r}.')
+    return courses
+
+
+def _open(
+    source: Resolved, courses: Sequence[Mapping[str, str]], distance: str | None, hints: Hints
+) -> legs.Legs | splits.Splits:
+    """Open a source as the kind of race that the distances imply or, with none, that its header shows."""
+    if courses:
+        return open_legs(source, [leg for course in courses for leg in course], hints)
     if distance:
-        return read_splits(source, distance, hints).tidy()
+        return read_splits(source, distance, hints)
     of_legs, of_splits = legs.header((), hints), splits.header(hints)
     either = Header(
         score=lambda row: 1000 * of_legs.score(row) or of_splits.score(row),
@@ -55,21 +121,10 @@ def read_results(
     )
     table, faults = _read(source, either, hints)
     if of_legs.score(headers := list(map(str, table.columns))):
-        return legs.Legs(table, faults, (), hints).tidy({})
+        return legs.Legs(table, faults, (), hints)
     if not of_splits.score(headers):
         raise InputError(f"{faults.source}: {_NEITHER}")
-    return splits.from_table(table, faults, None, hints).tidy()
-
-
-def open_legs(source: Source, named: Collection[str] = (), hints: Hints = NO_HINTS) -> legs.Legs:
-    """A triathlon's results, short of their times. `named` are legs that the vocabulary may lack."""
-    return legs.Legs(*_read(source, legs.header(named, hints), hints), named, hints)
-
-
-def read_splits(source: Source, distance: str | None, hints: Hints, expected: float | None = None) -> splits.Splits:
-    """A running race's splits. `expected` is its likely length in km, if no `distance` is given."""
-    length = None if distance is None else parse_distance(distance)
-    return splits.from_table(*_read(source, splits.header(hints), hints), length, hints, expected)
+    return splits.from_table(table, faults, None, hints)
 
 
 def _read(source: Source, header: Header, hints: Hints) -> tuple[pd.DataFrame, Faults]:

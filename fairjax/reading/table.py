@@ -1,23 +1,18 @@
-"""A file of any kind, or a DataFrame, as a table of cells under its header."""
+"""A file of any kind, or a frame, as a table of cells under its header."""
 
 import logging
-import os
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from fairjax.errors import InputError
-from fairjax.files import PathLike
 from fairjax.reading.cells import vocabulary
 from fairjax.reading.cells.units import KILOMETRES, SECONDS
 from fairjax.reading.faults import FRAME, Faults, some_rows
 from fairjax.reading.formats import delimited, html, parquet, records, workbook
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import Hints
-
-Source: TypeAlias = PathLike | pd.DataFrame
+from fairjax.reading.sources import Source, resolve
 
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
 _JSON, _HTML = (".json", ".jsonl", ".ndjson"), (".html", ".htm")
@@ -28,11 +23,10 @@ _SUMMARIES = [
 
 def read_table(source: Source, header: Header, hints: Hints) -> tuple[pd.DataFrame, Faults]:
     """The table, and its faults so far, which also say what to call it. A file's rows are indexed by their number."""
-    if isinstance(source, pd.DataFrame):
-        return source, Faults(FRAME)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"Results must be a DataFrame or the path of a file; got {type(source).__name__}.")
-    path, faults = Path(source).expanduser(), Faults(str(source))
+    resolved = resolve(source)
+    if isinstance(resolved, pd.DataFrame):
+        return resolved, Faults(FRAME)
+    path, faults = Path(resolved).expanduser(), Faults(str(resolved))
     header = header._replace(numbered=header.numbered or hints.numbered)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in _PARQUET:

@@ -12,7 +12,8 @@ from fairjax.reading.cells import durations, spreadsheet, statuses, vocabulary
 from fairjax.reading.faults import FRAME, Faults, some_rows
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import IGNORE, Hints
-from fairjax.reading.table import Source, read_table, without_other_rows
+from fairjax.reading.sources import Source, Sources, joint_name, resolve_all, stack
+from fairjax.reading.table import read_table, without_other_rows
 from fairjax.reading.tables import layouts, named, race_columns
 from fairjax.reading.tables.columns import Column, candidates
 
@@ -24,11 +25,22 @@ _SHAPES = (
 _log = logging.getLogger("fairjax")
 
 
-def read_club(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
-    """The columns `runner`, `race`, `time_s` and `status`, indexed by the source's rows; and what to call the source.
+def read_club(source: Sources, hints: Hints) -> tuple[pd.DataFrame, str]:
+    """Read a club's results from a file or a table, or from a list of them whose rows are taken together.
 
-    A status is what the table states, as a position in `statuses.NAMES`.
+    Returns:
+        A frame with the columns `runner`, `race`, `time_s` and `status`, indexed by the source's rows; and what to call
+        the source. A status is what the table states, as a position in `statuses.NAMES`.
     """
+    sources = resolve_all(source)
+    parts = [_read_one(each, hints) for each in sources]
+    if len(parts) == 1:
+        return parts[0]
+    return stack([frame for frame, _ in parts], sources), joint_name(sources) or FRAME
+
+
+def _read_one(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
+    """Do what `read_club` does for one source, which may be a long table or a sheet of runners by races."""
 
     def score(row: list[str]) -> float:
         filled = [cell for cell in row if cell.strip()]
@@ -96,9 +108,9 @@ def read_club(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
     return frame[stated | ((race == 0) & np.isnan(seconds).all(axis=0)[row])], name
 
 
-def read_entrants(source: Source | Sequence[str], hints: Hints) -> pd.Series:
+def read_entrants(source: Any, hints: Hints) -> pd.Series:
     """Names: from a list, or from a table's column of runners."""
-    if isinstance(source, list | tuple | pd.Series | pd.Index | np.ndarray):
+    if isinstance(source, list | tuple | np.ndarray) or hasattr(type(source), "to_list"):  # as any series has
         return pd.Series(named.labels(pd.Series(list(source), dtype=object))).dropna()
     hints = Hints(
         columns={role: header for role, header in hints.columns.items() if role == "runner"}, encoding=hints.encoding

@@ -18,8 +18,10 @@ from fairjax.reading.cells.units import SECONDS
 from fairjax.reading.faults import Faults
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import IGNORE, NO_HINTS, Hints, find_all, matching, numbered
-from fairjax.reading.table import Source, read_table, without_other_rows
+from fairjax.reading.sources import Source, Sources, resolve_all, stack
+from fairjax.reading.table import read_table, without_other_rows
 from fairjax.reading.tables.columns import Column, candidates
+from fairjax.reading.tables.tidy import passed_through
 
 # One that ends a label, or ends a course's name in that of a race day such as `Boston. / 2019`.
 _CLOSING_STOP = re.compile(r"(?<=[^. ])[.\u3002]{1,3}(?=$| / )")
@@ -27,9 +29,36 @@ _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 
 
 def read_named(
-    source: Source, names: Sequence[str], optional: Sequence[str] = (), hints: Hints = NO_HINTS
+    source: Sources, names: Sequence[str], optional: Sequence[str] = (), hints: Hints = NO_HINTS
 ) -> tuple[pd.DataFrame, dict[str, Column], Faults]:
-    """A table that has these columns, where each stands, and its faults so far. Case and spacing may differ."""
+    """Read a table whose columns the user names. Case and spacing may differ from the headers'.
+
+    Args:
+        source: A file or a table, or a list of them whose rows are taken together.
+        names: The columns that must be there.
+        optional: The columns that may be there.
+        hints: A workbook's sheet, or a text file's encoding.
+
+    Returns:
+        The table of cells, the column that each name stands for, and the faults found so far.
+    """
+    sources = resolve_all(source)
+    parts = [_read_one(each, names, optional, hints) for each in sources]
+    if len(parts) == 1:
+        return parts[0]
+    tables, spellings = [], dict[str, str]()
+    for table, columns, faults in parts:
+        faults.report()
+        # A named column takes its header from the first table that has it.
+        respelt = {column.position: spellings.setdefault(name, column.header) for name, column in columns.items()}
+        headers = [respelt.get(position, header) for position, header in enumerate(table.columns)]
+        tables.append(pd.DataFrame(passed_through(table.set_axis(headers, axis="columns"), (), ()), table.index))
+    return _read_one(stack(tables, sources), names, optional, hints)
+
+
+def _read_one(
+    source: Source, names: Sequence[str], optional: Sequence[str], hints: Hints
+) -> tuple[pd.DataFrame, dict[str, Column], Faults]:
     header = Header(
         score=lambda row: sum(bool(matching(row, name)) for name in set(names)),
         missing=f"found no header with the columns {', '.join(map(repr, names))}.",

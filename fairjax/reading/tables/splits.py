@@ -2,7 +2,8 @@
 
 import itertools
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -180,6 +181,18 @@ def from_table(
     faults.report()
     length = length and float(km[-1])
     return Splits(table, source, km, seconds, length, implied, unfinished, sex, age, taken, status, faults)
+
+
+def concatenate(parts: Sequence[Splits], expected: float | None) -> Splits:
+    """Join the splits of several tables that each hold some runners of one race, whose likely length is `expected`."""
+    lengths = [length for part in parts if (length := part.length)]
+    if lengths and max(part.km[-1] for part in parts) > min(lengths) * (1 + _AT_FINISH):
+        sources = ", ".join(part.source for part in parts)
+        raise InputError(f"These results are of races of different lengths, so take each by itself: {sources}.")
+    table = pd.concat([part.tidy() for part in parts], ignore_index=True)
+    implied = next((part.implied for part in parts if part.implied), None)
+    joined = from_table(table, Faults(FRAME), min(lengths, default=None), Hints(layout="elapsed"), expected)
+    return replace(joined, implied=implied, unfinished=all(part.unfinished for part in parts))
 
 
 def _mend(
