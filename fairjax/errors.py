@@ -1,4 +1,9 @@
-"""The errors that a user can act on."""
+"""The errors that a user can act on.
+
+An error, a warning or a logged note names an option as Python between backticks: `model="published"`, `screen=False`,
+`history=...` or `Hints(time_unit="h")`. The command line shows each as its own flag. The user's text, such as a header
+or a cell, is quoted with `repr`, and is never rewritten.
+"""
 
 from collections.abc import Collection
 

@@ -1,5 +1,6 @@
 """The `fairjax` command. Each command imports what it needs when it runs, so that help and errors come at once."""
 
+import contextlib
 import gc
 import logging
 import sys
@@ -8,7 +9,7 @@ from typing import Annotated
 import typer
 
 import fairjax
-from fairjax.cli import streams
+from fairjax.cli import flags, streams
 from fairjax.cli.audit import audit
 from fairjax.cli.batch import batch
 from fairjax.cli.devices import devices
@@ -47,21 +48,22 @@ def _options(
 
 def run(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with 0, with 2 for bad input, or with 3 for a fit that did not converge."""
-    log, handlers = (
-        logging.getLogger("fairjax"),
-        [logging.StreamHandler(), Run(sys.argv[1:] if arguments is None else arguments)],
-    )
+    words = sys.argv[1:] if arguments is None else arguments
+    log, handlers = logging.getLogger("fairjax"), [logging.StreamHandler(), Run(words)]
+    # A study's file sets the library's keywords, and `batch` has no flags for them.
+    has_flags = words[:1] != ["batch"]
     level = log.level
     for handler in handlers:
         log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         try:
-            app(arguments, prog_name="fairjax")
+            with flags.rewriting(log) if has_flags else contextlib.nullcontext():
+                app(arguments, prog_name="fairjax")
         finally:
             sys.stdout.flush()
     except (fairjax.InputError, fairjax.ConvergenceError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {flags.with_flags(str(error)) if has_flags else error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, fairjax.InputError) else 3)
     finally:
         for handler in handlers:

@@ -50,7 +50,9 @@ def require_estimable(observed: Observations, columns: Columns) -> None:
         raise InputError(f"{rows} complete rows are too few for covariates with {len(names)} coefficients.")
     if np.ptp(observed.treated) == 0:
         hint = (
-            "If a blank means untreated, write 0 there." if observed.treated[0] else "Check the column and --treated."
+            "If a blank means untreated, write 0 there."
+            if observed.treated[0]
+            else "Check the column and `treated=...`."
         )
         raise InputError(
             f"The treatment {columns.treatment!r} never varies: {'all' if observed.treated[0] else 'none'} of the "
@@ -88,9 +90,9 @@ def choose_terms(name: str, model: Specification, observed: Observations, column
     for term in terms:
         factor = term.removesuffix("_slope")
         if term == "race" and levels["race"] <= levels["course"]:
-            lacking[term] = "a column that tells the runnings of a course apart (--race), such as the year"
+            lacking[term] = "a column that tells the runnings of a course apart (`race=...`), such as the year"
         elif levels[factor] < 2:
-            lacking[term] = f"two or more {factor}s (--{factor})"
+            lacking[term] = f"two or more {factor}s (`{factor}=...`)"
         elif term == factor and levels[factor] == len(observed.treated):  # the residual takes its place
             lacking[term] = f"more than one result for some {factor}"
     if model.kind != "default" and lacking:
@@ -123,5 +125,5 @@ def cautions(model: Specification, observed: Observations, terms: Sequence[str])
             elif factor not in terms:
                 found.append(f"Each {factor} has one result, so the residual includes the differences between them.")
         if levels["race"] <= levels["course"]:
-            found.append("Race days are not modelled. If a course was run more than once, name the year with --race.")
+            found.append("Race days are not modelled. If a course was run more than once, give the year as the race.")
     return found

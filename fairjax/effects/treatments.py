@@ -19,7 +19,7 @@ def as_list(control: str | Sequence[str] | None, treated: str | None) -> list[st
     """The `control` argument as a list of names."""
     names = [] if control is None else [*map(str, control if isinstance(control, list | tuple) else [control])]
     if names and treated is None:
-        raise InputError("--control needs --treated, the value that it is compared with.")
+        raise InputError("`control=...` needs `treated=...`, the value that it is compared with.")
     if treated is not None and (named.positions(pd.Series([treated]), names) >= 0).any():
         raise InputError(f"{treated!r} cannot be both treated and a control.")
     return names
@@ -55,7 +55,7 @@ def controls(names: pd.Series, column: str, treated: str, control: Sequence[str]
     if not control and len(others) > 1:
         raise InputError(
             f"The column {column!r} has {len(counts):,} values: {listed}. Say which {treated!r} is compared with, as "
-            f"in --control {others[0]!r} (control=). Repeat the option to pool several; other rows are set aside."
+            f"in `control={others[0]!r}`. Give several to pool them; other rows are set aside."
         )
     if control and (left := np.array(others, object)[named.positions(pd.Series(others), list(control)) < 0].tolist()):
         logging.getLogger("fairjax").info("Not compared: %s.", ", ".join(map(repr, left[:_MOST_LISTED])))

@@ -73,13 +73,13 @@ def fit(
         if results.freedom() < 2:
             raise InputError(
                 f"{source}: too few runners have run more than one race to tell how much a time varies. Add results, "
-                "or use --model published, which needs no such measure."
+                'or use `model="published"`, which needs no such measure.'
             )
         observed["pseudo_time_s"] = results.pseudo_seconds()
         if Results(results.runner, results.race, observed["pseudo_time_s"]).fits_exactly():
             raise InputError(
                 f"{source}: nearly every time follows exactly from the runner's others, so nothing shows how much a "
-                "time varies. Check that no race is a copy of another, or use --model published."
+                'time varies. Check that no race is a copy of another, or use `model="published"`.'
             )
         groups, sampling = posterior.sample(
             posterior.design(results, observed["pseudo_time_s"], coords), options, backend is None

@@ -165,7 +165,7 @@ def find(field: Field, steps: Steps, at: float | None, among: Any) -> Cutoff:
         if at > (end := np.nanmax(field.seconds)) + _RAMPS[-1] and waiting > max(_LEAST_FINISHERS, most):
             raise InputError(
                 f"The file's latest time is {format_duration(end)}, so it cannot end at {format_duration(at)}. Give "
-                "--at (at=) as the time since the start, and not as a time of day."
+                "`at=...` as the time since the start, and not as a time of day."
             )
     else:
         # The cut-off ends at the latest time, unless a few are stray.

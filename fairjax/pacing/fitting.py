@@ -82,10 +82,10 @@ def without_history(splits: Splits, method: str = DEFAULT, **settings: Any) -> P
     if length != splits.km[-1] or np.count_nonzero(splits.seconds[-1] > 0) < intake.MIN_HISTORY:
         raise InputError(
             f"For a race of {length:g} km, {method} needs a history, and {splits.source} has under "
-            f"{intake.MIN_HISTORY} finishers to serve as one. Give an earlier year's splits with --history, or use "
-            "--method constant-pace."
+            f"{intake.MIN_HISTORY} finishers to serve as one. Give an earlier year's splits with `history=...`, or "
+            'use `method="constant-pace"`.'
         )
-    logging.getLogger("fairjax").info("With no --history, the race's own finishers serve as one.")
+    logging.getLogger("fairjax").info("With no `history=...`, the race's own finishers serve as one.")
     return fit(splits, method, **settings)
 
 

@@ -139,7 +139,7 @@ def require_history(history: Sequence[Field]) -> None:
     if (count := sum(map(len, history))) < MIN_HISTORY:
         raise InputError(
             f"A history needs at least {MIN_HISTORY} finishers with splits, and there are {count}. Give an earlier "
-            "year's results with --history, or use --method constant-pace."
+            'year\'s results with `history=...`, or use `method="constant-pace"`.'
         )
     for field in history:
         require_like(history[-1].km[-1], field.km[-1])
@@ -149,8 +149,8 @@ def require_like(known: float, length: float) -> None:
     """Refuse to carry what is known of one length of race to another."""
     if not 0.85 < length / known < 1 / 0.85:
         raise InputError(
-            f"A history of races over {known:g} km cannot speak for one over {length:g} km. Check --distance, or give "
-            "a history of that race."
+            f"A history of races over {known:g} km cannot speak for one over {length:g} km. Check `distance=...`, or "
+            "give a history of that race."
         )
 
 

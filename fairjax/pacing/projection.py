@@ -103,18 +103,21 @@ def account(intake: Intake, state: Any, projected: Any, stop: Cutoff) -> None:
     listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     _log.info("Runners: %s. Projected: %s. Any other row has a note.", listed, f"{projected.sum():,}")
     if counts["dnf"] > 0.2 * len(state) and not counts["racing"]:
-        _log.warning("If those marked DNF were stopped by the organiser, project them with --column ignore=Status.")
+        _log.warning(
+            "If those marked DNF were stopped by the organiser, project them with "
+            '`Hints(columns={"ignore": "Status"})`.'
+        )
     if intake.repeated.any():
         rows = some_rows(intake.splits.table.index, intake.repeated)
         _log.warning("Rows that repeat another, and are not counted: %s (row %s).", f"{intake.repeated.sum():,}", rows)
     if stray := np.count_nonzero(intake.ignored.any(axis=0)):
-        _log.warning("Runners with a time that cannot be right, which --review lists: %s.", f"{stray:,}")
+        _log.warning("Runners with a time that cannot be right, which `pacing.review()` lists: %s.", f"{stray:,}")
     if np.isfinite(stop.early) and counts["racing"] + counts["overdue"]:
         times = " to ".join(dict.fromkeys(format_duration(stop.early + more) for more in (0, stop.ramp)))
         _log.info("The times stop at %s. A runner not seen at a mat by then is still to come, or overdue.", times)
     elif counts["racing"] and counts["finished"]:
         _log.warning(
             "The times do not stop at any one moment, so every runner with no finish is taken to be racing. If the "
-            "race was stopped, say when with --at. If it is over, they dropped out, and their times are only what "
-            "they would have run."
+            "race was stopped, say when with `at=...`. If it is over, they dropped out, and their times are only "
+            "what they would have run."
         )

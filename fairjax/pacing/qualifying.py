@@ -57,16 +57,20 @@ def rules(
     """The rules that these options of `PacingFit.project` give; None if there are no standards."""
     if standards is None:
         if (race_date, age_on, margin) != (None, None, None):
-            raise InputError("--race-date, --age-on and --margin are for qualifying, so they need --standards.")
+            raise InputError(
+                "`race_date=...`, `age_on=...` and `margin=...` are for qualifying, so they need `standards=...`."
+            )
         return None
     year = boston.year_of(standards)
     day = parse_date(age_on) if age_on is not None else boston.race_day(year) if year else None
     raced: tuple[datetime.date, ...] = (parse_date(race_date),) * 2 if race_date is not None else ()
     if day and not raced:
         if year is None or age_on is not None:
-            raise InputError("--age-on needs --race-date, to tell how much older the runners will be.")
+            raise InputError("`age_on=...` needs `race_date=...`, to tell how much older the runners will be.")
         raced = boston.qualifying_window(year)
-        _log.info("Ages count on %s. The race is taken to lie between %s and %s; --race-date says when.", day, *raced)
+        _log.info(
+            "Ages count on %s. The race is taken to lie between %s and %s; `race_date=...` says when.", day, *raced
+        )
     if day and not -366 < (day - raced[0]).days < 3 * 366:
         raise InputError(f"A race on {raced[0]} cannot qualify for one on {day}. Check the year of the standards.")
     margin_s = boston.MARGINS_S.get(year or 0) if margin is None else _margin(margin)
@@ -118,7 +122,9 @@ def _ages(rules: Rules, splits: Splits) -> tuple[Floats, Floats, Any]:
     """The range of each runner's exact age in years, and whether it is on race day and not on the day that counts."""
     born = births.ages_on(splits.table, rules.age_on, splits.source) if rules.age_on else None
     if splits.sex is None or (splits.ages is None and born is None):
-        raise InputError(f"{splits.source} needs columns for sex and age, to look up the standards. See --column.")
+        raise InputError(
+            f"{splits.source} needs columns for sex and age, to look up the standards. See `Hints(columns=...)`."
+        )
     unknown = np.full((2, len(splits.table)), np.nan)
     stated = unknown if splits.ages is None else np.floor(splits.ages) + np.array([[0], [1]])
     waits = np.isnan((born := unknown if born is None else born)[0])
@@ -158,7 +164,7 @@ def count_qualifiers(projected: pd.DataFrame) -> pd.DataFrame:
     beating the acceptance margin, if there is one. Only runners who have finished or are racing count.
     """
     if "margin_s" not in projected:
-        raise InputError("Project with standards= first.")
+        raise InputError("Project with `standards=...` first.")
     margin, chance = projected["margin_s"], projected["p_qualify"]
     done, ahead = ((projected["state"] == state) & margin.notna() for state in ("finished", "racing"))
     counts = {"finishers": done, "qualified": done & (chance == 1), "projected": ahead}

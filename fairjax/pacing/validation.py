@@ -72,7 +72,7 @@ def validate(
     for method in methods or [""]:
         require_choice("method", method, METHODS)
     if at is not None and design != "stop":
-        raise InputError("--at is the time of the stop, so it needs --design stop.")
+        raise InputError('`at=...` is the time of the stop, so it needs `design="stop"`.')
     if not 1 <= masks <= _MAX_MASKS:
         raise InputError(f"masks must be from 1 to {_MAX_MASKS:,}; got {masks!r}.")
     chances, seed = projection.chances(level, ()), Options(seed=seed).seed

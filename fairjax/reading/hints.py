@@ -10,6 +10,7 @@ from fairjax.reading.cells.vocabulary import plain
 
 LAYOUTS = {"segment": "each part's own time", "elapsed": "elapsed time", "clock": "the time of day"}
 IGNORE = "ignore"
+_FORM = '`Hints(columns={"WHAT": "HEADER"})`'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +61,7 @@ class Hints:
         problems = []
         for role in self.columns:
             if role != IGNORE and not known(role):
-                problems.append(f"--column takes WHAT=HEADER, where WHAT is {choices} or ignore; got {role!r}.")
+                problems.append(f"{_FORM} says what a column holds, where WHAT is {choices} or ignore; got {role!r}.")
         wanted = [header for role, header in self._pairs() if role != IGNORE or not matching(headers, header)]
         if problems := problems + _not_found(headers, wanted, source):
             raise InputError(" ".join(problems))

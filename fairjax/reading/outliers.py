@@ -71,6 +71,6 @@ def report(named: Sequence[str], prefix: str = "") -> None:
     if named:
         logging.getLogger("fairjax").warning(
             "%sSet aside as outliers, each far from what the other rows predict and enough by itself to move the "
-            "answer: %s%s. Check them; --no-screen (screen=False) keeps them.",
+            "answer: %s%s. Check them; `screen=False` keeps them.",
             *(prefix, "; ".join(named[:_MOST_NAMED]), "; ..." * (len(named) > _MOST_NAMED)),
         )

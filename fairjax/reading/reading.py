@@ -17,7 +17,7 @@ from fairjax.reading.tables import legs, splits, stacked
 
 _NEITHER = (
     "found no header naming two or more legs, such as Swim and Bike, or a checkpoint's distance, such as 5km. Name the "
-    "columns, as in --column swim=HEADER or --column 21.1km=Bridge."
+    'columns, as in `Hints(columns={"swim": "HEADER"})` or `Hints(columns={"21.1km": "Bridge"})`.'
 )
 
 

@@ -18,7 +18,7 @@ from fairjax.reading.tables import named
 from fairjax.reading.tables.checks import check_speeds, impossible_speed, over_total, require_distances
 from fairjax.reading.tables.tidy import leg_names
 
-_REMEDY = "Check the distances; --no-screen (screen=False) believes any time."
+_REMEDY = "Check the distances; `screen=False` believes any time."
 _SLIP = 4
 REPEAT = "a repeat of another row"
 _log = logging.getLogger("fairjax")

@@ -64,13 +64,15 @@ def parse_target(
     if sd is not None and criterion != "sd":
         raise InputError(f"Under the criterion {criterion} the SDs differ, so give an anchor or a total instead.")
     if sum(option is not None for option in (anchor, sd, total)) != 1:
-        raise InputError("Give exactly one of anchor (run=10km), sd (8min) and total (2h30m), to set the race's size.")
+        raise InputError(
+            'Give exactly one of `anchor={"run": "10km"}`, `sd="8min"` and `total="2h30m"`, to set the race\'s size.'
+        )
     if sd is not None:
         return Target("sd", parse_duration(sd) / 60)
     if total is not None:
         return Target("total", parse_duration(total) / 60)
     if not isinstance(anchor, Mapping) or len(anchor) != 1:
-        raise InputError(f"The anchor is one leg and its distance, such as run=10km; got {anchor!r}.")
+        raise InputError(f'The anchor is one leg and its distance, as in `anchor={{"run": "10km"}}`; got {anchor!r}.')
     ((leg, distance),) = anchor.items()
     require_choice("The anchor's leg", leg, legs)
     return Target("anchor", parse_distance(distance), legs.index(leg))

@@ -82,7 +82,7 @@ def test_a_status_column_may_be_about_something_else(trial):
 def test_among_three_shoes_the_control_must_be_named():
     rows = shoes.trial(3, rows=600, athletes=150)
     rows["shoe"] = np.where(rows["shoe"], np.resize(["vf4", "next"], 600), "flat")
-    with pytest.raises(fj.InputError, match=r"3 values.*--control 'flat'"):
+    with pytest.raises(fj.InputError, match=r"3 values.*control='flat'"):
         fj.effects.fit(rows, **shoes.COLUMNS, treated="vf4")
     with pytest.raises(fj.InputError, match="No row has the shoe 'flats'"):
         fj.effects.fit(rows, **shoes.COLUMNS, treated="vf4", control="flats")

@@ -64,7 +64,7 @@ def test_polish_names_come_through():
 
 
 def test_a_copied_race_is_refused_before_sampling():
-    with pytest.raises(fj.InputError, match=r"follows exactly.*--model published"):
+    with pytest.raises(fj.InputError, match=r'follows exactly.*model="published"'):
         fj.handicap.fit(TRAPS / "club_copied_race.csv")
     assert len(fit(TRAPS / "club_copied_race.csv").predict()) == 8
 

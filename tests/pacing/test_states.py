@@ -110,7 +110,7 @@ def test_a_live_files_last_column_need_not_be_the_finish():
         return fj.pacing.fitting.without_history(fj.reading.read_splits(frame, None, fj.Hints())).length
 
     live = example_splits(500, stopped="1:45:00").loc[:, :"21.0975km"]
-    with pytest.raises(fj.InputError, match=r"may or may not be the finish.*--distance"):
+    with pytest.raises(fj.InputError, match=r"may or may not be the finish.*distance="):
         length(live)
     assert length(live.rename(columns={"21.0975km": "Half"})) == 42.195
     assert length(live.assign(status=np.where(live["21.0975km"].notna(), "finished", ""))) == 21.0975

@@ -108,7 +108,7 @@ def test_a_quote_that_swallows_rows_is_refused(read):
 
 def test_a_refusal_lists_every_problem_and_its_advice_works(read):
     table = written(race()).assign(T1="soon", **{"Run time": written(race(1))["Run"]})
-    with pytest.raises(InputError, match=r"(?s)2 problems.*could both be run_s.*--column 'run=#6'.*'T1' holds 'soon'"):
+    with pytest.raises(InputError, match=r"(?s)2 problems.*could both be run_s.*'run': '#6'.*'T1' holds 'soon'"):
         read(table)
     np.testing.assert_array_equal(read(table, columns={"run": "#6", "ignore": "T1"})["run_s"], race()["run_s"])
     with pytest.raises(InputError, match="no column 'Lake' or 'Road'"):

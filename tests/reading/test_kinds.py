@@ -137,7 +137,7 @@ def test_shifted_columns_are_refused(read, change, cause):
 
 def test_two_possible_readings_are_refused_until_one_is_chosen(read):
     text = "Swim,Bike,Run\n20:00,40:00,1:10:00\n22:00,44:00,1:15:00\n"
-    with pytest.raises(InputError, match="--layout"):
+    with pytest.raises(InputError, match="layout="):
         read(text, None)
     assert [read(text, None, layout=layout).loc[0, "run_s"] for layout in ("segment", "elapsed")] == [4200, 1800]
 
@@ -157,7 +157,7 @@ def test_a_workbooks_column_may_mix_types_and_its_sheet_is_chosen(tmp_path):
         for row in [["Swim", "Bike"], *([cell, "1:20:00"] for cell in cells)]:
             sheet.append(row)
     book.save(file := tmp_path / "race.xlsx")
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="sheet="):
         read_results(file)
     assert read_results(file, hints=Hints(sheet="Other", layout="segment"))["swim_s"].tolist() == [1800] * 4
 

@@ -47,7 +47,7 @@ def test_a_race_in_any_layout_reads_back(tmp_path_factory, seed, layout, form, n
 
 def test_checkpoints_named_by_place_need_their_distances(tmp_path):
     (file := tmp_path / "race.csv").write_text("Name,Bridge,Church,Finish\nAnn,0:50:00,1:46:00,3:40:00\n")
-    with pytest.raises(InputError, match=r"--column 21\.1km=Bridge"):
+    with pytest.raises(InputError, match=r'"21\.1km": "Bridge"'):
         read_results(file)
     frame = read_results(file, distance="42.195km", hints=Hints(columns={"10km": "Bridge", "21.1km": "church"}))
     assert frame.iloc[0].to_dict() == {"name": "Ann", "10km": 3000, "21.1km": 6360, "42.195km": 13200}

@@ -18,7 +18,7 @@ from fairjax.reading.cells.units import DAY, time_of_day, written_seconds
 from fairjax.reading.faults import Faults
 from fairjax.reading.tables.columns import Column
 
-GIVE_UNIT = "Give it with --time-unit (time_unit=): s, min or h."
+GIVE_UNIT = "Give it with `Hints(time_unit=...)`: s, min or h."
 # The two commonest forms are parsed in bulk. `written_seconds` and `parsing.bare` give the same, a cell at a time.
 _CLOCK = r"^(?:(?P<h>\d{1,3}):)?(?P<m>[0-5]?\d):(?P<s>[0-5]\d(?:\.\d{1,9})?)$"
 _NUMBER = r"^\d{1,9}(?:\.\d{1,20})?$"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fairjax.reading.cells import vocabulary
 from fairjax.reading.faults import Faults
-from fairjax.reading.hints import Hints
+from fairjax.reading.hints import IGNORE, Hints
 from fairjax.reading.tables.columns import Column
 
 # `racing` is an athlete who has started and not finished, with no word of why. `unknown` is any word not known.
@@ -20,7 +20,7 @@ UNSTATED = -1
 CODES = {word: NAMES.index(name) for word, name in vocabulary.STATUSES.items()}
 
 _TIME = re.compile(r"\d[:h']\d\d")
-_ADVICE = "that is not a known status. Write finished, DNF, DNS or DQ, or use --column 'ignore={}'."
+_ADVICE = "that is not a known status. Write finished, DNF, DNS or DQ, or use `Hints(columns={!r})`."
 # These mean a status under any header. Others, such as AB and NP, could as well be a province or a club.
 _PLAIN = ("dnf", "dns", "dq", "dsq", "disq", "did not finish", "did not start", "disqualified")
 _UNMISTAKABLE = [form for word in _PLAIN for form in (word, word.upper(), word.title(), word.capitalize())]
@@ -73,7 +73,7 @@ def _own_column(cells: pd.Series, column: Column, faults: Faults) -> Any:
     about_else = 2 * counts[strange].sum() > len(cells) and np.all(strange | (found == UNSTATED))
     found[strange & (about_else | (2 * counts > len(cells)))] = UNSTATED
     unknown = (found[codes] == UNKNOWN) & ~cells.isin(["unknown"]).to_numpy()
-    faults.note_cells(unknown, cells, column, _ADVICE.format(column.header), fatal=False)
+    faults.note_cells(unknown, cells, column, _ADVICE.format({IGNORE: column.header}), fatal=False)
     return found[codes]
 
 

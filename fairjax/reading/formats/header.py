@@ -59,7 +59,7 @@ class Header(NamedTuple):
             return InputError(
                 f"{source} has no header: its first row is already a result, so its columns of times cannot be told "
                 "apart. Add a first row that names them, as in Name, Start, Swim, Bike, Run or 5km, 10km, Finish. Or "
-                "name them by number, as in --column swim=#3 or --column 5km=#3."
+                'name them by number, as in `Hints(columns={"swim": "#3"})` or `Hints(columns={"5km": "#3"})`.'
             )
         return InputError(f"{source}: {self.missing}")
 

@@ -25,7 +25,9 @@ def choose(path: Path, sheets: Mapping[str, Rows], header: Header, wanted: str |
     if not found:
         raise header.refusal(path, [row for rows in sheets.values() for row in rows[:ROWS]])
     if len(found) > 1:
-        raise InputError(f"{path} has several tables of results: {', '.join(found)}. Choose one with --sheet.")
+        raise InputError(
+            f"{path} has several tables of results: {', '.join(found)}. Choose one with `Hints(sheet=...)`."
+        )
     ((name, (_, headers, above)),) = found.items()
     rows = sheets[name][above:]
     width = max(map(len, [headers, *rows]))

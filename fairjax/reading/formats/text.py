@@ -46,7 +46,7 @@ def read(path: Path, encoding: str | None) -> str:
     if text is None or "\0" in text:
         raise InputError(
             f"{path} is not text. A gzipped file's name must end in .gz, a workbook's in .xlsx, .xls or .ods, and a "
-            "Parquet file's in .parquet. Give an unusual encoding with --encoding."
+            "Parquet file's in .parquet. Give an unusual encoding with `Hints(encoding=...)`."
         )
     if not text or text.isspace():
         raise InputError(f"{path} is empty.")
@@ -59,7 +59,8 @@ def _detected(content: bytes, path: Path) -> str | None:
         return str(matches[0]) if matches else None
     best = max(matches, key=lambda match: (bool(_POLISH.search(str(match))), match.encoding == "cp1252"))
     logging.getLogger("fairjax").info(
-        "%s: took the text to be in %s. If names look wrong, give another with --encoding, as in cp1250 or cp1252.",
+        "%s: took the text to be in %s. If names look wrong, give another with `Hints(encoding=...)`, as in "
+        "cp1250 or cp1252.",
         *(path, _CODE_PAGES["cp1252" if "cp1252" in best.could_be_from_charset else "cp1250"]),
     )
     return str(best)

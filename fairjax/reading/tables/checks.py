@@ -64,5 +64,5 @@ def require_distances(frame: pd.DataFrame) -> None:
     if lacking := [leg for leg in leg_names(frame) if f"{leg}_km" not in frame]:
         raise InputError(
             f"{frame.attrs.get('source', 'The table')} gives no distance for {', '.join(lacking)}. Supply them, "
-            "as in --distances swim=1.5km,bike=40km,run=10km or read_results(file, distances={'swim': '1.5km', ...})."
+            'as in `read_results(file, distances={"swim": "1.5km", "bike": "40km", "run": "10km"})`.'
         )

@@ -20,7 +20,7 @@ from fairjax.reading.tables.columns import Column, candidates
 _ROLES = {"runner": vocabulary.RUNNERS, "race": vocabulary.RACES, "date": sorted(vocabulary.DATES)}
 _SHAPES = (
     "needs the columns runner, race and time, or a column of runners and then one of times for each race. "
-    "Name them with --column, as in runner=HEADER."
+    'Name them, as in `Hints(columns={"runner": "HEADER"})`.'
 )
 _log = logging.getLogger("fairjax")
 
@@ -182,7 +182,8 @@ def _seconds(
             if long.sum() > 1 and np.all(times.values[long] % 60 == 0):
                 faults.refuse(
                     f"row {some_rows(table.index, long)}, column {column.header!r}: a spreadsheet seems to have taken "
-                    "mm:ss for hours and minutes. Write h:mm:ss or, if these are hours, confirm with --time-unit h."
+                    "mm:ss for hours and minutes. Write h:mm:ss or, if these are hours, confirm with "
+                    '`Hints(time_unit="h")`.'
                 )
         parsed.append(times)
     return np.array([times.values for times in parsed]), np.array([times.words for times in parsed])

@@ -13,7 +13,7 @@ from fairjax.reading.tables import checkpoints, layouts, split_layout
 from fairjax.reading.tables.checkpoints import HALFWAY
 from fairjax.reading.tables.columns import Column
 
-GIVE_LENGTH = "Give the race's length with --distance (distance=)."
+GIVE_LENGTH = "Give the race's length with `distance=...`."
 # How far the mat may seem to lie from half of a usual length, as a share: between two mats, and past the last.
 _BETWEEN, _BEYOND = 0.025, 0.08
 # The same for the length of the segment that ends there.

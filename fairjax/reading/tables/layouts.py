@@ -19,7 +19,7 @@ from fairjax.reading.hints import LAYOUTS, Hints
 from fairjax.reading.tables.columns import Column
 
 UNITS = {1.0: "seconds", 60.0: "minutes", 3600.0: "hours", float(DAY): "days"}
-GIVE_START = "Add a Start column to count from, or name it with --column start=HEADER."
+GIVE_START = 'Add a Start column to count from, or name it with `Hints(columns={"start": "HEADER"})`.'
 _SAMPLE = 2000
 
 
@@ -156,7 +156,10 @@ def refuse_dotted(table: pd.DataFrame, columns: Sequence[Column], times: Sequenc
             return
     if sum(np.unique(found.values[found.values % 1 > 0]).size for found in times if found.bare) >= 12:
         column, found = next(pair for pair in zip(columns, times, strict=True) if pair[1].bare)
-        reason = "no decimals reach .60, so the point may stand for a colon. Write colons, or confirm with --time-unit."
+        reason = (
+            "no decimals reach .60, so the point may stand for a colon. Write colons, or confirm with "
+            "`Hints(time_unit=...)`."
+        )
         faults.note_cells(~np.isnan(found.values), table.iloc[:, column.position], column, reason, fatal=True)
         faults.check()
 
@@ -186,7 +189,11 @@ def account(
     used = {column.position for column in (*taken.values(), *twins)}
     others = [position for position in range(table.shape[1]) if position not in used]
     if unread := [repr(str(table.columns[i]).strip()) for i in others if looks_timed(table.iloc[:50, i])]:
-        log.info("%s: left the times in %s unread. To use them, name them with --column.", source, ", ".join(unread))
+        log.info(
+            "%s: left the times in %s unread. To use them, name them with `Hints(columns=...)`.",
+            source,
+            ", ".join(unread),
+        )
 
 
 def looks_timed(values: pd.Series) -> bool:

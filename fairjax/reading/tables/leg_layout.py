@@ -82,7 +82,7 @@ def choose(sheet: Sheet, source: str, hints: Hints, labelled: bool) -> Reading |
             raise InputError(f"{source}: the bare numbers may be in more than one unit. {GIVE_UNIT}")
         raise InputError(
             f"{source}: the times rise from leg to leg, so they may be elapsed times, and nothing else settles it. "
-            "Say which with --layout segment or --layout elapsed, or add a Total column."
+            'Say which with `Hints(layout="segment")` or `Hints(layout="elapsed")`, or add a Total column.'
         )
     return ranked[0] if ranked else None
 

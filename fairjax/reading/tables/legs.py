@@ -23,7 +23,7 @@ from fairjax.reading.tables.tidy import arranged, leg_names, passed_through
 
 NO_LEGS = (
     "found no header naming two or more legs. Head the time columns Swim, Bike and Run, or name them, as in "
-    "--column swim=HEADER. Name any other leg in --distances, or give LEG_s beside LEG_km."
+    '`Hints(columns={"swim": "HEADER"})`. Name any other leg in `distances=...`, or give LEG_s beside LEG_km.'
 )
 
 
@@ -90,7 +90,9 @@ class Legs:
         legs = [name for name in parts if name not in leg_layout.TRANSITIONS]
         for leg, size in given.items():
             if leg not in legs:
-                raise InputError(f"{source} has no times for {leg!r}; its legs are {', '.join(legs)}. See --column.")
+                raise InputError(
+                    f"{source} has no times for {leg!r}; its legs are {', '.join(legs)}. See `Hints(columns=...)`."
+                )
             if leg in self.km and not np.allclose(self.km[leg][~np.isnan(self.km[leg])], size, rtol=0.01):
                 raise InputError(
                     f"{source} gives its own {leg} distances, which are not all {size:g} km. Leave it out."
@@ -153,7 +155,7 @@ class Legs:
                 cause = (
                     "no unit makes the speeds possible"
                     if km
-                    else "a bare number needs a unit, or --distances to tell it"
+                    else "a bare number needs a unit, or `distances=...` to tell it"
                 )
                 values, column, _ = self._cells(columns[name])
                 faults.note_cells(
@@ -179,7 +181,7 @@ class Legs:
         if not leg_layout.transitions_are_short(own):
             raise InputError(
                 f"{source}: the transitions take as long as the legs, so the columns may stand under the wrong "
-                "headers. Check that the header has one cell for each column, or name them with --column."
+                "headers. Check that the header has one cell for each column, or name them with `Hints(columns=...)`."
             )
         self.taken |= {f"{name}_s": column for name, column in columns.items()}
         self.taken |= {} if total_from is None else {"total_s": list(totals)[total_from]}

@@ -19,6 +19,7 @@ _LEAST_ROWS = 5
 _NAMED, _UNNAMED = 0.4, 0.45
 # The gain in log-likelihood that shows two groups, and the most rows that it is measured on.
 _EVIDENCE, _SAMPLE = 6, 500
+_ANY_SUBSET = '`subset={"COLUMN": "VALUE"}`'
 _SPLIT_IT = "Otherwise save each as its own file, or give their distances in columns such as swim_km."
 
 
@@ -41,7 +42,7 @@ def require_one_course(frame: pd.DataFrame, legs: list[str], source: str) -> Non
             short, long = overall.idxmin(), overall.idxmax()
             raise InputError(
                 f"{source} holds races of different lengths, such as {short!r} and {long!r}. Choose the one that the "
-                f"distances are for, as in --only '{header}={long}' (subset=). {_SPLIT_IT}"
+                f"distances are for, as in `subset={{{header!r}: {long!r}}}`. {_SPLIT_IT}"
             )
     # The median over an athlete's legs is not moved by one faulty time.
     overall = (logs - logs.median()).dropna().median(axis=1).to_numpy()
@@ -50,7 +51,7 @@ def require_one_course(frame: pd.DataFrame, legs: list[str], source: str) -> Non
         short, long = (f"{rows.sum():,} take about {format_duration(np.median(totals[rows]))}" for rows in clusters)
         raise InputError(
             f"{source} seems to hold races of different lengths: of its finishers {short} and {long}, in every "
-            f"leg alike. If a column tells them apart, choose one with --only COLUMN=VALUE (subset=). {_SPLIT_IT}"
+            f"leg alike. If a column tells them apart, choose one with {_ANY_SUBSET}. {_SPLIT_IT}"
         )
 
 

@@ -42,7 +42,10 @@ def mend(parts: dict[str, Floats], total: Floats | None, index: pd.Index, source
         report(wrapped, "added a day to a time that had wrapped at 24 hours, as the total shows")
         added, known = np.sum([parts[leg] for leg in legs], axis=0), known & ~wrapped
     if not most(added <= total + SLACK_S, known, 0.499):
-        cause = "so the columns may be mixed up, or the times of two kinds. Name them with --column and --layout"
+        cause = (
+            "so the columns may be mixed up, or the times of two kinds. Name them with `Hints(columns=...)` and "
+            "`Hints(layout=...)`"
+        )
         if any(most((parts[leg] % 60 == 0) & (parts[leg] > total), known) for leg in legs):
             cause = "as when a spreadsheet has taken mm:ss for hours and minutes. Write all times as h:mm:ss"
         elif np.nanmax(total) < HOUR:
@@ -57,11 +60,11 @@ def mend(parts: dict[str, Floats], total: Floats | None, index: pd.Index, source
     if median(np.where(known, gap, np.nan)) > max(median(added), 3 * 3600):
         raise InputError(
             f"{source}: the totals are hours more than the legs, so they may be times of day. Add a Start column, or "
-            "leave them unread with --column ignore=HEADER."
+            'leave them unread with `Hints(columns={"ignore": "HEADER"})`.'
         )
     if median(added / total) < 0.75:
         _log.warning(
-            "%s: the legs make only %.0f%% of the total. Name any other with --column.",
+            "%s: the legs make only %.0f%% of the total. Name any other with `Hints(columns=...)`.",
             source,
             100 * median(added / total),
         )

@@ -96,7 +96,7 @@ def flags(values: pd.Series, column: Column, faults: Faults) -> Floats:
         if vocabulary.plain(word) in vocabulary.UNKNOWN:
             return math.nan
         if (answer := vocabulary.ANSWERS.get(word.replace(",", "."))) is None:
-            raise InputError("that is neither yes nor no. Name the value that means treated with --treated (treated=).")
+            raise InputError("that is neither yes nor no. Name the value that means treated with `treated=...`.")
         return float(answer == "yes")
 
     return parsing.each(values, column, faults, parse)

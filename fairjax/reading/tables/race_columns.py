@@ -45,7 +45,7 @@ def find(table: pd.DataFrame, runner: Sequence[Column], hints: Hints, source: st
     races = [column for column in timed if column.position in roles or column not in derived]
     if len(races) > 1 and (left := sorted({*bare, *others, *timed} - set(races))):
         logging.getLogger("fairjax").info(
-            "%s: not taken for races: %s. If one is, say so with --column race=HEADER.",
+            '%s: not taken for races: %s. If one is, say so with `Hints(columns={"race": "HEADER"})`.',
             *(source, ", ".join(repr(column.header) for column in left)),
         )
     names = [named.key(column.header) for column in races]

@@ -58,7 +58,9 @@ def choose(times: Sequence[Times], km: Floats, start: Any, source: str, hints: H
         if ranked[0].unit != ranked[1].unit:
             raise InputError(f"{source}: the bare numbers may be in more than one unit. {GIVE_UNIT}")
         if np.sum(~np.isnan([column.values for column in some]), axis=0).max() > 1:  # or else both are the same
-            raise InputError(f"{source}: the splits may give {ranked[0]} or {ranked[1]}. Say which with --layout.")
+            raise InputError(
+                f"{source}: the splits may give {ranked[0]} or {ranked[1]}. Say which with `Hints(layout=...)`."
+            )
     return ranked[0]
 
 
@@ -145,5 +147,6 @@ def _cause(times: Sequence[Times], km: Floats) -> str:
         return f"the splits look like times of day. {layouts.GIVE_START}"
     return (
         "no reading of the splits gives possible speeds. Check the checkpoints' distances, that the header has one "
-        "cell for each column, and that times are h:mm:ss; --column, --time-unit and --layout override the reading."
+        "cell for each column, and that times are h:mm:ss; `Hints(columns=...)`, `Hints(time_unit=...)` and "
+        "`Hints(layout=...)` override the reading."
     )

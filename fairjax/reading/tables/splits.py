@@ -25,7 +25,7 @@ from fairjax.reading.tables.tidy import passed_through
 MAX_MATS = 200
 NO_MATS = (
     "found no header with a checkpoint's distance, such as 5km or 10 mi. If checkpoints are named by place, give "
-    "each one's distance, as in --column 21.1km=Bridge."
+    'each one\'s distance, as in `Hints(columns={"21.1km": "Bridge"})`.'
 )
 # A mat this near the race's length, as a share of it, is the finish: a marathon's may be headed 42km.
 _AT_FINISH = 0.008
@@ -149,7 +149,7 @@ def from_table(
     taken |= {"start": start_column} if start_column and reading.layout == "clock" else {}
     if length and km[-1] > length * (1 + _AT_FINISH):
         raise InputError(
-            f"{source} has a checkpoint at {km[-1]:g} km, past the race's {length:g} km. Check --distance."
+            f"{source} has a checkpoint at {km[-1]:g} km, past the race's {length:g} km. Check `distance=...`."
         )
 
     unfinished = bool(totals) and all(np.isnan(total.values).all() for total in totals.values())
@@ -255,6 +255,6 @@ def _finish(
             return column, finish, length
     raise InputError(
         f"{source}: the times under {next(iter(totals)).header!r} do not follow from the splits"
-        f"{f' in a race of {length:g} km' if length else ''}. Check --distance, name the finish with "
-        "--column finish=HEADER, or leave it unread with --column ignore=HEADER."
+        f"{f' in a race of {length:g} km' if length else ''}. Check `distance=...`, name the finish with "
+        '`Hints(columns={"finish": "HEADER"})`, or leave it unread with `Hints(columns={"ignore": "HEADER"})`.'
     )

@@ -59,9 +59,10 @@ def cells(table: pd.DataFrame, name: str, columns: Sequence[Column], faults: Fau
 
 
 def _question(name: str, first: Column, second: Column) -> str:
+    choice = {name.removesuffix("_s"): f"#{first.position + 1}"}
     return (
         f"the columns {first.header!r} and {second.header!r} could both be {name}, and they differ. Choose one, as in "
-        f"--column '{name.removesuffix('_s')}=#{first.position + 1}' for column {first.position + 1}."
+        f"`Hints(columns={choice!r})` for column {first.position + 1}."
     )
 
 

@@ -93,7 +93,7 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
             excess.iloc[first].to_numpy(), legs, km[race == first][0], minutes[(race == first) & kept()]
         )
         if screen and misfit[wanted].all():
-            raise InputError(f"{problem} Check the distances; --no-screen (screen=False) believes them.")
+            raise InputError(f"{problem} Check the distances; `screen=False` believes them.")
         if screen:
             set_races_aside(_OTHER_LENGTH, misfit)
         else:
