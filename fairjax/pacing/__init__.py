@@ -18,7 +18,7 @@ __all__ = ["METHODS", "PacingFit", "count_qualifiers", "example_splits", "fit", 
 
 
 def plot_errors(table: "pd.DataFrame") -> "Figure":
-    """From the table of `validate`: each method's mean absolute error and coverage, by checkpoint."""
+    """Plot each method's mean absolute error and coverage by checkpoint, from the `table` that `validate` returns."""
     from fairjax.pacing import plots
 
     return plots.errors(table)

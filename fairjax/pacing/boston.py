@@ -21,7 +21,7 @@ MARGINS_S = {2024: 5 * 60 + 29, 2025: 6 * 60 + 51, 2026: 4 * 60 + 34}
 
 
 def year_of(name: object) -> int | None:
-    """The year in a name such as `boston-2026`; None for anything else."""
+    """Return the year in a name such as `boston-2026`, or None for anything else."""
     if not (match := re.fullmatch(r"boston-(\d{4})", str(name).lower() if isinstance(name, str | Path) else "")):
         return None
     if (year := int(match[1])) < min(_MINUTES):
@@ -30,7 +30,7 @@ def year_of(name: object) -> int | None:
 
 
 def standards(year: int) -> pd.DataFrame:
-    """The standards for the race of that year, as `sex`, `youngest`, `oldest` and `time_s`."""
+    """Return the standards for that year's race, as the columns `sex`, `youngest`, `oldest` and `time_s`."""
     minutes = np.array(_MINUTES[max(first for first in _MINUTES if first <= year)], float)
     bands = {"youngest": np.array(_YOUNGEST, float), "oldest": np.append(np.array(_YOUNGEST[1:]) - 1, np.inf)}
     tables = [
@@ -41,7 +41,7 @@ def standards(year: int) -> pd.DataFrame:
 
 
 def race_day(year: int) -> datetime.date:
-    """The third Monday in April, except that the race of 2021 was put off to October."""
+    """Return the third Monday in April, except that the race of 2021 was put off to October."""
     if year == 2021:
         return datetime.date(2021, 10, 11)
     earliest = datetime.date(year, 4, 15)
@@ -49,5 +49,5 @@ def race_day(year: int) -> datetime.date:
 
 
 def qualifying_window(year: int) -> tuple[datetime.date, datetime.date]:
-    """About the first and the last day on which a time can be run for the race of that year."""
+    """Return about the first and the last day on which a time can be run for that year's race."""
     return datetime.date(year - 2, 9, 1), datetime.date(year - 1, 9, 15)

@@ -15,9 +15,14 @@ _MATS = (5, 10, 15, 20, MARATHON_KM / 2, 25, 30, 35, 40, MARATHON_KM)
 def example_splits(
     runners: int = 2000, *, stopped: str | None = None, heat: float = 0.0, km: Sequence[float] = _MATS, seed: int = 0
 ) -> pd.DataFrame:
-    """Invented runners who tire at their own rates, with elapsed seconds at each of `km`.
+    """Simulate runners who tire at their own rates, and return their elapsed seconds at each mat.
 
-    A race `stopped` at a time such as `4:00:00` has no later ones. `heat` slows all by that share, by the finish.
+    Args:
+        runners: The number of runners.
+        stopped: The time at which the race is stopped, such as `4:00:00`. There are no later times.
+        heat: The share by which everyone has slowed by the finish, over and above their own tiring.
+        km: The mats' distances, the last of which is the finish.
+        seed: The random seed.
     """
     random, places = np.random.default_rng(seed), np.array(km, float)
     woman, age = random.random(runners) < 0.45, random.integers(18, 70, runners)

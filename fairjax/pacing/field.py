@@ -16,9 +16,13 @@ _EDGES = np.array([0, 1.0975, 5, 10, 15, 20, 25, 30, 35, 40]) / MARATHON_KM
 
 @dataclass(frozen=True)
 class Field:
-    """Elapsed `seconds` [mat, runner] at rising `km`, the last of which is the finish; NaN where there is none.
+    """One race's runners.
 
-    A runner's times rise. `sex` is 1 for a woman, -1 for a man, and otherwise 0. `age` is 0 where unknown.
+    Attributes:
+        km: The mats' distances, rising, the last of which is the finish [mat].
+        seconds: Elapsed times, which rise for each runner, and are NaN where there is none [mat, runner].
+        sex: 1 for a woman, -1 for a man, and otherwise 0 [runner].
+        age: The age in years, or 0 where it is unknown [runner].
     """
 
     km: Floats
@@ -30,11 +34,11 @@ class Field:
         return self.seconds.shape[1]
 
     def take(self, runners: Any) -> Self:
-        """Some of the runners."""
+        """Return the field of some runners, given as positions or as a mask."""
         return type(self)(self.km, self.seconds[:, runners], self.sex[runners], self.age[runners])
 
     def showing(self, shown: Any) -> Self:
-        """The field with only these times [mat, runner]."""
+        """Return the field with only the times that the mask `shown` [mat, runner] marks."""
         return type(self)(self.km, np.where(shown, self.seconds, np.nan), self.sex, self.age)
 
     @functools.cached_property
@@ -59,7 +63,7 @@ class Field:
 
     @functools.cached_property
     def filled(self) -> Floats:
-        """The times, with each gap before a runner's last mat crossed at an even pace."""
+        """The times [mat, runner], with each gap before a runner's last mat interpolated at an even pace."""
         filled = self.seconds.copy()
         for mat in range(len(self.km) - 2, -1, -1):
             runners = np.flatnonzero(~self.seen[mat] & (self.last > mat))
@@ -70,61 +74,71 @@ class Field:
         return filled
 
     @functools.cached_property
-    def luck(self) -> Floats:
-        """A number from 0 to 1 for each runner, which looks random but is fixed by their own times."""
-        turns = np.sqrt(np.arange(len(self.km)) + 2.5) @ np.where(self.seen, self.seconds, 0) + self.age * np.pi
-        return np.modf(turns * 0.6180339887498949)[0]
+    def uniform(self) -> Floats:
+        """A pseudo-random uniform number for each runner [runner]. It is a hash of their times and age."""
+        checksum = np.sqrt(np.arange(len(self.km)) + 2.5) @ np.where(self.seen, self.seconds, 0) + self.age * np.pi
+        return np.modf(checksum * 0.6180339887498949)[0]
 
     def sample(self, among: Any, most: int) -> Integers:
-        """At most this many of the runners in a mask. The file's order does not decide which."""
+        """Return the positions of at most `most` runners in the mask `among`, chosen regardless of their order."""
         runners = np.flatnonzero(among)
         if len(runners) <= most:
             return runners
-        return np.sort(runners[np.argpartition(self._turn[runners], most)[:most]])
+        return np.sort(runners[np.argpartition(self._sampling_key[runners], most)[:most]])
 
     @functools.cached_property
-    def _turn(self) -> Floats:
-        return np.modf(self.luck * 1000)[0]
+    def _sampling_key(self) -> Floats:
+        return np.modf(self.uniform * 1000)[0]
 
     @functools.cached_property
     def usual_pacing(self) -> Floats:
-        """The typical time at each mat over that at the first. It is even where under ten runners have shown it."""
+        """The typical time at each mat over that at the first [mat]. The pace is even where few runners show it."""
         seconds = self.seconds[:, self.sample(self.last > 0, 2048)]
-        ratios = [row[~np.isnan(row)] for row in seconds[1:] / seconds[:-1]]
-        even = self.km[1:] / self.km[:-1]
-        return np.cumprod(
-            [1, *(np.median(row) if len(row) >= 10 else each for row, each in zip(ratios, even, strict=True))]
-        )
+        growth = self.km[1:] / self.km[:-1]
+        for mat, ratios in enumerate(seconds[1:] / seconds[:-1]):
+            if len(known := ratios[~np.isnan(ratios)]) >= 10:
+                growth[mat] = np.median(known)
+        return np.cumprod([1, *growth])
 
-    def outcome(self, mat: int, runners: Integers, later: int, seconds: Any) -> Floats:
-        """log(pace from a mat to a later one / pace so far), if the runners get there at these times."""
+    def log_pace_ratio(self, mat: int, runners: Integers, later: int, seconds: Any) -> Floats:
+        """Return log(pace from `mat` to the mat `later` / pace so far), if `runners` get there at `seconds`.
+
+        This is the quantity that the network forecasts. The last axis of `seconds`, and of the result, is the runner.
+        """
         elapsed, here = self.seconds[mat, runners], self.km[mat]
         return np.log(np.maximum((seconds - elapsed) / elapsed * here / (self.km[later] - here), 1e-9))
 
-    def arrival(self, mat: int, runners: Integers, later: int, outcome: Any) -> Floats:
-        """The inverse of `outcome`."""
-        return self.seconds[mat, runners] * (1 + np.exp(outcome, dtype=float) * (self.km[later] / self.km[mat] - 1))
+    def arrival(self, mat: int, runners: Integers, later: int, log_ratio: Any) -> Floats:
+        """Return the elapsed seconds at the mat `later` for this `log_ratio`. It is the inverse of `log_pace_ratio`."""
+        return self.seconds[mat, runners] * (1 + np.exp(log_ratio, dtype=float) * (self.km[later] / self.km[mat] - 1))
 
     def inputs(self, mat: int, runners: Integers) -> Inputs:
-        """What the network is told of runners who were seen at a mat. Nothing after it is used."""
+        """Return the network's inputs for `runners` [runner] who were seen at a mat. No later time is used."""
         here, length = self.km[mat], self.km[-1]
-        paces = (_pace_matrix(tuple(self.km[: mat + 1]), length) @ self.filled[: mat + 1, runners]).astype(np.float32)
-        before = np.append(self.km, 0)[self.latest[mat - 1, runners]] if mat else np.zeros(len(runners))
-        count, one = self.seen[: mat + 1, runners].sum(axis=0), np.ones(len(runners), np.float32)
-        gaps = np.array(
-            [here - before, here / np.maximum(count, 1), (self.km[mat + 1] - here) * one], np.float32
-        ) / np.float32(length)
-        return Inputs(paces[0], paces[1:], one * np.float32(here / length), gaps, self.sex[runners], self.age[runners])
+        to_paces = _pace_matrix(tuple(self.km[: mat + 1]), length)
+        paces = (to_paces @ self.filled[: mat + 1, runners]).astype(np.float32)
+
+        ones = np.ones(len(runners), np.float32)
+        previous_km = np.append(self.km, 0)[self.latest[mat - 1, runners]] if mat else np.zeros(len(runners))
+        mats_seen = self.seen[: mat + 1, runners].sum(axis=0)
+        last_gap, mean_gap = here - previous_km, here / np.maximum(mats_seen, 1)
+        next_gap = (self.km[mat + 1] - here) * ones
+        gaps = np.array([last_gap, mean_gap, next_gap], np.float32) / np.float32(length)
+        place = ones * np.float32(here / length)
+        return Inputs(paces[0], paces[1:], place, gaps, self.sex[runners], self.age[runners])
 
 
 def interpolation(km: Any, places: Any) -> Floats:
-    """The matrix [place, mat] that gives elapsed times at `places` from those at `km`, at an even pace between mats."""
+    """Return the matrix [place, mat] that interpolates elapsed times linearly, from mats at `km` to `places`."""
     return np.array([np.interp(places, np.r_[0, km], np.r_[0, unit]) for unit in np.eye(len(km))]).T
 
 
 @functools.lru_cache(1024)
 def _pace_matrix(km: tuple[float, ...], length: float) -> Floats:
-    """From elapsed times to the pace so far, and then in each window. One before the start has the pace so far."""
+    """Return the matrix [1 + window, mat] from elapsed times to the pace so far, and then to each window's pace.
+
+    A window that lies before the start has the pace so far.
+    """
     here = km[-1]
     edges = np.maximum(here - length * _EDGES, 0)
     starts, ends = np.r_[0, edges[1:], 0], np.r_[here, edges[:-1], min(here, length * _EDGES[2])]

@@ -74,7 +74,7 @@ def fit(
 
 
 def without_history(splits: Splits, method: str = DEFAULT, **settings: Any) -> PacingFit:
-    """For today's race alone: what ships or needs no history or, failing that, a fit to the race's own finishers."""
+    """Return a fit for today's race alone: one that ships or needs no history, or else one to its own finishers."""
     length = intake.race_length(splits, None)
     ships = {DEFAULT: shipped_for(length), "split-ratio": shipped_for(length) == "marathon"}
     if method in RULES or ships.get(method):
@@ -90,12 +90,12 @@ def without_history(splits: Splits, method: str = DEFAULT, **settings: Any) -> P
 
 
 def shipped_for(length: float) -> str | None:
-    """The name of the fit that ships for a race of about this length, if one does."""
+    """Return the name of the fit that ships for a race of about `length` km, or None if there is none."""
     return next((name for name, km in record.SHIPPED.items() if abs(length / km - 1) < 0.05), None)
 
 
 def read_history(history: History, distance: str | None, hints: Hints) -> list[intake.Intake]:
-    """Each race's runners. With no other sign of it, the last mat of a past race is its finish."""
+    """Read and screen each race of a history. With no other sign of it, a past race's last mat is its finish."""
     sources: list[Any] = list(history) if isinstance(history, list | tuple) else [history]
     require_distinct([source for source in sources if isinstance(source, str | os.PathLike)])
     tables = [source if isinstance(source, Splits) else read_splits(source, distance, hints) for source in sources]
@@ -103,7 +103,7 @@ def read_history(history: History, distance: str | None, hints: Hints) -> list[i
 
 
 def from_fields(history: Sequence[Field], method: str, seed: int = 0, precision: str | None = None) -> PacingFit:
-    """`fit` for finishers who have been read and screened."""
+    """Do what `fit` does, for finishers who have been read and screened."""
     precision = precision or devices.default_precision()
     spec: dict[str, Any] = {"study": "pacing", "model": method, "source": "", "seed": seed, "precision": precision}
     spec |= {

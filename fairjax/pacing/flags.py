@@ -24,9 +24,16 @@ REASONS = (
 
 
 def review(splits: Sources | Splits, *, distance: str | None = None, hints: Hints = NO_HINTS) -> pd.DataFrame:
-    """Segments that look too fast to be right, for a person to check. A flag is not a finding: mats fail too.
+    """List the segments that look too fast to be right, for a person to check. A flag is no finding: mats fail too.
 
-    Each has its runner's `row`, bib and name, its ends, its time, the runner's usual time for it, and the reason.
+    Args:
+        splits: A file or a table of splits, or a list of those that hold one race's runners.
+        distance: The race's length, where the splits do not show it.
+        hints: Overrides for the reading.
+
+    Returns:
+        A row for each segment: its runner's `row`, bib and name, its ends, its time, the runner's usual time for it,
+            and the reason.
     """
     splits = splits if isinstance(splits, Splits) else read_splits(splits, distance, hints)
     intake = take(splits, splits.km[-1])
@@ -50,30 +57,47 @@ def review(splits: Sources | Splits, *, distance: str | None = None, hints: Hint
 
 
 def _too_fast(field: Field) -> tuple[Floats, Any]:
-    """What each segment would have taken at the runner's better pace, and whether it took far less [mat, runner]."""
-    # Lengths are measured by how long the field takes, which allows for hills, for tiring, and for a misplaced mat.
-    lengths, segments = np.diff(field.km, prepend=0), np.diff(field.seconds, axis=0, prepend=0)
-    shares = segments / (np.fmax.reduce(field.seconds) / field.km[field.last])
-    known = [row[~np.isnan(row)] for row in shares]
-    effort = np.r_[
-        np.cumsum([np.median(row) if len(row) >= _LEAST_FIELD else km for row, km in zip(known, lengths, strict=True)]),
-        0,
-    ]
-    before = np.vstack([np.full(len(field), -1), field.latest[:-1]])
-    took = field.seconds - np.where(before < 0, 0, np.take_along_axis(field.seconds, before, axis=0))
-    spans = effort[:-1, None] - effort[before]
+    """Return what each segment would take at the runner's better pace, and whether it took far less [mat, runner]."""
+    effort = _effort(field)
+    previous = np.vstack([np.full(len(field), -1), field.latest[:-1]])  # the mat at which each segment starts
+    opening = previous < 0
+    took = field.seconds - np.where(opening, 0, np.take_along_axis(field.seconds, previous, axis=0))
+    lengths = effort[:-1, None] - effort[previous]
+    paces = took / lengths
+
     # The better pace is that a third of the way down the runner's own, so two or three odd segments cannot hide.
     count = field.seen.sum(axis=0)
-    better = np.take_along_axis(
-        np.sort(took / spans, axis=0), np.maximum(count // 3, 1).clip(max=len(took) - 1)[None], axis=0
-    )
-    usual = np.where(field.seen, better * spans, np.nan)
+    rank = np.maximum(count // 3, 1).clip(max=len(took) - 1)
+    better_pace = np.take_along_axis(np.sort(paces, axis=0), rank[None], axis=0)
+    usual = np.where(field.seen, better_pace * lengths, np.nan)
+
     # Many start too fast and then walk, so a segment must also beat the pace up to it; the first, the second's.
-    so_far = np.where(before < 0, np.nan, (field.seconds - took) / np.maximum(effort[before], 1e-9))
-    following = np.take_along_axis(took / spans, np.argmax(field.seen & (before >= 0), axis=0)[None], axis=0)
-    beside = np.where(before < 0, following, so_far) * spans
-    # Where paces vary a lot for everyone, as in an ultra, the limit is further out.
-    changes = [row[~np.isnan(row)] for row in np.log(took / usual)]
-    spreads = [np.ptp(np.quantile(row, [0.25, 0.75])) if len(row) >= _LEAST_FIELD else 0 for row in changes]
-    limit = np.minimum(usual, beside) * np.exp(-max(_FASTER, _SPREADS * float(np.median(spreads))))
+    pace_so_far = (field.seconds - took) / np.maximum(effort[previous], 1e-9)
+    second_pace = np.take_along_axis(paces, np.argmax(field.seen & ~opening, axis=0)[None], axis=0)
+    at_adjacent_pace = np.where(opening, second_pace, pace_so_far) * lengths
+
+    limit = np.minimum(usual, at_adjacent_pace) * np.exp(-_threshold(np.log(took / usual)))
     return usual, (took < limit) & (usual - took > _LEAST_GAIN_S) & (count > 2)
+
+
+def _effort(field: Field) -> Floats:
+    """Return each mat's distance as measured by how long the field takes, and lastly 0 for the start [mat + 1].
+
+    That allows for hills, for tiring, and for a misplaced mat.
+    """
+    lengths = np.diff(field.km, prepend=0)
+    mean_pace = np.fmax.reduce(field.seconds) / field.km[field.last]
+    for mat, km in enumerate(np.diff(field.seconds, axis=0, prepend=0) / mean_pace):
+        if len(known := km[~np.isnan(km)]) >= _LEAST_FIELD:
+            lengths[mat] = np.median(known)
+    return np.r_[np.cumsum(lengths), 0]
+
+
+def _threshold(log_ratios: Floats) -> float:
+    """Return the gain in log pace that is flagged, from log(time / usual time) [mat, runner].
+
+    Where paces vary a lot for everyone, as in an ultra, it is larger.
+    """
+    known = [row[~np.isnan(row)] for row in log_ratios]
+    ranges = [np.ptp(np.quantile(row, [0.25, 0.75])) if len(row) >= _LEAST_FIELD else 0 for row in known]
+    return max(_FASTER, _SPREADS * float(np.median(ranges)))

@@ -1,4 +1,8 @@
-"""The published methods whose remaining time is a weighted sum, of the segments so far or of their logarithms."""
+"""The published methods whose remaining time is a weighted sum, of the segments so far or of their logarithms.
+
+Each takes today's mats at `km` [mat], the number of them that the runners have passed, `seen`, and the history, `past`.
+It returns a `Formula`, or None if it gives nothing from so early a mat.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -25,9 +29,14 @@ class Past(NamedTuple):
 
 
 class Formula(NamedTuple):
-    """`weights` [group, 1 + segment] begin with a constant. `group` sorts runners by their segments and sex.
+    """The remaining time as a weighted sum.
 
-    A regression also has its residual SD, and a `root` of its weights' covariance in units of that SD.
+    Attributes:
+        weights: A constant, and then a weight for each segment [group, 1 + segment].
+        group: The function from runners' segments [segment, runner] and sexes [runner] to their groups [runner].
+        log: Whether the sum is of log segments, and gives the log of the remaining time.
+        sd: A regression's residual SD.
+        root: A square root of the covariance of a regression's weights, in units of that SD.
     """
 
     weights: Floats
@@ -38,12 +47,12 @@ class Formula(NamedTuple):
 
 
 def constant_pace(km: Floats, seen: int, past: Past | None) -> Formula:
-    """The pace so far, kept up."""
+    """Keep up the pace so far."""
     return Formula(np.r_[0, np.full(seen, km[-1] / km[seen - 1] - 1)][None])
 
 
 def britt(km: Floats, seen: int, past: Past | None) -> Formula | None:
-    """A multiple of the time at 40 km or else at 35; nothing earlier."""
+    """Multiply the time at 40 km, or else at 35 km, by a constant. There is no formula for an earlier mat."""
     for place, factor in _BRITT.items():
         if km[seen - 1] >= place:
             return Formula(np.r_[0, factor * _until(km[:seen], place) - 1][None])
@@ -51,7 +60,7 @@ def britt(km: Floats, seen: int, past: Past | None) -> Formula | None:
 
 
 def split_ratio(km: Floats, seen: int, past: Past | None) -> Formula | None:
-    """The last 5 km of a marathon, or that share of another race, times a constant for each sex."""
+    """Multiply the time for the last 5 km of a marathon, or that share of another race, by a constant for each sex."""
     here = km[seen - 1]
     window = 1 - _until(km[:seen], max(here - 5 * km[-1] / MARATHON_KM, 0))
     if past is not None:
@@ -68,7 +77,7 @@ def split_ratio(km: Floats, seen: int, past: Past | None) -> Formula | None:
 
 
 def linear(km: Floats, seen: int, past: Past) -> Formula:
-    """Least squares on the segments so far."""
+    """Regress the remaining time on the segments so far, by least squares."""
     design, remaining = np.vstack([np.ones(len(past.sex)), past.segments[:seen]]), past.segments[seen:].sum(axis=0)
     # The history's mats may be fewer than today's, which makes some segments multiples of others.
     squares, axes = np.linalg.eigh(np.atleast_2d(np.cov(design[1:])) * (len(remaining) - 1))
@@ -82,7 +91,7 @@ def linear(km: Floats, seen: int, past: Past) -> Formula:
 
 
 def anova(km: Floats, seen: int, past: Past) -> Formula:
-    """Log segment time = runner + segment, within groups by half-way time and by the slowdown since."""
+    """Fit log segment time = runner + segment, within groups by half-way time and by the slowdown since."""
     half = min(km[-1] / 2, km[seen - 1])
     first = _until(km[:seen], half)
     # Up to about half way there is no slowdown to go by, and a short history cannot fill every group.
@@ -113,7 +122,7 @@ def anova(km: Floats, seen: int, past: Past) -> Formula:
 
 
 def svd(km: Floats, seen: int, past: Past) -> Formula:
-    """A low-rank fit to the history, in which each runner's weights come from the pseudo-inverse."""
+    """Fit a low-rank matrix to the history, and find each runner's factor scores by the pseudo-inverse."""
 
     def weights(segments: Floats) -> list[Floats]:
         values, vectors = _spectrum(segments)
@@ -125,7 +134,7 @@ def svd(km: Floats, seen: int, past: Past) -> Formula:
 
 
 def soft_impute(km: Floats, seen: int, past: Past) -> Formula:
-    """Where soft-thresholded SVD settles for one runner beside a complete history: a ridge on its loadings."""
+    """Find the fixed point of soft-thresholded SVD for one runner beside a complete history: a ridge regression."""
 
     def weights(segments: Floats) -> list[Floats]:
         mean = segments.mean(axis=1)
@@ -141,18 +150,18 @@ def soft_impute(km: Floats, seen: int, past: Past) -> Formula:
 
 
 def _until(km: Floats, place: float) -> Floats:
-    """The share of each segment that lies before a place."""
+    """Return the share of each segment that lies before `place` km [segment]."""
     return np.cumsum(interpolation(km, [place])[0, ::-1])[::-1]
 
 
 def _spectrum(segments: Floats) -> tuple[Floats, Floats]:
-    """The singular values, from the largest, and their vectors [segment, value]."""
+    """Return the singular values of `segments` [segment, runner], largest first, and the vectors [segment, value]."""
     squares, vectors = np.linalg.eigh(segments @ segments.T)
     return np.sqrt(np.maximum(squares[::-1], 0)), vectors[:, ::-1]
 
 
 def _cross_validated(candidates: Callable[[Floats], list[Floats]], seen: int, past: Past) -> Formula:
-    """The candidate with the least absolute error on runners that it was not fitted to."""
+    """Choose the weights among `candidates(segments)` that have the least absolute error in cross-validation."""
     fold, whole = np.arange(len(past.sex)) % _FOLDS, candidates(past.segments)
     errors = np.zeros(len(whole))
     for index in range(_FOLDS):

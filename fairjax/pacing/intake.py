@@ -1,4 +1,4 @@
-"""From splits as read to a field of runners whose times can be believed."""
+"""From splits as read to a field of runners, with their impossible times left out."""
 
 import logging
 from collections.abc import Sequence
@@ -21,9 +21,15 @@ _FASTEST, _WHEELS, _SLOWEST = 27.0, 70.0, 1.0
 
 
 class Intake(NamedTuple):
-    """The `field`, the times as read at its mats, and masks of some kinds of row.
+    """A race's runners after screening.
 
-    Those are the relay teams or wheelchair racers, who are `apart`; the `repeated` rows; and those `blank` of any time.
+    Attributes:
+        splits: The table as it was read.
+        field: The runners, without their impossible times.
+        raw: The times as read, at the field's mats [mat, runner].
+        apart: A mask [runner] of the relay teams and wheelchair racers.
+        repeated: A mask [runner] of the rows that repeat an earlier one.
+        blank: A mask [runner] of the rows with no time at all.
     """
 
     splits: Splits
@@ -40,17 +46,17 @@ class Intake(NamedTuple):
 
     @property
     def typical(self) -> Any:
-        """The rows that may show the day's conditions: runners on foot who are in the race, each once."""
+        """The rows that the day's conditions are estimated from: runners on foot who are in the race, each once."""
         return ~(self.apart | self.repeated | self.marked_out)
 
     @property
     def ignored(self) -> Any:
-        """The times [mat, runner] that were not believed."""
+        """A mask [mat, runner] of the times that were left out as impossible."""
         return ~np.isnan(self.raw) & ~self.field.seen
 
 
 def race_length(splits: Splits, expected: float | None) -> float:
-    """The length that a file shows, or else the one `expected`, or else the one that its last mat implies."""
+    """Return the race's km: what the file shows, or else the length `expected`, or else what its last mat implies."""
     last = float(splits.km[-1])
     if shown := splits.length or splits.implied:
         return shown
@@ -70,7 +76,7 @@ def race_length(splits: Splits, expected: float | None) -> float:
 
 
 def take(splits: Splits, length: float) -> Intake:
-    """The runners of a race of this length, without impossible times, and without mats that missed everyone."""
+    """Screen the splits of a race of `length` km. Impossible times go, and so do mats that missed everyone."""
     km, raw = splits.km, splits.seconds
     if km[-1] < length * 0.992:
         km, raw = np.append(km, length), np.vstack([raw, np.full(raw.shape[1], np.nan)])
@@ -85,40 +91,64 @@ def take(splits: Splits, length: float) -> Intake:
 
 
 def believable(km: Floats, raw: Floats, apart: Any) -> Floats:
-    """Of each runner's times, the most that can all be true, and the finish if possible. The rest become NaN."""
-    # A wheelchair racer who is not marked as one shows by being too fast for most of the way.
-    hours, timed = 3600 * km[:, None], raw > 0
-    fast, count = (np.sum(part, axis=0, dtype=np.int16) for part in (timed & (raw < hours / (_FASTEST - 4)), timed))
-    least, slow = (
-        3600 / np.where(apart | (2 * fast > count + 1), _WHEELS, _FASTEST),
-        (raw > hours / _SLOWEST) | (raw < 0),
-    )
-    wrong, time, place = slow.any(axis=0), np.zeros(raw.shape[1]), np.zeros(raw.shape[1])
-    for times, here in zip(raw, km, strict=True):
-        wrong |= times - time < least * (here - place)
-        # For a runner with nothing wrong so far, the latest time is the greatest.
-        time, place = np.fmax(time, times), np.maximum(place, here * (times > 0))
-    if not wrong.any():
-        return raw
+    """Keep the largest set of each runner's times that can all be true, with the finish if possible.
 
-    # The longest chain of times that are each possible after the one before. Of equals, the most even counts.
-    times, places = np.vstack([np.zeros(wrong.sum()), np.where(slow[:, wrong], np.nan, raw[:, wrong])]), np.r_[0, km]
-    worth, before = np.zeros(times.shape), np.zeros(times.shape, int)
-    for mat in range(1, len(times)):
-        paces = (times[mat] - times[:mat]) / (places[mat] - places[:mat])[:, None]
-        uneven = np.abs(np.log(np.maximum(paces, 1) * places[mat] / np.maximum(times[mat], 1)))
-        chains = np.where(paces >= least[wrong], worth[:mat] + 1 - uneven / 100, -np.inf)
-        worth[mat], before[mat] = chains.max(axis=0) + 0.5 * (mat == len(km)), chains.argmax(axis=0)
-    kept, mat, runners = np.zeros(times.shape, bool), worth.argmax(axis=0), np.arange(wrong.sum())
-    for _ in km:
-        kept[mat, runners], mat = True, before[mat, runners]
+    Args:
+        km: The mats' distances [mat].
+        raw: The elapsed seconds as read [mat, runner].
+        apart: A mask [runner] of the relay teams and wheelchair racers, who may be faster.
+
+    Returns:
+        The times [mat, runner], with NaN in place of those that are left out.
+    """
+    least_pace = _least_pace(km, raw, apart)
+    out_of_range = (raw > 3600 * km[:, None] / _SLOWEST) | (raw < 0)
+    faulty = out_of_range.any(axis=0)
+    latest_time, latest_km = np.zeros((2, raw.shape[1]))
+    for times, here in zip(raw, km, strict=True):
+        faulty |= times - latest_time < least_pace * (here - latest_km)
+        # For a runner with nothing wrong so far, the latest time is the greatest.
+        latest_time, latest_km = np.fmax(latest_time, times), np.maximum(latest_km, here * (times > 0))
+    if not faulty.any():
+        return raw
     seconds = raw.copy()
-    seconds[:, wrong] = np.where(kept[1:], times[1:], np.nan)
+    in_range = np.where(out_of_range[:, faulty], np.nan, raw[:, faulty])
+    seconds[:, faulty] = _longest_chain(km, in_range, least_pace[faulty])
     return seconds
 
 
+def _least_pace(km: Floats, raw: Floats, apart: Any) -> Floats:
+    """Return the fewest seconds a km that each runner can take [runner]."""
+    # A wheelchair racer who is not marked as one shows by being too fast for most of the way.
+    timed = raw > 0
+    too_fast = timed & (raw < 3600 * km[:, None] / (_FASTEST - 4))
+    mostly_too_fast = 2 * too_fast.sum(axis=0, dtype=np.int16) > timed.sum(axis=0, dtype=np.int16) + 1
+    return 3600 / np.where(apart | mostly_too_fast, _WHEELS, _FASTEST)
+
+
+def _longest_chain(km: Floats, seconds: Floats, least_pace: Floats) -> Floats:
+    """Keep the longest chain of times [mat, runner] that are each possible after the one before.
+
+    It is found by dynamic programming. Of equally long chains, one with the finish counts first, then the most even.
+    """
+    runners = np.arange(seconds.shape[1])
+    times, places = np.vstack([np.zeros(len(runners)), seconds]), np.r_[0, km]  # the start is mat 0
+    score, previous = np.zeros(times.shape), np.zeros(times.shape, int)
+    for mat in range(1, len(times)):
+        paces = (times[mat] - times[:mat]) / (places[mat] - places[:mat])[:, None]
+        unevenness = np.abs(np.log(np.maximum(paces, 1) * places[mat] / np.maximum(times[mat], 1)))
+        candidates = np.where(paces >= least_pace, score[:mat] + 1 - unevenness / 100, -np.inf)
+        score[mat], previous[mat] = candidates.max(axis=0) + 0.5 * (mat == len(km)), candidates.argmax(axis=0)
+
+    kept, mats = np.zeros(times.shape, bool), score.argmax(axis=0)
+    for _ in km:
+        kept[mats, runners] = True
+        mats = previous[mats, runners]
+    return np.where(kept[1:], seconds, np.nan)
+
+
 def finishers(intake: Intake) -> tuple[Field, dict[str, int]]:
-    """Those of a race who can serve as history, and how many do not for each reason."""
+    """Return the runners who can serve as history, and the number who cannot for each reason."""
     field, source = intake.field, intake.splits.source
     reasons = statuses.out_of_race(intake.splits.status)
     reasons |= {

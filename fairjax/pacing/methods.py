@@ -27,24 +27,35 @@ WITH_INTERVALS = (DEFAULT, "knn", "rescaled-knn", "linear")
 
 
 class Ask(NamedTuple):
-    """The `chances` at which to give quantiles, of which the first is 0.5; and the `target` seconds [target, runner].
+    """What a method is asked.
 
-    `teaches` marks the runners who may show the day's conditions, and `at` is the elapsed time at which the file ends.
+    Attributes:
+        probabilities: The probabilities at which to give quantiles, of which the first is 0.5 [quantile].
+        target: Finish times to compare with, in seconds [target, runner].
+        training: A mask [runner] of the rows that the day's conditions may be estimated from, or None.
+        at: The elapsed time at which the file ends, if that is known.
     """
 
-    chances: Floats
+    probabilities: Floats
     target: Floats
-    teaches: Any
+    training: Any
     at: float | None = None
 
     @classmethod
-    def times_only(cls, chances: Floats, field: Field, teaches: Any) -> Self:
-        """A question with no target."""
-        return cls(chances, np.full((1, len(field)), np.nan), teaches)
+    def times_only(cls, probabilities: Floats, field: Field, training: Any) -> Self:
+        """Ask for quantiles alone, with no target."""
+        return cls(probabilities, np.full((1, len(field)), np.nan), training)
 
 
 class Answer(NamedTuple):
-    """Finish times [chance, runner], and the chances [target, runner] of the targets; NaN where a method gives none."""
+    """What a method answers. Its arrays are NaN where the method gives nothing.
+
+    Attributes:
+        times: The quantiles of the finish times, in seconds [quantile, runner].
+        chance: The probability of beating each target [target, runner].
+        day: The day's correction at each mat, if the method has one.
+        cutoff: Where the file's times stop.
+    """
 
     times: Floats
     chance: Floats
@@ -60,8 +71,8 @@ class Network:
     day: dict[int, Correction] | None = None
 
     def project(self, field: Field, ask: Ask) -> Answer:
-        """For the runners who have a split and have not finished."""
-        return Answer(*day.project(self.model, field, ask.chances, ask.target, ask.teaches, ask.at, self.day))
+        """Project the runners who have a split and have not finished."""
+        return Answer(*day.project(self.model, field, ask.probabilities, ask.target, ask.training, ask.at, self.day))
 
 
 class Published:
@@ -73,29 +84,26 @@ class Published:
         self._fitted = functools.lru_cache(64)(self._fit)
 
     def project(self, field: Field, ask: Ask) -> Answer:
-        """For the runners who have a split and have not finished."""
-        if (self.name == "britt" or (self.name == "split-ratio" and not self.history)) and abs(
-            field.km[-1] - MARATHON_KM
-        ) > 0.4:
+        """Project the runners who have a split and have not finished."""
+        has_constants = self.name == "britt" or (self.name == "split-ratio" and not self.history)
+        if has_constants and abs(field.km[-1] - MARATHON_KM) > 0.4:
             raise InputError(f"The published constants of {self.name} are for a marathon, not {field.km[-1]:g} km.")
-        times = np.full((len(ask.chances), len(field)), np.nan)
+        times = np.full((len(ask.probabilities), len(field)), np.nan)
         for mat in np.unique(field.last[(field.last >= 0) & (field.last < len(field.km) - 1)]):
             runners = np.flatnonzero(field.last == mat)
-            segments, elapsed = (
-                np.diff(field.filled[: mat + 1, runners], axis=0, prepend=0),
-                field.seconds[mat, runners],
-            )
+            segments = np.diff(field.filled[: mat + 1, runners], axis=0, prepend=0)
+            elapsed = field.seconds[mat, runners]
             fitted = self._fitted(tuple(field.km), mat + 1)
             if isinstance(fitted, formulas.Formula):
-                times[:, runners] = elapsed + self._remaining(fitted, segments, field.sex[runners], ask.chances)
+                times[:, runners] = elapsed + self._remaining(fitted, segments, field.sex[runners], ask.probabilities)
             elif fitted and self.name == "knn":
-                times[:, runners] = elapsed + fitted.knn(segments.T, ask.chances)
+                times[:, runners] = elapsed + fitted.knn(segments.T, ask.probabilities)
             elif fitted:
-                times[:, runners] = elapsed * fitted.rescaled(segments.T, ask.chances)
-        return Answer(times, np.full(ask.target.shape, np.nan), None, by_pace(field, ask.teaches, ask.at))
+                times[:, runners] = elapsed * fitted.rescaled(segments.T, ask.probabilities)
+        return Answer(times, np.full(ask.target.shape, np.nan), None, by_pace(field, ask.training, ask.at))
 
     def _past_at(self, km: tuple[float, ...]) -> formulas.Past | None:
-        """The history at today's mats. A race that was a little longer or shorter is scaled to today's."""
+        """Interpolate the history to today's mats. A race that was a little longer or shorter is scaled to today's."""
         if not self.history:
             return None
         scales = [km[-1] / field.km[-1] for field in self.history]
@@ -107,6 +115,7 @@ class Published:
         return formulas.Past(np.array(km), np.diff(np.hstack(elapsed), axis=0, prepend=0), sex)
 
     def _fit(self, km: tuple[float, ...], seen: int) -> Any:
+        """Fit the method for runners who have passed the first `seen` of the mats at `km`."""
         past = self._past(km)
         if self.name in formulas.FORMULAS or past is None:
             return formulas.FORMULAS[self.name](np.array(km), seen, past)
@@ -114,12 +123,17 @@ class Published:
             past.segments[:seen].T, past.segments[:seen].sum(axis=0), past.segments.sum(axis=0), self.precision
         )
 
-    def _remaining(self, formula: formulas.Formula, segments: Floats, sex: Floats, chances: Floats) -> Floats:
+    def _remaining(self, formula: formulas.Formula, segments: Floats, sex: Floats, probabilities: Floats) -> Floats:
+        """Apply a formula to `segments` [segment, runner], and return quantiles of the time left [quantile, runner]."""
         values = np.vstack([np.ones(len(sex)), np.log(segments) if formula.log else segments])
-        spare = -len(values) % 16  # zeros, which make a size that recurs
-        each = np.pad(values, ((0, spare), (0, 0))), formula.group(segments, sex)
-        found = over_runners(published.weighted, (np.pad(formula.weights, ((0, 0), (0, spare))),), each, self.precision)
+        padding = -len(values) % 16  # zeros, which make a size that recurs
+        each = np.pad(values, ((0, padding), (0, 0))), formula.group(segments, sex)
+        found = over_runners(
+            published.weighted, (np.pad(formula.weights, ((0, 0), (0, padding))),), each, self.precision
+        )
         if formula.sd is None:
-            return np.where(np.arange(len(chances))[:, None] == 0, np.exp(found) if formula.log else found, np.nan)
+            return np.where(
+                np.arange(len(probabilities))[:, None] == 0, np.exp(found) if formula.log else found, np.nan
+            )
         spread = formula.sd * np.sqrt(1 + np.sum((formula.root @ values) ** 2, axis=0))
-        return found + normal_quantiles(chances)[:, None] * spread
+        return found + normal_quantiles(probabilities)[:, None] * spread

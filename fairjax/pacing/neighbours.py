@@ -15,7 +15,7 @@ _BLOCK = 16_384
 
 
 def nearest_200(segments: Any, known: Any, queries: Any) -> Any:
-    """By brute force, which suits an accelerator."""
+    """Search by brute force, which suits an accelerator. The arguments are those of `published.nearest`."""
     return published.nearest(min(NEIGHBOURS, len(segments)), segments, known, queries)
 
 
@@ -40,8 +40,11 @@ class Neighbours:
             compilation.placed(compilation.padded(p, 4096), precision) for p in parts
         )
 
-    def knn(self, segments: Floats, chances: Floats) -> Floats:
-        """Quantiles [chance, runner] of the remaining time, by the local regression's prediction interval."""
+    def knn(self, segments: Floats, probabilities: Floats) -> Floats:
+        """Return quantiles [quantile, runner] of the time left after `segments` [runner, segment].
+
+        They are those of the prediction interval of a regression among each runner's neighbours.
+        """
         from scipy.special import stdtrit
 
         def block(points: Floats, found: Any) -> Floats:
@@ -49,19 +52,20 @@ class Neighbours:
                 published.local_regression, (self._history,), (points, found), self._precision, many=256, most=4096
             )
             freedom = max(len(found) - segments.shape[1] - 1, 1)
-            return mean + stdtrit(freedom, chances)[:, None] * np.sqrt(np.abs(squares * (1 + leverage)) / freedom)
+            return mean + stdtrit(freedom, probabilities)[:, None] * np.sqrt(np.abs(squares * (1 + leverage)) / freedom)
 
         return self._search(segments, NEIGHBOURS, block)
 
-    def rescaled(self, segments: Floats, chances: Floats) -> Floats:
-        """Quantiles [chance, runner] of the ratio of the finish time to the elapsed time."""
+    def rescaled(self, segments: Floats, probabilities: Floats) -> Floats:
+        """Return quantiles [quantile, runner] of finish time / elapsed time, given `segments` [runner, segment]."""
 
         def block(_: Floats, found: Any) -> Floats:
-            return over_runners(published.rescaled, (self._ratios, chances), (found,), self._precision, most=4096)
+            return over_runners(published.rescaled, (self._ratios, probabilities), (found,), self._precision, most=4096)
 
         return self._search(segments, RESCALED_NEIGHBOURS, block)
 
     def _search(self, segments: Floats, count: int, block: Any) -> Floats:
+        """Find each runner's `count` neighbours, and apply `block(points, neighbours)` to blocks of the runners."""
         points, count = (segments - self._centre) @ self._axes, min(count, self._size)
         order, done = np.argsort(points[:, -1]), []  # runners who are alike meet the same part of the tree
         for part in np.split(points[order], range(_BLOCK, len(points), _BLOCK)):

@@ -25,7 +25,7 @@ _log = logging.getLogger("fairjax")
 
 
 def chances(level: float, quantiles: Sequence[float]) -> Floats:
-    """The median, the interval's ends, and any other quantiles."""
+    """Check `level` and `quantiles`, and return the probabilities of the median, the interval's ends and the others."""
     check_level(level)
     if len(quantiles) > _MAX_QUANTILES or not all(isinstance(q, float) and 0 < q < 1 for q in quantiles):
         raise InputError(f"Give up to {_MAX_QUANTILES} quantiles between 0 and 1, as in 0.25; got {quantiles!r}.")
@@ -33,14 +33,25 @@ def chances(level: float, quantiles: Sequence[float]) -> Floats:
 
 
 def names(quantiles: Sequence[float]) -> list[str]:
-    """The columns that hold the times at `chances`."""
+    """Return the names of the columns for the median, the interval's ends, and these other quantiles."""
     return ["finish_s", "lower_s", "upper_s", *(f"q{100 * quantile:g}_s" for quantile in quantiles)]
 
 
 def settle(field: Field, raw: Floats, answer: Answer, target: Floats) -> tuple[Floats, Floats]:
-    """The times to a tenth of a second, and the chances of the targets. A finisher's are certain.
+    """Round a method's answer, and reconcile it with what has been observed.
 
-    No time comes before the runner's last split in `raw` [mat, runner], or while the finish would have seen them.
+    A finisher's time is certain. No other comes before the runner's last split, or while the finish would have seen
+    them.
+
+    Args:
+        field: The runners.
+        raw: Their times as read [mat, runner].
+        answer: The method's answer.
+        target: The targets that it was asked about, in seconds [target, runner].
+
+    Returns:
+        The times to a tenth of a second [quantile, runner], and the probability of beating each target [target,
+            runner].
     """
     last = raw[len(raw) - 1 - np.argmax(~np.isnan(raw[::-1]), axis=0), np.arange(raw.shape[1])]
     if earliest := answer.cutoff.earliest_finish(field):
@@ -54,7 +65,15 @@ def settle(field: Field, raw: Floats, answer: Answer, target: Floats) -> tuple[F
 
 
 def notes(intake: Intake, state: Any, projected: Any, method: str, unlike: Any) -> Any:
-    """Why a row has no projection, or what was left out of it."""
+    """Return a note for each row, which says why it has no projection or what was left out of it.
+
+    Args:
+        intake: The screened runners.
+        state: Each runner's position in `states.NAMES` [runner].
+        projected: A mask [runner] of those who have a projection.
+        method: The method's name.
+        unlike: A mask [runner] of those whose pace is outside the history's range.
+    """
     field, ignored, splits = intake.field, intake.ignored, intake.splits
     waiting, unread = ~projected & (state == states.RACING), splits.faults.notes(splits.table.index)
     marks = {
@@ -86,7 +105,7 @@ def notes(intake: Intake, state: Any, projected: Any, method: str, unlike: Any) 
 
 
 def beside(intake: Intake, added: Mapping[str, Any]) -> pd.DataFrame:
-    """The table with these columns after its own. One of its own with the same name gets `input_` before it."""
+    """Return the table with the `added` columns last. One of its own with the same name gets the prefix `input_`."""
     table = intake.splits.table
     table = table if intake.splits.source == FRAME else table.reset_index(drop=True)
     renamed = {name: f"input_{name}" for name in added if name in table.columns}

@@ -54,7 +54,7 @@ class Assigned(NamedTuple):
 def rules(
     standards: Source | None, race_date: Date | None, age_on: Date | None, margin: str | datetime.timedelta | None
 ) -> Rules | None:
-    """The rules that these options of `PacingFit.project` give; None if there are no standards."""
+    """Return the rules that these options of `PacingFit.project` give, or None if there are no standards."""
     if standards is None:
         if (race_date, age_on, margin) != (None, None, None):
             raise InputError(
@@ -87,39 +87,48 @@ def _margin(given: str | datetime.timedelta) -> float:
 
 
 def assign(rules: Rules, splits: Splits) -> Assigned:
-    """The standards of each runner. Where ages count on race day, one whose age band spans two groups has none."""
-    youngest, oldest, waits = _ages(rules, splits)
+    """Find each runner's standards. Where ages count on race day, one whose age band spans two groups has none."""
+    youngest, oldest, on_race_day = _ages(rules, splits)
+    # Runners of one sex and age share their probabilities, which are worked out once for each such stratum.
+    runners = pd.DataFrame({"sex": splits.sex, "youngest": youngest, "oldest": oldest, "on_race_day": on_race_day})
+    stratum = runners.groupby(list(runners), dropna=False, sort=False).ngroup().to_numpy()
+    weights = _group_probabilities(rules, runners.iloc[np.unique(stratum, return_index=True)[1]])
+
+    # Each stratum keeps its possible groups, the likeliest first.
+    most_groups = max(np.count_nonzero(weights, axis=1).max(), 1)
+    order = np.argsort(-weights, axis=1, kind="stable")[:, :most_groups]
+    weights = np.take_along_axis(weights, order, axis=1)
+    groups = np.where(weights > 0, order, -1)[stratum].T
+    if lacking := np.count_nonzero(groups[0] < 0):
+        _log.warning("Runners with no standard for their sex and age, or with either unknown: %s.", f"{lacking:,}")
+
     table = rules.standards
-    # Runners of one sex and age share their chances, which are worked out once for each such kind.
-    runners = pd.DataFrame({"sex": splits.sex, "youngest": youngest, "oldest": oldest, "waits": waits})
-    kind = runners.groupby(list(runners), dropna=False, sort=False).ngroup().to_numpy()
-    kinds = runners.iloc[np.unique(kind, return_index=True)[1]]
-    low, high, waiting = (kinds[name].to_numpy(float)[:, None] for name in ("youngest", "oldest", "waits"))
+    labels = [f"{sex} {low:g}" + ("+" if np.isinf(high) else f"-{high:g}") for sex, low, high, _ in table.to_numpy()]
+    options = np.append(table["time_s"], np.nan)[groups]
+    return Assigned(pd.Categorical.from_codes(groups[0], labels), options[0], options, weights[stratum].T)
+
+
+def _group_probabilities(rules: Rules, strata: pd.DataFrame) -> Floats:
+    """Return the probability [stratum, standard] of falling under a standard, if birthdays and dates are uniform."""
+    table = rules.standards
+    low, high, ageing = (strata[name].to_numpy(float)[:, None] for name in ("youngest", "oldest", "on_race_day"))
     years = [((rules.age_on or day) - day).days / _YEAR_DAYS for day in rules.raced] or [0]
+    gaps = np.linspace(min(years), max(years), 1 if len(set(years)) == 1 else 25)
 
     def younger(than: Floats) -> Floats:
-        """The chance [kind, standard] of being under an age, when birthdays and race dates are evenly spread."""
-        grid = np.linspace(min(years), max(years), 1 if len(set(years)) == 1 else 25)
-        return np.mean([np.clip((than - low - waiting * gap) / (high - low), 0, 1) for gap in grid], axis=0)
+        return np.mean([np.clip((than - low - ageing * gap) / (high - low), 0, 1) for gap in gaps], axis=0)
 
-    weights = younger(table["oldest"].to_numpy() + 1) - younger(table["youngest"].to_numpy())
-    weights = np.nan_to_num(weights).round(6) * (
-        kinds["sex"].to_numpy(object)[:, None] == table["sex"].to_numpy(object)
-    )
-    if rules.age_on is None:
-        weights *= weights == 1
-    order = np.argsort(-weights, axis=1, kind="stable")[:, : max(np.count_nonzero(weights, axis=1).max(), 1)]
-    weights = np.take_along_axis(weights, order, axis=1)
-    order = np.where(weights > 0, order, -1)[kind].T
-    labels = [f"{sex} {low:g}" + ("+" if np.isinf(high) else f"-{high:g}") for sex, low, high, _ in table.to_numpy()]
-    options = np.append(table["time_s"], np.nan)[order]
-    if lacking := np.count_nonzero(order[0] < 0):
-        _log.warning("Runners with no standard for their sex and age, or with either unknown: %s.", f"{lacking:,}")
-    return Assigned(pd.Categorical.from_codes(order[0], labels), options[0], options, weights[kind].T)
+    in_band = younger(table["oldest"].to_numpy() + 1) - younger(table["youngest"].to_numpy())
+    same_sex = strata["sex"].to_numpy(object)[:, None] == table["sex"].to_numpy(object)
+    weights = np.nan_to_num(in_band).round(6) * same_sex
+    return weights if rules.age_on else weights * (weights == 1)
 
 
 def _ages(rules: Rules, splits: Splits) -> tuple[Floats, Floats, Any]:
-    """The range of each runner's exact age in years, and whether it is on race day and not on the day that counts."""
+    """Return the bounds of each runner's exact age in years, and whether those are for race day, each [runner].
+
+    They are for the day that counts instead, where a date of birth tells them.
+    """
     born = births.ages_on(splits.table, rules.age_on, splits.source) if rules.age_on else None
     if splits.sex is None or (splits.ages is None and born is None):
         raise InputError(
@@ -127,18 +136,19 @@ def _ages(rules: Rules, splits: Splits) -> tuple[Floats, Floats, Any]:
         )
     unknown = np.full((2, len(splits.table)), np.nan)
     stated = unknown if splits.ages is None else np.floor(splits.ages) + np.array([[0], [1]])
-    waits = np.isnan((born := unknown if born is None else born)[0])
-    youngest, oldest = np.where(waits, stated, born)
-    return youngest, oldest, waits
+    born = unknown if born is None else born
+    on_race_day = np.isnan(born[0])
+    youngest, oldest = np.where(on_race_day, stated, born)
+    return youngest, oldest, on_race_day
 
 
 def targets(rules: Rules, assigned: Assigned) -> Floats:
-    """The times [target, runner] whose chances `columns` needs: the standards, then those less the margin."""
+    """Return the times [target, runner] whose probabilities `columns` needs: the standards, then less the margin."""
     return np.vstack([assigned.options - spare for spare in (0, rules.margin_s) if spare is not None])
 
 
 def columns(rules: Rules, assigned: Assigned, finish: Floats, chances: Floats) -> dict[str, Any]:
-    """The columns to add, from the `finish` times and the `chances` [target, runner] of the `targets`."""
+    """Return the columns to add, from `finish` times [runner] and the `chances` of the `targets` [target, runner]."""
     possible, none = assigned.weights > 0, np.isnan(assigned.seconds)
     meeting, accepted = chances[: len(possible)], chances[len(possible) :]
 
@@ -157,7 +167,7 @@ def columns(rules: Rules, assigned: Assigned, finish: Floats, chances: Floats) -
 
 
 def count_qualifiers(projected: pd.DataFrame) -> pd.DataFrame:
-    """For each group of a table projected with `standards`: finishers who qualified, and projected runners who would.
+    """Count, by group, who qualified and who is projected to, in a table that was projected with `standards`.
 
     `expected` adds up the projected runners' chances. `by_N_min` counts those projected to have N minutes to spare.
     `may_qualify` are the finishers for whom it depends on their birthday. `accepted` adds up everyone's chances of

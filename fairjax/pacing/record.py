@@ -19,12 +19,12 @@ SHIPPED = {"marathon": MARATHON_KM, "half_marathon": MARATHON_KM / 2}
 
 
 def arrays(model: Model) -> dict[str, Any]:
-    """A network's arrays by name."""
+    """Return a network's arrays by name."""
     return model.weights._asdict() | model.scales._asdict() | {"stretch": model.stretch, "link": model.link}
 
 
 def to_groups(method: Network | Published) -> Groups:
-    """The groups `network` and `day`, or a group for each race of the history."""
+    """Return the groups to save: `network` and any `day`, or one for each race of a published method's history."""
     if isinstance(method, Published):
         dims = {"km": ("mat",), "seconds": ("mat", "runner"), "sex": ("runner",), "age": ("runner",)}
         return {
@@ -33,9 +33,8 @@ def to_groups(method: Network | Published) -> Groups:
         }
     groups = {"network": arrays(method.model)}
     if method.day:
-        groups["day"] = dict(
-            zip(Correction._fields, zip(*(method.day[mat] for mat in sorted(method.day)), strict=True), strict=True)
-        )
+        corrections = [method.day[mat] for mat in sorted(method.day)]
+        groups["day"] = {name: [getattr(each, name) for each in corrections] for name in Correction._fields}
     return {
         # A checksum needs an axis, so a single number gets one.
         group: {
@@ -47,7 +46,7 @@ def to_groups(method: Network | Published) -> Groups:
 
 
 def from_groups(groups: Groups, spec: Mapping[str, Any]) -> Network | Published:
-    """The inverse of `to_groups`."""
+    """Rebuild a method from its saved groups and its specification. It is the inverse of `to_groups`."""
     values = {group: {name: variable.values for name, variable in held.items()} for group, held in groups.items()}
     if spec["model"] != DEFAULT:
         history = [Field(**values[f"history_{number}"]) for number in range(len(values))]
@@ -57,12 +56,12 @@ def from_groups(groups: Groups, spec: Mapping[str, Any]) -> Network | Published:
 
 
 def shipped_path(name: str) -> Path:
-    """Where one of `SHIPPED` is kept. It is a NumPy archive, which opens far sooner than netCDF."""
+    """Return the path of one of `SHIPPED`. It is a NumPy archive, which opens far sooner than netCDF."""
     return Path(__file__).with_name(f"{name}.npz")
 
 
 def shipped(name: str) -> tuple[Network, dict[str, Any]]:
-    """One of `SHIPPED`, and its specification."""
+    """Load one of `SHIPPED`, and its specification."""
     with np.load(shipped_path(name)) as stored:
         return Network(_model(stored)), json.loads(stored["spec"].item())
 

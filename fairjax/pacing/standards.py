@@ -18,7 +18,7 @@ _NEEDS = "needs the columns sex, age (a band such as 35-39 or 80+) and time (h:m
 
 
 def read_standards(source: Source) -> pd.DataFrame:
-    """A table of sexes, age bands and times as `sex`, `youngest`, `oldest` and `time_s`. Any fault refuses it."""
+    """Read a table of sexes, age bands and times as `sex`, `youngest`, `oldest` and `time_s`. Any fault refuses it."""
 
     def find(row: Any) -> dict[str, Column]:
         words = [re.sub(r"standard|qualifying", "time", vocabulary.plain(str(cell)[:99])) for cell in row]

@@ -16,7 +16,7 @@ FINISHED, RACING, OVERDUE, DNF, DNS, DQ = range(len(NAMES))
 
 
 def of(intake: Intake, stop: Cutoff) -> Any:
-    """Each runner's state, as a position in NAMES: what the table states, or else what the times show."""
+    """Return each runner's state [runner] as a position in NAMES: what the table states, else what the times show."""
     field, stated = intake.field, intake.splits.status
     unseen = intake.blank & ~intake.splits.faults.rows(intake.splits.table.index)
     # One who has no time has not started, once the slowest would long have been at the first mat.
@@ -37,5 +37,5 @@ def of(intake: Intake, stop: Cutoff) -> Any:
 
 
 def labels(states: Any) -> Any:
-    """The states as text."""
+    """Return the names of these states [runner]."""
     return pd.array(NAMES, dtype="str").take(states)

@@ -52,7 +52,7 @@ def validate(
     seed: int = Options.seed,
     hints: Hints = NO_HINTS,
 ) -> pd.DataFrame:
-    """Each method's errors, for `all` runners and by `checkpoint`, `sex`, `age` and `speed`.
+    """Measure each method's errors, for `all` runners and by `checkpoint`, `sex`, `age` and `speed`.
 
     The columns are `by`, `group` and `method`; then `runners`, `mae_s`, `mse_s2`, the shares `within_N_min`, and the
     intervals' `coverage` and `width_s`.
@@ -66,6 +66,10 @@ def validate(
         at: The elapsed time for `stop`. By default, the race's median finish.
         hold_out: How many of the last races to hold out. Each is projected from those before it.
         masks: How often to repeat the random hiding.
+        level: The probability inside the intervals.
+        distance: The race's length, where the history does not show it.
+        seed: The seed of the hiding, and of the default's training.
+        hints: Overrides for the reading.
     """
     require_choice("design", design, DESIGNS)
     methods = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
@@ -75,22 +79,22 @@ def validate(
         raise InputError('`at=...` is the time of the stop, so it needs `design="stop"`.')
     if not 1 <= masks <= _MAX_MASKS:
         raise InputError(f"masks must be from 1 to {_MAX_MASKS:,}; got {masks!r}.")
-    chances, seed = projection.chances(level, ()), Options(seed=seed).seed
+    probabilities, seed = projection.chances(level, ()), Options(seed=seed).seed
     fields = [intake.finishers(race)[0] for race in read_history(history, distance, hints)]
     stop = None if at is None else parse_duration(at)
 
     found = trials(fields, design, stop, hold_out, masks, np.random.default_rng(seed))
-    table = summarise(errors(found, {method: partial(projector, method, chances, seed) for method in methods}))
+    table = summarise(errors(found, {method: partial(projector, method, probabilities, seed) for method in methods}))
     table.attrs |= {"design": design, "level": level}
     return table
 
 
-def projector(method: str, chances: Any, seed: int, history: Sequence[Field]) -> Projector:
-    """One of the methods, fitted."""
+def projector(method: str, probabilities: Any, seed: int, history: Sequence[Field]) -> Projector:
+    """Fit a method to a history, and return the function from a field to its finish times [quantile, runner]."""
     fitted = from_fields(history, method, seed).method
 
     def times(field: Field) -> Any:
-        ask = Ask.times_only(chances, field, np.ones(len(field), bool))
+        ask = Ask.times_only(probabilities, field, np.ones(len(field), bool))
         return projection.settle(field, field.seconds, fitted.project(field, ask), ask.target)[0]
 
     return times
@@ -99,7 +103,7 @@ def projector(method: str, chances: Any, seed: int, history: Sequence[Field]) ->
 def trials(
     fields: Sequence[Field], design: str, stop: float | None, hold_out: int, masks: int, random: np.random.Generator
 ) -> Iterator[Trial]:
-    """The histories and hidden races of a design."""
+    """Yield the histories and hidden races of a design. `stop` is in seconds, and the rest are as for `validate`."""
 
     def until(field: Field, mats: Any) -> tuple[Field, Field]:
         return field, field.showing(np.arange(len(field.km))[:, None] <= mats)
@@ -126,22 +130,12 @@ def trials(
 
 
 def errors(trials: Iterable[Trial], methods: Mapping[str, Callable[[Sequence[Field]], Projector]]) -> pd.DataFrame:
-    """A row for each method and hidden runner. A method is fitted by calling it with a history."""
+    """Return a row for each method and hidden runner. A method is fitted by calling it with a history."""
     parts = []
     for history, races in trials:
         for name, method in methods.items():
             project = method(history)
-            for whole, shown in races:
-                (finish, lower, upper), truth = project(shown), whole.seconds[-1]
-                part = {"method": name, "km": shown.km[shown.last], "sex": shown.sex, "age": shown.age}
-                part |= {"slow": truth > (_SLOW_S if abs(whole.km[-1] - MARATHON_KM) < 1 else np.median(truth))}
-                part |= {
-                    "marathon": abs(whole.km[-1] - MARATHON_KM) < 1,
-                    "error": finish - truth,
-                    "width_s": upper - lower,
-                }
-                part |= {"coverage": np.where(np.isnan(lower), np.nan, (lower <= truth) & (truth <= upper))}
-                parts.append(pd.DataFrame(part)[~shown.seen[-1] & ~np.isnan(finish)])
+            parts += [_race_errors(name, project, whole, shown) for whole, shown in races]
     if (found := pd.concat(parts, ignore_index=True)).empty:
         raise InputError(
             "No runner is left to project. Check the time of the stop, and that there are splits before it."
@@ -150,7 +144,7 @@ def errors(trials: Iterable[Trial], methods: Mapping[str, Callable[[Sequence[Fie
 
 
 def summarise(errors: pd.DataFrame) -> pd.DataFrame:
-    """The table of `validate`."""
+    """Average the rows that `errors` gives into the table of `validate`."""
     size = errors["error"].abs()
     measures = {"mae_s": size, "mse_s2": size**2} | {f"within_{n}_min": size <= 60 * n for n in MINUTES}
     frame = pd.DataFrame(measures).join(errors[["coverage", "width_s"]])
@@ -171,8 +165,26 @@ def summarise(errors: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(tables).set_index("by").reset_index()
 
 
+def _race_errors(method: str, project: Projector, whole: Field, shown: Field) -> pd.DataFrame:
+    """Return a row for each runner whose finish is hidden in `shown`, scored against their time in `whole`."""
+    finish, lower, upper = project(shown)
+    truth, marathon = whole.seconds[-1], abs(whole.km[-1] - MARATHON_KM) < 1
+    columns = {
+        "method": method,
+        "km": shown.km[shown.last],
+        "sex": shown.sex,
+        "age": shown.age,
+        "slow": truth > (_SLOW_S if marathon else np.median(truth)),
+        "marathon": marathon,
+        "error": finish - truth,
+        "width_s": upper - lower,
+        "coverage": np.where(np.isnan(lower), np.nan, (lower <= truth) & (truth <= upper)),
+    }
+    return pd.DataFrame(columns)[~shown.seen[-1] & ~np.isnan(finish)]
+
+
 def _stopped_as_in_boston(field: Field, random: np.random.Generator) -> Any:
-    """Each runner's last mat to show."""
+    """Draw each runner's last mat to show [runner], in the proportions of the runners stopped at Boston in 2013."""
     mats = np.abs(field.km[:, None] - list(_STOPPED)).argmin(axis=0)
     if abs(field.km[-1] - MARATHON_KM) > 0.4 or not np.allclose(field.km[mats], list(_STOPPED)):
         raise InputError("The paper's design needs a marathon with mats at 20, 25, 30, 35 and 40 km. Use cut or stop.")

@@ -1,4 +1,4 @@
-"""The network's answer, corrected for the day and for what a runner's absence from the next mat says."""
+"""The network's forecast, corrected for the day and conditioned on a runner's not having reached the next mat."""
 
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -11,24 +11,32 @@ from jax.scipy.special import ndtr, ndtri
 from fairjax.pacing.core import network, quantiles
 from fairjax.pacing.core.network import Inputs, product
 
-# The terms of a day's correction: a constant, bumps at these paces in SDs, plain terms, and the network's last layer.
-PACES, PLAIN = np.linspace(-2.5, 3.5, 13), 6
-TERMS = 1 + len(PACES) + PLAIN + network.WIDTH
-# How far in pace, in SDs, one runner's day says much of another's.
-NEAR = 0.5
-# The extra spread of runners who are unlike any that have gone ahead.
-_UNLIKE = 0.04
-# No outcome is further out than this: seven times the pace so far.
-_FARTHEST = 2.0
-# The furthest into its tail that a forecast is cut, which float32 can still resolve.
-_LAST_LEVEL = 0.9999
-# Cells of a standard normal score, and the chance of lying below each edge. The outer two run on for ever.
+# The regressors of a day's correction: a constant, radial basis functions centred at these paces in SDs, this many
+# linear terms, and the network's last hidden layer.
+CENTRES, LINEAR = np.linspace(-2.5, 3.5, 13), 6
+TERMS = 1 + len(CENTRES) + LINEAR + network.WIDTH
+# The width of a radial basis function, in SDs of pace.
+BANDWIDTH = 0.5
+# The share by which the SD grows for runners who are slower than any that the correction was fitted to.
+_EXTRAPOLATION_SD = 0.04
+# No log pace ratio is further out than this: seven times the pace so far.
+_MAX_LOG_RATIO = 2.0
+# The highest probability at which a forecast is truncated, which float32 can still resolve.
+_MAX_TRUNCATION = 0.9999
+# Cells of a standard normal score, and its distribution function at their edges. The outer two are unbounded.
 EDGES = np.linspace(-3.6, 3.6, 37)
-BELOW = np.array([0, *map(NormalDist().cdf, EDGES[1:-1]), 1])
+EDGE_CDF = np.array([0, *map(NormalDist().cdf, EDGES[1:-1]), 1])
 
 
 class Model(NamedTuple):
-    """A trained network. Its scores are too narrow by `stretch`, and `link` ties the next mat's to the finish's."""
+    """A trained network.
+
+    Attributes:
+        weights: The layers' weights.
+        scales: The scaling of its features and of its output.
+        stretch: The factor by which cross-validation widens its normal scores.
+        link: The parameter of `correlation`, between the next mat's score and the finish's.
+    """
 
     weights: network.Weights
     scales: network.Scales
@@ -36,10 +44,14 @@ class Model(NamedTuple):
     link: Any
 
 
-class Outlook(NamedTuple):
-    """Knots [knot, runner] of log(pace to come / pace so far), to the finish and the next mat.
+class Prediction(NamedTuple):
+    """What the network predicts from the history alone.
 
-    `pace` is the pace so far in the history's SDs, and `terms` [term, runner] are what a day's correction varies with.
+    Attributes:
+        finish: Quantiles of log(pace to the finish / pace so far) [knot, runner].
+        following: The same for the pace to the next mat.
+        pace: The log pace so far, standardised by the history's mean and SD [runner].
+        terms: The regressors of a day's correction [term, runner].
     """
 
     finish: Any
@@ -49,10 +61,15 @@ class Outlook(NamedTuple):
 
 
 class Correction(NamedTuple):
-    """The day at one mat: the scores to the finish and to the next mat are Normal(shift @ terms, scale**2).
+    """The day at one mat: the normal scores to the finish and to the next mat are Normal(shift @ terms, scale**2).
 
-    `root` is a root of the covariance of the first `shift`. Terms are taken from their `centre` and held within
-    `bound` of it. The plain and hidden ones fade for runners slower than `reach`, the slowest that it was learnt from.
+    Attributes:
+        shift: The posterior means of the coefficients [2, term].
+        scale: The residual SDs [2].
+        root: A square root of the posterior covariance of the finish's coefficients [term, term].
+        centre: What is subtracted from the terms [term].
+        bound: The size at which a centred term is clipped [term].
+        reach: The slowest standardised pace among the training rows. Past it the linear and hidden terms fade out.
     """
 
     shift: Any
@@ -63,93 +80,137 @@ class Correction(NamedTuple):
     reach: Any
 
 
-class Absence(NamedTuple):
-    """Why runners have no time at the next mat, which lies `km` on.
+class Censoring(NamedTuple):
+    """Why runners may have no time at the next mat.
 
-    It would have shown a share `rate` of those who came early, and none who came over `ramp` seconds after that.
-    `mixing` [finish cell, next cell] is the chance of the second given the first.
+    Attributes:
+        km: The distance to that mat.
+        rate: The share that it detects of those who arrive before the cut-off starts.
+        ramp: The seconds from the cut-off's start to its end, after which nobody is recorded.
+        transition: The probability of each cell of the next mat's score given the finish's [finish cell, next cell].
     """
 
     km: Any
     rate: Any
     ramp: Any
-    mixing: Any
+    transition: Any
 
 
-def outlook(model: Model, inputs: Inputs) -> Outlook:
-    """What the history says of these runners."""
+def predict(model: Model, inputs: Inputs) -> Prediction:
+    """Run the network on runners at one mat, with no correction for the day."""
     encoded = network.encode(model.scales, network.features(inputs))
     finish, following, hidden = network.forward(model.weights, encoded)
     middle, pace = quantiles.MIDDLE, encoded[0]
-    spread = jnp.log(finish[middle + 2] - finish[middle - 2])
-    plain = jnp.stack([encoded[1], encoded[2], encoded[9], encoded[10], finish[middle], spread])
-    terms = jnp.concatenate([jnp.ones_like(pace)[None], bumps(pace), plain, hidden])
-    return Outlook(finish * model.scales.spread, following * model.scales.spread, pace, terms)
+    log_spread = jnp.log(finish[middle + 2] - finish[middle - 2])
+    linear = jnp.stack([encoded[1], encoded[2], encoded[9], encoded[10], finish[middle], log_spread])
+    terms = jnp.concatenate([jnp.ones_like(pace)[None], pace_basis(pace), linear, hidden])
+    return Prediction(finish * model.scales.spread, following * model.scales.spread, pace, terms)
 
 
-def bumps(pace: Array) -> Array:
-    """[bump, runner]. Their squares add up to about 1, so independent weights give a smooth random curve."""
-    apart = jnp.clip(pace, PACES[0], PACES[-1])[None] - jnp.asarray(PACES, pace.dtype)[:, None]
-    return 0.75 * jnp.exp(-jnp.minimum((apart / NEAR) ** 2 / 2, 20))
+def pace_basis(pace: Array) -> Array:
+    """Evaluate the Gaussian radial basis functions [basis, runner] at each standardised `pace` [runner].
+
+    Their squares add up to about 1, so independent weights give a smooth random curve.
+    """
+    distance = jnp.clip(pace, CENTRES[0], CENTRES[-1])[None] - jnp.asarray(CENTRES, pace.dtype)[:, None]
+    return 0.75 * _gaussian_kernel(distance)
 
 
-def assess(model: Model, inputs: Inputs, outcomes: Array) -> tuple[Array, Outlook]:
-    """The scores [2, runner] of outcomes to the finish and the next mat, and the outlook that they are scored by."""
-    seen = outlook(model, inputs)
-    scores = [quantiles.score_of(knots, outcome[None]) for knots, outcome in zip(seen[:2], outcomes, strict=True)]
-    return jnp.concatenate(scores), seen
+def normal_scores(model: Model, inputs: Inputs, log_ratios: Array) -> tuple[Array, Prediction]:
+    """Return the quantile residuals of observed log pace ratios, and the prediction that they are residuals of.
+
+    `log_ratios` and the residuals are [2, runner]: to the finish, and to the next mat. The residuals are standard
+    normal if the network is calibrated.
+    """
+    predicted = predict(model, inputs)
+    scores = [quantiles.score_of(knots, ratio[None]) for knots, ratio in zip(predicted[:2], log_ratios, strict=True)]
+    return jnp.concatenate(scores), predicted
 
 
 def forecast(
     model: Model,
     day: Correction,
-    absence: Absence,
+    censoring: Censoring,
     inputs: Inputs,
-    early: Array,
-    least: Array,
-    chances: Array,
+    seconds_left: Array,
+    lower_bound: Array,
+    probabilities: Array,
     target: Array,
 ) -> tuple[Array, Array]:
-    """Quantiles of the outcome to the finish at `chances` [chance, runner], and the chances of one under `target`.
+    """Forecast the log pace ratio to the finish, for runners who were last seen at one mat.
 
-    A runner who took under `early` seconds to the next mat came early. The outcome is known to be over `least`, since
-    the finish has not seen them. `target` and its chances are [target, runner].
+    The normal score of that ratio has a normal prior, which is truncated below and multiplied by the likelihood of not
+    having been seen at the next mat. The likelihood is constant within each cell of `EDGES`.
+
+    Args:
+        model: The trained network.
+        day: The day's correction at this mat.
+        censoring: How the file's cut-off hides arrivals at the next mat.
+        inputs: The runners' races so far.
+        seconds_left: The seconds from each runner's time at this mat until the cut-off starts [runner].
+        lower_bound: The least log ratio that is possible, since the finish has not seen the runner [runner].
+        probabilities: The probabilities at which to give quantiles [quantile, runner].
+        target: Log ratios to compare with [target, runner].
+
+    Returns:
+        The quantiles [quantile, runner], and the probability of being under each target [target, runner].
     """
-    seen = outlook(model, inputs)
-    fade = jnp.exp(-jnp.minimum((jnp.maximum(seen.pace - day.reach, 0) / NEAR) ** 2 / 2, 20))
-    terms = jnp.clip(seen.terms - day.centre[:, None], -day.bound[:, None], day.bound[:, None])
-    terms *= jnp.where((np.arange(TERMS) > len(PACES))[:, None], fade[None], 1)
-    shift = product(day.shift, terms)
-    scale = jnp.sqrt(day.scale[0] ** 2 + jnp.sum(product(day.root, terms) ** 2, axis=0)) * (1 + _UNLIKE * (1 - fade**4))
+    predicted = predict(model, inputs)
+    shift, scale = _corrected_moments(day, predicted)
 
-    def level_of(outcome: Array) -> Array:
-        return ndtr((quantiles.score_of(seen.finish, outcome) - shift[:1]) / scale[None])
+    def prior_cdf(log_ratio: Array) -> Array:
+        return ndtr((quantiles.score_of(predicted.finish, log_ratio) - shift[:1]) / scale[None])
 
-    edges, below = (jnp.asarray(part, shift.dtype)[:, None] for part in (EDGES, BELOW))
-    outcomes = quantiles.value_at(seen.following, shift[1:] + day.scale[1] * edges)
-    seconds = absence.km * inputs.pace[None] * jnp.exp(jnp.minimum(outcomes, 5))
-    shown = (early[None] + absence.ramp - seconds[:-1]) / (seconds[1:] - seconds[:-1] + absence.ramp + 1e-3)
-    # Each cell keeps the part that lies above the least outcome.
-    lowest = jnp.minimum(level_of(least[None]), _LAST_LEVEL)
-    starts = jnp.maximum(below[:-1], lowest)
-    likelihood = product(absence.mixing, 1 - absence.rate * jnp.clip(shown, 0, 1))
-    width = jnp.maximum(below[1:] - starts, 0)
+    edges, edge_cdf = (jnp.asarray(part, shift.dtype)[:, None] for part in (EDGES, EDGE_CDF))
+    to_next_mat = quantiles.value_at(predicted.following, shift[1:] + day.scale[1] * edges)
+    likelihood = _chance_unseen(censoring, inputs.pace, to_next_mat, seconds_left)
+
+    # Each cell keeps the part of its prior probability that lies above the lower bound.
+    truncation = jnp.minimum(prior_cdf(lower_bound[None]), _MAX_TRUNCATION)
+    starts = jnp.maximum(edge_cdf[:-1], truncation)
+    width = jnp.maximum(edge_cdf[1:] - starts, 0)
     mass = width * likelihood
-    before = product(jnp.tri(len(mass), k=-1, dtype=mass.dtype), mass)
-    total = before[-1] + mass[-1]
+    mass_below = product(jnp.tri(len(mass), k=-1, dtype=mass.dtype), mass)
+    total = mass_below[-1] + mass[-1]
 
-    # Within a cell the weights are even, so with no news of a runner these are exactly the normal's quantiles.
-    stretch = 1 / likelihood
-    levels = lowest + sum(
-        each[None] * jnp.clip(chances * total[None] - start[None], 0, size[None])
-        for each, start, size in zip(stretch, before, mass, strict=True)
+    # The posterior's distribution function is inverted cell by cell. A flat likelihood gives the prior's quantiles.
+    prior_levels = truncation + sum(
+        slope[None] * jnp.clip(probabilities * total[None] - start[None], 0, size[None])
+        for slope, start, size in zip(1 / likelihood, mass_below, mass, strict=True)
     )
-    scores = shift[:1] + scale[None] * ndtri(jnp.clip(levels, 1e-6, 1 - 1e-6))
-    covered = jnp.clip(level_of(target)[None] - starts[:, None], 0, width[:, None])
-    chance = jnp.sum(likelihood[:, None] * covered, axis=0) / total[None]
-    return jnp.clip(quantiles.value_at(seen.finish, scores), -_FARTHEST, _FARTHEST), chance
+    scores = shift[:1] + scale[None] * ndtri(jnp.clip(prior_levels, 1e-6, 1 - 1e-6))
+    log_ratios = jnp.clip(quantiles.value_at(predicted.finish, scores), -_MAX_LOG_RATIO, _MAX_LOG_RATIO)
+
+    under_target = jnp.clip(prior_cdf(target)[None] - starts[:, None], 0, width[:, None])
+    return log_ratios, jnp.sum(likelihood[:, None] * under_target, axis=0) / total[None]
+
+
+def _corrected_moments(day: Correction, predicted: Prediction) -> tuple[Array, Array]:
+    """Return today's means of both normal scores [2, runner], and the predictive SD of the finish's [runner]."""
+    fade = _gaussian_kernel(jnp.maximum(predicted.pace - day.reach, 0))
+    terms = jnp.clip(predicted.terms - day.centre[:, None], -day.bound[:, None], day.bound[:, None])
+    terms *= jnp.where((np.arange(TERMS) > len(CENTRES))[:, None], fade[None], 1)
+    variance = day.scale[0] ** 2 + jnp.sum(product(day.root, terms) ** 2, axis=0)
+    return product(day.shift, terms), jnp.sqrt(variance) * (1 + _EXTRAPOLATION_SD * (1 - fade**4))
+
+
+def _chance_unseen(censoring: Censoring, pace: Array, log_ratios: Array, seconds_left: Array) -> Array:
+    """Return the probability of no time at the next mat, given each cell of the finish's score [cell, runner].
+
+    `log_ratios` [edge, runner] are the log pace ratios to the next mat, at the edges of its own score's cells.
+    """
+    seconds = censoring.km * pace[None] * jnp.exp(jnp.minimum(log_ratios, 5))
+    in_file = (seconds_left[None] + censoring.ramp - seconds[:-1]) / (
+        seconds[1:] - seconds[:-1] + censoring.ramp + 1e-3
+    )
+    return product(censoring.transition, 1 - censoring.rate * jnp.clip(in_file, 0, 1))
+
+
+def _gaussian_kernel(distance: Array) -> Array:
+    """Return exp(-(distance / BANDWIDTH)**2 / 2), with a floor that keeps it clear of subnormal numbers."""
+    return jnp.exp(-jnp.minimum((distance / BANDWIDTH) ** 2 / 2, 20))
 
 
 def correlation(link: Any, share: Any) -> Any:
-    """Between the two scores, when the next segment is this share of what is left."""
+    """Return the correlation of the two normal scores, when the next segment is this `share` of what is left."""
     return (1 - (1 - share) ** link) ** 0.5

@@ -25,9 +25,13 @@ _ORDINARY, _LIMIT = 0.03, 1.0
 class Inputs(NamedTuple):
     """What is known of runners at a mat. Paces are in seconds a km, and lengths are shares of the race.
 
-    `windows` [window, runner] are the paces over stretches that run back from the mat, and lastly over the opening one.
-    `gaps` [3, runner] are the lengths of the last segment, of the mean one so far and of the next.
-    `sex` is 1 for a woman, -1 for a man, and otherwise 0. `age` is 0 where unknown.
+    Attributes:
+        pace: The pace so far [runner].
+        windows: The paces over stretches that run back from the mat, and lastly over the opening one [window, runner].
+        place: The share of the race that has been run [runner].
+        gaps: The lengths of the last segment, of the mean one so far, and of the next [3, runner].
+        sex: 1 for a woman, -1 for a man, and otherwise 0 [runner].
+        age: The age in years, or 0 where it is unknown [runner].
     """
 
     pace: Any
@@ -39,7 +43,7 @@ class Inputs(NamedTuple):
 
 
 class Scales(NamedTuple):
-    """Taken from the history: each feature's range, centre and SD; the places trained at; the outcome's spread."""
+    """Each feature's range, mean and SD in the history; the places trained at; and the SD of the log pace ratio."""
 
     low: Any
     high: Any
@@ -50,7 +54,7 @@ class Scales(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """Two hidden layers, and a straight path from the features to the output. A last column holds the biases."""
+    """Two hidden layers, the output layer, and a skip connection from the features. A last column holds the biases."""
 
     first: Any
     second: Any
@@ -59,19 +63,24 @@ class Weights(NamedTuple):
 
 
 def features(inputs: Inputs) -> Array:
-    """[feature, runner], before scaling. The first is the log pace so far."""
-    change = jnp.clip(jnp.log(inputs.windows / inputs.pace[None]), -_LIMIT, _LIMIT)
-    rows = list(change)
-    steps = [a - b for a, b in itertools.pairwise(rows[:-1])]
-    best, rough = jnp.min(change, axis=0), sum(map(jnp.abs, steps))
-    soft = jnp.stack([*rows, *steps, rows[1] - rows[3], best, rough]) / _ORDINARY
-    known = (inputs.age > 0).astype(change.dtype)
-    plain = [jnp.log(inputs.pace), inputs.sex, known * (inputs.age - 40), known, rows[1], inputs.place]
-    return jnp.concatenate([jnp.stack(plain), jnp.log(inputs.gaps), jnp.sign(soft) * jnp.log1p(jnp.abs(soft))])
+    """Return the features [feature, runner] before scaling. The first is the log pace so far."""
+    log_ratios = jnp.clip(jnp.log(inputs.windows / inputs.pace[None]), -_LIMIT, _LIMIT)
+    windows = list(log_ratios)
+    differences = [later - earlier for later, earlier in itertools.pairwise(windows[:-1])]
+    fastest, variation = jnp.min(log_ratios, axis=0), sum(map(jnp.abs, differences))
+    changes = jnp.stack([*windows, *differences, windows[1] - windows[3], fastest, variation]) / _ORDINARY
+    compressed = jnp.sign(changes) * jnp.log1p(jnp.abs(changes))
+
+    has_age = (inputs.age > 0).astype(log_ratios.dtype)
+    linear = [jnp.log(inputs.pace), inputs.sex, has_age * (inputs.age - 40), has_age, windows[1], inputs.place]
+    return jnp.concatenate([jnp.stack(linear), jnp.log(inputs.gaps), compressed])
 
 
 def encode(scales: Scales, raw: Array) -> Array:
-    """The network's input: features held to the history's range, and each place's share of the runner's."""
+    """Turn `raw` features [feature, runner] into the network's input [input, runner].
+
+    They are clipped to the history's range and standardised. A piecewise linear encoding of the place follows them.
+    """
     low, high, centre, sd = (part[:, None] for part in scales[:4])
     places = scales.places[:, None]
     passed = jnp.clip((raw[5][None] - places[:-1]) / (places[1:] - places[:-1]), 0, 1)
@@ -79,7 +88,12 @@ def encode(scales: Scales, raw: Array) -> Array:
 
 
 def forward(weights: Weights, encoded: Array) -> tuple[Array, Array, Array]:
-    """The knots [knot, runner] to the finish and to the next mat, in units of `Scales.spread`; and the last layer."""
+    """Apply the network to `encoded` [input, runner].
+
+    Returns:
+        The knots [knot, runner] to the finish and to the next mat, in units of `Scales.spread`, and the last hidden
+            layer [unit, runner].
+    """
     hidden = jax.nn.silu(_layer(weights.second, jax.nn.silu(_layer(weights.first, encoded))))
     output = _layer(weights.output, hidden) + _layer(weights.straight, encoded)
     # Each knot is the median plus the steps that lie between them.
@@ -93,20 +107,27 @@ def forward(weights: Weights, encoded: Array) -> tuple[Array, Array, Array]:
 
 
 def initial(random: np.random.Generator) -> Weights:
-    """Weights that give every runner the same distribution."""
+    """Draw initial weights. The output layer is zero, so every runner starts with the same distribution."""
     inputs = FEATURES + PLACES - 1
     first, second = (random.normal(0, size**-0.5, (WIDTH, size + 1)) for size in (inputs, WIDTH))
     return Weights(first, second, np.zeros((2 * _KNOTS, WIDTH + 1)), np.zeros((2 * _KNOTS, inputs + 1)))
 
 
 def loss(weights: Weights, batch: Array) -> Array:
-    """From examples [encoded features and then the two outcomes, example]."""
+    """Return the mean pinball loss of a `batch` [encoded features and then the two targets, row]."""
     finish, following, _ = forward(weights, batch[:-2])
     return jnp.mean(quantiles.pinball(finish, batch[-2]) + quantiles.pinball(following, batch[-1]) / 4)
 
 
 def train(state: tuple[Weights, Any], batches: Array, rates: Array, decay: Array) -> tuple[Weights, Any]:
-    """An AdamW step on each of `batches` [step, example, row]. `state` holds the weights, and the moments as leaves."""
+    """Take an AdamW step on each batch, and return the new state.
+
+    Args:
+        state: The weights, and the leaves of Adam's state.
+        batches: The training rows [step, row, encoded features and then the two targets].
+        rates: The learning rates [step].
+        decay: The weight decay, which spares the biases.
+    """
     import optax
 
     adam = optax.scale_by_adam(b2=0.99)
@@ -122,12 +143,12 @@ def train(state: tuple[Weights, Any], batches: Array, rates: Array, decay: Array
 
 
 def _positive(raw: Array) -> Array:
-    """Like softplus, and cheaper."""
+    """Map to positive numbers, like softplus but more cheaply."""
     return 0.003 + (raw + jnp.sqrt(raw**2 + 1)) / 4
 
 
 def product(left: Any, right: Any) -> Array:
-    """A matrix product that keeps all of float32's digits on an accelerator."""
+    """Multiply two matrices, keeping all of float32's digits on an accelerator."""
     return jnp.matmul(left, right, precision="highest")
 
 

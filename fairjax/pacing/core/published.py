@@ -12,21 +12,29 @@ _RIDGE = 1e-3
 
 
 def weighted(weights: Array, values: Array, group: Array) -> Array:
-    """Each runner's `values` [value, runner] summed with the `weights` [group, value] of their group."""
+    """Sum each runner's `values` [value, runner] with the `weights` [group, value] of their `group` [runner]."""
     return jnp.take_along_axis(product(weights, values), group.astype(jnp.int32)[None], axis=0)[0]
 
 
 def nearest(count: int, segments: Array, known: Array, queries: Array) -> Array:
-    """The `count` rows of `segments` [row, segment] nearest to each query [segment, runner], among those `known`."""
+    """Find the `count` rows of `segments` [row, segment] that are nearest to each of `queries` [segment, runner].
+
+    Only rows where `known` [row] is positive count. The result is their positions [neighbour, runner].
+    """
     distances = jnp.where(known > 0, jnp.sum(segments**2, axis=1), jnp.inf)[None] - 2 * product(queries.T, segments.T)
     return lax.top_k(-distances, count)[1].T
 
 
 def local_regression(history: Array, queries: Array, neighbours: Array) -> tuple[Array, Array, Array]:
-    """Regress the remaining time on the segments among each runner's neighbours [neighbour, runner].
+    """Regress the remaining time on the segments, among each runner's neighbours.
 
-    `history` [row, column] holds the segments and lastly the remaining time. Gives the prediction, the residual sum of
-    squares, and the prediction's variance in units of the residual's.
+    Args:
+        history: The segments, and lastly the remaining time [row, segment + 1].
+        queries: The runners' segments [segment, runner].
+        neighbours: Positions in the history [neighbour, runner].
+
+    Returns:
+        The prediction, the residual sum of squares, and the leverage, each [runner].
     """
     near = history[neighbours.T]
     mean = near.mean(axis=1)
@@ -47,6 +55,6 @@ def local_regression(history: Array, queries: Array, neighbours: Array) -> tuple
     return mean[:, -1] - left[size, -1], left[size, size], 1 / len(neighbours) - left[-1, -1]
 
 
-def rescaled(ratios: Array, chances: Array, neighbours: Array) -> Array:
-    """Quantiles [chance, runner] of the neighbours' ratios of finish time to elapsed time."""
-    return jnp.quantile(ratios[neighbours.T], chances, axis=1)
+def rescaled(ratios: Array, probabilities: Array, neighbours: Array) -> Array:
+    """Return quantiles [quantile, runner] of `ratios` [row] among each runner's `neighbours` [neighbour, runner]."""
+    return jnp.quantile(ratios[neighbours.T], probabilities, axis=1)

@@ -1,4 +1,4 @@
-"""A distribution as a rising broken line: its value at each of the standard normal `SCORES`, and straight beyond."""
+"""A piecewise linear quantile function: its knots are its values at the standard normal `SCORES`."""
 
 from statistics import NormalDist
 
@@ -10,13 +10,13 @@ _STEP = 0.5
 SCORES = np.arange(-3, 3.1, _STEP)
 MIDDLE = len(SCORES) // 2
 LEVELS = np.array([*map(NormalDist().cdf, SCORES)])
-# How much of each piece of the line can be used: the two ends run on.
+# The range of each linear piece, in steps. The two outer ones are extrapolated.
 _LEAST = np.r_[-np.inf, np.zeros(len(SCORES) - 2)].astype(np.float32)
 _MOST = np.r_[np.ones(len(SCORES) - 2), np.inf].astype(np.float32)
 
 
 def value_at(knots: Array, score: Array) -> Array:
-    """The values [point, runner] at normal scores [point, runner], from knots [knot, runner]."""
+    """Evaluate the quantile function with these `knots` [knot, runner] at normal scores [point, runner]."""
     pieces = (
         (knots[k + 1] - knots[k])[None] * jnp.clip((score - float(SCORES[k])) / _STEP, _LEAST[k], _MOST[k])
         for k in range(len(SCORES) - 1)
@@ -25,7 +25,7 @@ def value_at(knots: Array, score: Array) -> Array:
 
 
 def score_of(knots: Array, value: Array) -> Array:
-    """The inverse of `value_at`."""
+    """Return the normal score of each `value` [point, runner]. It is the inverse of `value_at`."""
     pieces = (
         jnp.clip((value - knots[k][None]) / (knots[k + 1] - knots[k])[None], _LEAST[k], _MOST[k])
         for k in range(len(SCORES) - 1)
@@ -34,7 +34,10 @@ def score_of(knots: Array, value: Array) -> Array:
 
 
 def pinball(knots: Array, value: Array) -> Array:
-    """The loss [runner] that the true quantiles minimise. The tails, whose losses are small, get more weight."""
+    """Return the pinball loss [runner] of `knots` [knot, runner] for the observed `value` [runner].
+
+    The true quantiles minimise it. The tails, whose losses are small, get more weight.
+    """
     error, level = value[None] - knots, jnp.asarray(LEVELS, knots.dtype)[:, None]
     weight = jnp.asarray(np.exp(SCORES**2 / 4) * np.where(SCORES == 0, 3, 1), knots.dtype)[:, None]
     return jnp.mean(weight * jnp.maximum(level * error, (level - 1) * error), axis=0)
