@@ -46,7 +46,7 @@ def rewriting(log: logging.Logger) -> Iterator[None]:
 
     show_as_before = warnings.showwarning
     log.addFilter(rewrite)
-    warnings.showwarning = show  # type: ignore[assignment]
+    warnings.showwarning = show
     try:
         yield
     finally:

@@ -63,22 +63,22 @@ class Faults:
         self._cells = [fault for fault in self._cells if fault.position != position]
 
     def is_fatal(self, position: int) -> bool:
-        """Whether the column at this position cannot be read."""
+        """Return whether the column at this position cannot be read."""
         return any(fault.fatal for fault in self._cells if fault.position == position)
 
     def in_column(self, position: int, rows: int) -> Any:
-        """A mask of the `rows` rows, of those whose cell in the column at this position could not be read."""
+        """Return a mask of the `rows` rows, of those whose cell in the column at this position could not be read."""
         return np.any([np.zeros(rows, bool), *(f.rows for f in self._cells if f.position == position)], axis=0)
 
     def notes(self, index: pd.Index) -> dict[str, Any]:
-        """For each kind of fault, a note for people and a mask of the rows that have it."""
+        """Return a mask [row] for each kind of fault, under a note for people. `index` labels the rows."""
         notes = {reason: index.isin(rows) for reason, rows in self._rows.items()}
         for fault in self._cells:
             notes[fault.note] = notes.get(fault.note, False) | fault.rows
         return notes
 
     def rows(self, index: pd.Index) -> Any:
-        """A mask of the rows that have any fault."""
+        """Return a mask of the rows that have any fault."""
         return np.any([np.zeros(len(index), bool), *self.notes(index).values()], axis=0)
 
     def check(self) -> None:
@@ -91,7 +91,7 @@ class Faults:
             raise InputError(f"{self.source} has {len(messages)} problems:{listed}")
 
     def report(self) -> None:
-        """`check`, and then log the faults that cost only their rows."""
+        """Call `check`, and then log the faults that cost only their rows."""
         self.check()
         log = logging.getLogger("fairjax")
         for reason, rows in self._rows.items():
@@ -102,6 +102,6 @@ class Faults:
 
 
 def some_rows(index: pd.Index, rows: Any = slice(None)) -> str:
-    """The first few rows of an index, or of those in the mask `rows`, for a message."""
+    """Return the first few rows of an index, or of those in the mask `rows`, for a message."""
     chosen = index[rows]
     return ", ".join(map(str, chosen[:5])) + (", ..." if len(chosen) > 5 else "")

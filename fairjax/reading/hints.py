@@ -53,7 +53,7 @@ class Hints:
         return [(str(role), str(header)) for role, headers in listed.items() for header in headers]
 
     def roles(self, headers: Sequence[object]) -> dict[int, str]:
-        """What the user says that the columns at some positions hold."""
+        """Return what the user says that the columns at some positions hold."""
         return {position: role for role, header in self._pairs() for position in matching(headers, header)}
 
     def check(self, headers: Sequence[object], source: str, known: Callable[[str], object], choices: str) -> None:
@@ -68,12 +68,12 @@ class Hints:
 
 
 def numbered(names: Iterable[str]) -> list[int]:
-    """The positions that are given among these names as numbers, such as `#3`."""
+    """Return the positions that are given among these names as numbers, such as `#3`."""
     return [int(name[1:]) - 1 for name in names if re.fullmatch(r"#[1-9]\d{0,3}", name)]
 
 
 def matching(headers: Sequence[object], name: str) -> list[int]:
-    """Where a header stands. Case and spacing may differ, if it is nowhere as typed. `#3` is the third column."""
+    """Return the positions of a header. Case and spacing may differ if it is nowhere as typed. `#3` is the third."""
     exact = [i for i, header in enumerate(headers) if str(header).strip() == name.strip()]
     if not exact and name.startswith("#"):
         return [i for i in range(len(headers)) if name == f"#{i + 1}"]
@@ -83,12 +83,12 @@ def matching(headers: Sequence[object], name: str) -> list[int]:
 
 
 def find(headers: Sequence[object], name: str, source: str) -> int:
-    """The one position of a header."""
+    """Return the one position of a header."""
     return find_all(headers, [name], source)[0]
 
 
 def find_all(headers: Sequence[object], names: Sequence[str], source: str) -> list[int]:
-    """The one position of each of these headers. An error names all that are missing or repeated."""
+    """Return the one position of each of these headers. An error names all that are missing or repeated."""
     if problems := _not_found(headers, names, source):
         raise InputError(" ".join(problems))
     return [matching(headers, name)[0] for name in names]

@@ -27,7 +27,7 @@ _DECILE = NormalDist().inv_cdf(0.9)
 
 
 def find(times: Floats, race: Integers, among: Any, pooled: bool) -> Any:
-    """A mask of the outliers.
+    """Return a mask of the outliers.
 
     Args:
         times: The legs' times [row, leg].
@@ -52,14 +52,14 @@ def find(times: Floats, race: Integers, among: Any, pooled: bool) -> Any:
 
 
 def _scores(values: Floats) -> Floats:
-    """How many SDs each of the values [row, leg] lies from its median, by the deciles on its own side of that."""
+    """Return how many SDs each value [row, leg] lies from its median, by the deciles on its own side of that."""
     low, middle, high = np.quantile(values[:: 1 + len(values) // 5000], [0.1, 0.5, 0.9], axis=0)
     spread = np.maximum(np.where(values > middle, high - middle, middle - low), 0.4 * (high - low)) / _DECILE
     return np.abs(values - middle) / np.maximum(spread, _LEAST_SPREAD)
 
 
 def name(index: pd.Index, athletes: Iterable[Any], seconds: Floats) -> list[str]:
-    """Rows as people can find them: by their label in `index`, their athlete if named, and their times [row, time]."""
+    """Describe rows by their label in `index`, their athlete if named, and their `seconds` [row, time]."""
     return [
         f"row {row} ({', '.join([*([] if pd.isna(athlete) else [str(athlete)[:60]]), *map(format_duration, times)])})"
         for row, athlete, times in zip(index, athletes, seconds, strict=True)

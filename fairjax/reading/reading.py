@@ -1,6 +1,7 @@
 """Files or frames of results to the tidy frame, whether they hold a triathlon's legs or a running race's splits."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -97,7 +98,7 @@ def read_splits(source: Sources, distance: str | None, hints: Hints, expected: f
     return parts[0] if len(parts) == 1 else splits.concatenate(parts, expected)
 
 
-def _courses(distances: object) -> list[Mapping[str, str]]:
+def _courses(distances: Any) -> list[Mapping[str, str]]:
     """Return the argument `distances` as a list of courses."""
     courses = list(distances) if isinstance(distances, list | tuple) else [distances] if distances else []
     if not all(isinstance(course, Mapping) for course in courses):
@@ -128,6 +129,6 @@ def _open(
 
 
 def _read(source: Source, header: Header, hints: Hints) -> tuple[pd.DataFrame, Faults]:
-    """The table with a row for each athlete, also where the source has one for each split."""
+    """Return the table with a row for each athlete, also where the source has one for each split."""
     table, faults = read_table(source, stacked.allowing(header), hints)
     return table if header.score(list(map(str, table.columns))) else stacked.widen(table, faults), faults

@@ -27,10 +27,17 @@ _log = logging.getLogger("fairjax")
 def screen(
     frame: pd.DataFrame, *, plausibility: bool = True, subset: Subset | None = None
 ) -> tuple[NDArray[np.bool_], dict[str, int]]:
-    """A mask of the tidy frame's usable rows, and how many were set aside for each reason.
+    """Find the rows of a tidy triathlon frame that can be fitted.
 
     A row goes whole, so that every leg is measured on the same athletes, and counts under its first reason.
-    Without `plausibility`, any positive time is believed.
+
+    Args:
+        frame: The frame from `read_results`.
+        plausibility: Whether to set aside impossible times and outliers. Otherwise any positive time is believed.
+        subset: The rows to keep, by the values of columns.
+
+    Returns:
+        A mask [row] of the usable rows, and the number set aside for each reason.
     """
     found = {"outside the subset": ~matches(frame, subset or {})} | reasons(frame, plausibility, subset)
     if plausibility:
@@ -40,7 +47,7 @@ def screen(
 
 
 def reasons(frame: pd.DataFrame, plausibility: bool, subset: Subset | None = None) -> dict[str, NDArray[np.bool_]]:
-    """The rows that each reason applies to."""
+    """Return a mask [row] for each reason to set a row aside. The arguments are those of `screen`."""
     legs = leg_names(frame)
     require_distances(frame)
     times = [frame[f"{leg}_s"].to_numpy() for leg in legs]
@@ -62,12 +69,12 @@ def reasons(frame: pd.DataFrame, plausibility: bool, subset: Subset | None = Non
 
 
 def passing(reasons: Mapping[str, NDArray[np.bool_]]) -> NDArray[np.bool_]:
-    """The rows that none of these reasons to set a row aside applies to."""
+    """Return the rows that none of these reasons to set a row aside applies to."""
     return ~np.any(list(reasons.values()), axis=0)
 
 
 def repeats(labels: pd.DataFrame, numbers: Sequence[Floats], among: Any = True) -> NDArray[np.bool_]:
-    """The rows that repeat an earlier one, since they name the same athlete and have the same numbers.
+    """Return the rows that repeat an earlier one, since they name the same athlete and have the same numbers.
 
     Args:
         labels: The columns that name the athlete, and any others that must match. A row with none is no repeat, since
@@ -87,13 +94,13 @@ def repeats(labels: pd.DataFrame, numbers: Sequence[Floats], among: Any = True) 
 
 
 def slips(seconds: pd.Series, groups: pd.Series) -> NDArray[np.bool_]:
-    """The times so far from their group's median that they are slips of the unit or the finger."""
+    """Mark the `seconds` [row] that are so far from their group's median that they are errors of unit or typing."""
     ratio = (seconds / seconds.groupby(groups.array).transform("median")).to_numpy()
     return (ratio > _SLIP) | (ratio < 1 / _SLIP)
 
 
 def outlying(frame: pd.DataFrame, race: Integers, among: Any, pooled: bool) -> tuple[Any, list[str]]:
-    """A mask of the tidy frame's outliers, as `outliers.find` gives it, and their names, which are logged too."""
+    """Return a mask [row] of the tidy frame's outliers, from `outliers.find`, and their names, which it logs."""
     seconds = frame[[f"{leg}_s" for leg in leg_names(frame)]].to_numpy()
     found = outliers.find(seconds, race, among, pooled)
     labels = frame[found].iloc[:, people.naming(frame.columns)]
@@ -106,7 +113,7 @@ def outlying(frame: pd.DataFrame, race: Integers, among: Any, pooled: bool) -> t
 def count(
     reasons: dict[str, NDArray[np.bool_]], prefix: str = "", remedy: str | None = _REMEDY, index: pd.Index | None = None
 ) -> tuple[NDArray[np.bool_], dict[str, int]]:
-    """The rows that no reason applies to, and the number set aside under each first reason.
+    """Return the rows that no reason applies to, and the number set aside under each first reason.
 
     With the rows' `index`, the log names the first few of them. With a `remedy`, it is an error if none is left.
     """

@@ -13,12 +13,12 @@ Subset = Mapping[str, str | Sequence[str]]
 
 
 def marked_elite(frame: pd.DataFrame) -> Any:
-    """The rows whose field or division is an elite one."""
+    """Mark the rows [row] whose field or division is an elite one."""
     return _marked(frame, vocabulary.ELITE, vocabulary.DIVISIONS)
 
 
 def marked_apart(frame: pd.DataFrame) -> Any:
-    """The rows of relay teams and wheelchair racers."""
+    """Mark the rows [row] of relay teams and wheelchair racers."""
     labels = {word for word, role in vocabulary.LABELS.items() if role in ("sex", "status")}
     return _marked(frame, vocabulary.APART, vocabulary.DIVISIONS | labels)
 
@@ -32,7 +32,7 @@ def _marked(frame: pd.DataFrame, words: set[str], headers: set[str]) -> Any:
 
 
 def matches(frame: pd.DataFrame, subset: Subset, missing_ok: bool = False) -> Any:
-    """The rows that have one of the wanted values in every named column.
+    """Return the rows that have one of the wanted values in every named column.
 
     With `missing_ok`, a column or a value that is not there rules out nothing, since another file may have it.
     """

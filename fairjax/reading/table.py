@@ -22,7 +22,16 @@ _SUMMARIES = [
 
 
 def read_table(source: Source, header: Header, hints: Hints) -> tuple[pd.DataFrame, Faults]:
-    """The table, and its faults so far, which also say what to call it. A file's rows are indexed by their number."""
+    """Read a file or a frame as a table of cells.
+
+    Args:
+        source: The path of a file, whose suffix tells its format, or a pandas, Polars or Arrow table.
+        header: How to know the header among a file's first rows.
+        hints: Overrides for the reading.
+
+    Returns:
+        The table, in which a file's rows are indexed by their number; and its faults so far, which also hold its name.
+    """
     resolved = resolve(source)
     if isinstance(resolved, pd.DataFrame):
         return resolved, Faults(FRAME)
@@ -56,7 +65,7 @@ def _without_units(table: pd.DataFrame, source: str) -> pd.DataFrame:
 
 
 def without_other_rows(table: pd.DataFrame, timed: int, faults: Faults, names_first: bool = False) -> pd.DataFrame:
-    """A file's rows without the empty ones, repeats of the header, totals, and lines of text such as a footer.
+    """Return a file's rows without the empty ones, repeats of the header, totals, and lines of text such as a footer.
 
     `timed` is the position of a column of times. With `names_first`, a lone first cell is an athlete with no results.
     What was skipped is noted in `attrs["breaks"]`: each row's number, and its text if it may be a title.

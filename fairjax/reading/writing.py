@@ -19,7 +19,7 @@ _SPECIAL = r'[,";\t\r\n=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]'
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    """CSV text, in which whatever a spreadsheet would run as a formula gets an apostrophe before it."""
+    """Return CSV text, in which whatever a spreadsheet would run as a formula gets an apostrophe before it."""
     columns = []
     for _, cells in frame.items():
         codes, distinct = pd.factorize(cells)
@@ -34,7 +34,7 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 
 def for_excel(text: str) -> str:
-    """A file's text with the byte-order mark without which Excel garbles accents. Plain ASCII is spared it."""
+    """Return a file's text with the byte-order mark without which Excel garbles accents. Plain ASCII is spared it."""
     return text if text.isascii() else f"\ufeff{text}"
 
 
@@ -45,7 +45,7 @@ def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
 
 
 def with_clock_times(frame: pd.DataFrame, headers: dict[str, str]) -> pd.DataFrame:
-    """The table with some columns of seconds again as `h:mm:ss`, each under its new name in `headers`.
+    """Return the table with some columns of seconds again as `h:mm:ss`, each under its new name in `headers`.
 
     They come last, so that a program which counts columns is not disturbed.
     """

@@ -18,7 +18,7 @@ _YOUNGEST, _OLDEST = 3, 105
 
 
 def ages_on(table: pd.DataFrame, day: datetime.date, source: str) -> Floats | None:
-    """The range [2, row] of each exact age in years on a day; None if the table has no column of births.
+    """Return the range [2, row] of each exact age in years on a day, or None if the table has no column of births.
 
     Where the column does not show whether the day or the month comes first, only the year is used.
     """
@@ -46,7 +46,7 @@ def ages_on(table: pd.DataFrame, day: datetime.date, source: str) -> Floats | No
 
 
 def _parts(text: str, day_first: bool | None) -> tuple[str, ...]:
-    """The year, month and day in a date without its punctuation; or the year alone; or nothing."""
+    """Return the year, month and day in a date without its punctuation; or the year alone; or nothing."""
     if match := re.match(r"(\d{4})(?: (\d\d?) (\d\d?)|$)", text):
         return tuple(filter(None, match.groups()))
     if match := _NUMERIC.match(text):
@@ -59,7 +59,7 @@ def _parts(text: str, day_first: bool | None) -> tuple[str, ...]:
 
 
 def _age(parts: tuple[str, ...], day: datetime.date) -> tuple[float, float]:
-    """The range of the age on a day, of one born at the date or in the year that `parts` give; NaN if impossible."""
+    """Return the range of the age on a day, for the date or year of birth in `parts`, or NaN if impossible."""
     if not parts:
         return np.nan, np.nan
     year, *birthday = map(int, parts)

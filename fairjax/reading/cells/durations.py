@@ -41,12 +41,19 @@ class Times(NamedTuple):
     words: Any
 
     def seconds(self, unit: float | None) -> Floats:
-        """The times, if bare numbers are in this unit."""
+        """Return the times, if bare numbers are in this unit."""
         return self.values * unit if self.bare and unit else self.values
 
 
 def parse(values: pd.Series, column: Column, faults: Faults, unit: float | None = None) -> Times:
-    """Bare numbers are in the header's unit, or else in `unit`. A cell that is not a time is noted, and left blank."""
+    """Parse a column of times. A cell that is not a time is noted in `faults`, and left blank.
+
+    Args:
+        values: The cells [row], which may be text, numbers or durations.
+        column: Their header and position, and any unit that the header names.
+        faults: Takes the cells that cannot be read.
+        unit: The seconds in a bare number, where the header does not say.
+    """
     if unit and column.unit and unit != column.unit:
         raise InputError(f"{faults.source}: the header {column.header!r} names a unit, and it is not the one given.")
     unit, words = column.unit or unit, np.full(len(values), -1, np.int8)
@@ -76,7 +83,7 @@ def parse(values: pd.Series, column: Column, faults: Faults, unit: float | None 
 
 
 def in_known_unit(values: pd.Series, column: Column, faults: Faults, unit: float | None = None) -> Times:
-    """Times that have no distance to be checked against, and so must have a unit, and cannot be negative."""
+    """Parse times that have no distance to be checked against. They must have a unit, and cannot be negative."""
     times = parse(values, column, faults, unit)
     if times.bare:
         faults.note_cells(~np.isnan(times.values), values, column, f"a bare number needs a unit. {GIVE_UNIT}", True)
@@ -84,7 +91,7 @@ def in_known_unit(values: pd.Series, column: Column, faults: Faults, unit: float
 
 
 def without_negatives(times: Times, values: pd.Series, column: Column, faults: Faults) -> Times:
-    """The times of these cells, with those below zero noted and left blank."""
+    """Return the times of these cells, with those below zero noted and left blank."""
     faults.note_cells(negative := times.values < 0, values, column, "a time cannot be negative.")
     return times._replace(values=np.where(negative, np.nan, times.values))
 

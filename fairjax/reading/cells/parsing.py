@@ -24,14 +24,14 @@ _SPACE_IN_NUMBER = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
 
 
 def bare(cell: Any) -> float | None:
-    """A number with no unit of its own; None if the cell is something else."""
+    """Parse a cell as a number with no unit of its own, or return None if it is something else."""
     if isinstance(cell, Real) and not isinstance(cell, bool):
         return float(cell)
     return number(text) if _BARE.fullmatch(text := _SPACE_IN_NUMBER.sub("", str(cell).strip())) else None
 
 
 def kilometres(cells: pd.Series, column: Column, faults: Faults) -> Floats:
-    """Distances in kilometres. Zero is missing."""
+    """Parse `cells` [row] as distances in kilometres. Zero is missing."""
 
     def parse(cell: Any) -> float:
         if (value := bare(cell)) is None:
@@ -50,7 +50,7 @@ def kilometres(cells: pd.Series, column: Column, faults: Faults) -> Floats:
 
 
 def each(cells: pd.Series, column: Column, faults: Faults, parse: Callable[[Any], float]) -> Floats:
-    """`parse` of each cell. One that is blank gives NaN, and so does one that it refuses, which is noted."""
+    """Apply `parse` to the `cells` [row]. One that is blank gives NaN, as does one that is refused and noted."""
     codes, distinct = pd.factorize(cells)
     values = np.full(len(distinct) + 1, np.nan)
     for code, value in parsed(enumerate(distinct.tolist()), parse, codes, cells, column, faults).items():
@@ -66,7 +66,10 @@ def parsed(
     column: Column,
     faults: Faults,
 ) -> dict[int, Any]:
-    """`parse` of some `distinct` values of the `cells`, each under its code. Those that it refuses go to `faults`."""
+    """Apply `parse` to some `distinct` values of the cells, and return the results by code.
+
+    `codes` [row] number the `cells`' values. The cells that `parse` refuses are noted in `faults`.
+    """
     values, refused = {}, dict[str, list[int]]()
     for code, cell in distinct:
         try:
@@ -75,6 +78,6 @@ def parsed(
             # A message that starts by quoting the cell is one reason for all such cells.
             refused.setdefault(str(error).replace(f"{cell!r} is", "that is", 1), []).append(code)
     for reason, wrong in refused.items():
-        # A comma that is in doubt stands in all the larger numbers, so their rows cannot just be left out.
+        # An ambiguous comma stands in all the larger numbers, so their rows cannot just be left out.
         faults.note_cells(np.isin(codes, wrong), cells, column, reason, fatal=True if reason == COMMA else None)
     return values

@@ -23,15 +23,12 @@ _NAMING |= {*vocabulary.RUNNERS, *vocabulary.FORENAMES, *vocabulary.SURNAMES, *v
 
 
 def naming(headers: Iterable[object]) -> list[int]:
-    """The positions of the columns that say who an athlete is: names, bibs and licence numbers."""
+    """Return the positions of the columns that say who an athlete is: names, bibs and licence numbers."""
     return [position for position, header in enumerate(headers) if vocabulary.heading(str(header)) in _NAMING]
 
 
 def sexes(table: pd.DataFrame, columns: Sequence[Column]) -> tuple[Any, Column | None]:
-    """M, F or X, and where from: the first of these columns that is not a rank, or else a division.
-
-    Any other word in a column of sexes stays as typed.
-    """
+    """Return M, F or X [row] and the column it is from: the first of `columns` that is no rank, or a division."""
     for column in columns:
         codes, distinct = pd.factorize(table.iloc[:, column.position])
         if len(distinct) <= 3 or not pd.Series(distinct[:20]).astype(str).str.contains(r"\d").any():
@@ -50,7 +47,7 @@ def sexes(table: pd.DataFrame, columns: Sequence[Column]) -> tuple[Any, Column |
 
 
 def ages(table: pd.DataFrame, columns: Sequence[Column]) -> tuple[Floats | None, Column | None]:
-    """The least and most years [2, row], and where from: the first of these columns, or else a division's band."""
+    """Return the least and most years [2, row] and the column they are from: the first of `columns`, or a division."""
 
     def read(column: Column) -> Floats:
         codes, distinct = pd.factorize(table.iloc[:, column.position])
@@ -72,7 +69,7 @@ def _divisions(table: pd.DataFrame) -> list[Column]:
 
 
 def _sexes(words: list[str], otherwise: list[Any]) -> Any:
-    """An entry for each word, and a last one that is missing."""
+    """Return an entry for each word, and a last one that is missing."""
     # Beside H for hombre, M is mujer; beside H for Herren or U for uomo, D is Damen or donna.
     meanings = vocabulary.SEXES | ({"m": "F"} if "h" in words and "f" not in words else {})
     meanings |= {"d": "F", "u": "M"} if "d" in words and "m" not in words else {}

@@ -26,15 +26,15 @@ _MOST_PARTS = 8
 _TOO_SLOW = 0.5
 
 
-def mend_legs(parts: Sequence[Floats], total: Floats, index: pd.Index, source: str) -> None:
-    """Mend in place the written times [row] of a triathlon's `parts` and its `total`, where then they add up."""
+def repair_legs(parts: Sequence[Floats], total: Floats, index: pd.Index, source: str) -> None:
+    """Repair in place the written times [row] of a triathlon's `parts` and its `total`, where then they add up."""
     if len(parts) <= _MOST_PARTS:
         _report(_minutes_of_legs([*parts, total]), _AS_HOURS, index, source)
     _report(_hours_of_legs(parts, total), _LOST_HOURS, index, source)
 
 
-def mend_splits(columns: Sequence[Floats], km: Floats, index: pd.Index, source: str) -> None:
-    """Mend in place the written times [row] of each column, which are those of a mat at least `km` from the start."""
+def repair_splits(columns: Sequence[Floats], km: Floats, index: pd.Index, source: str) -> None:
+    """Repair in place the written times [row] of each column, which are those of a mat at least `km` from the start."""
     changed = np.zeros(len(index), bool)
     for times, distance in zip(columns, km, strict=True):
         slow = times > HOUR * distance / _TOO_SLOW
@@ -42,7 +42,7 @@ def mend_splits(columns: Sequence[Floats], km: Floats, index: pd.Index, source: 
         wrong = slow & _whole_minutes(times) if slow.any() else slow
         if not most(wrong, slow, 0.9):
             continue
-        # A segment's time may be too slow only for the segment. That shows once earlier columns have been mended.
+        # A segment's time may be too slow only for the segment. That shows once earlier columns have been repaired.
         if changed.sum() > 2:
             whole, known = _whole_minutes(times), ~np.isnan(times)
             expected = median(columns[0]) * distance / km[0]
@@ -53,13 +53,13 @@ def mend_splits(columns: Sequence[Floats], km: Floats, index: pd.Index, source: 
     _report(changed, _AS_HOURS, index, source)
 
 
-def mend_elapsed(columns: Sequence[Floats], km: Floats, index: pd.Index, source: str) -> None:
+def repair_elapsed(columns: Sequence[Floats], km: Floats, index: pd.Index, source: str) -> None:
     """Add in place the hours that elapsed times [row] at rising `km` have lost, if then the paces are far more even."""
     if len(columns) < 2 or any(np.any(times >= HOUR) for times in columns):
         return
     cells = np.array(columns)
-    mended, pace = cells.copy(), np.full(len(index), np.nan)
-    for times, distance in zip(mended, km, strict=True):
+    repaired, pace = cells.copy(), np.full(len(index), np.nan)
+    for times, distance in zip(repaired, km, strict=True):
         times[:] = with_hours(times, pace * distance)
         pace = np.where(np.isnan(times), pace, times / distance)
 
@@ -70,14 +70,14 @@ def mend_elapsed(columns: Sequence[Floats], km: Floats, index: pd.Index, source:
 
     # As they stand, the times may be each segment's own, or elapsed ones that are all under an hour.
     as_given = min(unevenness(cells), unevenness(np.diff(cells, axis=0, prepend=0)))
-    if unevenness(np.diff(mended, axis=0, prepend=0)) < min(as_given / 2, 0.15):
-        _report(np.any(mended > cells, axis=0), _LOST_HOURS, index, source)
-        for times, found in zip(columns, mended, strict=True):
+    if unevenness(np.diff(repaired, axis=0, prepend=0)) < min(as_given / 2, 0.15):
+        _report(np.any(repaired > cells, axis=0), _LOST_HOURS, index, source)
+        for times, found in zip(columns, repaired, strict=True):
             times[:] = found
 
 
-def mend_races(times: Floats, races: Any, index: pd.Index, source: str) -> None:
-    """Mend in place the written times [row] of several `races`, where a race's other times are 60 times shorter."""
+def repair_races(times: Floats, races: Any, index: pd.Index, source: str) -> None:
+    """Repair in place the written times [row] of several `races`, where a race's other times are 60 times shorter."""
     if not (suspect := (times >= 10 * HOUR) & _whole_minutes(times)).any():
         return
     usual = pd.Series(np.where(suspect, np.nan, times)).groupby(races).transform("median").to_numpy()
@@ -87,7 +87,7 @@ def mend_races(times: Floats, races: Any, index: pd.Index, source: str) -> None:
 
 
 def with_hours(times: Floats, expected: Floats) -> Floats:
-    """Times under an hour, each with the whole hours that bring it nearest to what is `expected`."""
+    """Return times under an hour, each with the whole hours that bring it nearest to what is `expected`."""
     return times + HOUR * np.maximum(np.nan_to_num(np.round((expected - times) / HOUR)), 0)
 
 
@@ -111,8 +111,8 @@ def _minutes_of_legs(columns: Sequence[Floats]) -> Any:
         closer = np.abs(_gaps(tried)) / tried[-1] < np.abs(gaps[rows]) / best[-1]
         best[:, closer], gaps[rows[closer]] = tried[:, closer], _gaps(tried)[closer]
     proved = _usual(gaps, cells[-1])[rows]
-    for times, mended in zip(timed, best, strict=True):
-        times[rows[proved]], changed[rows[proved]] = mended[proved], True
+    for times, repaired in zip(timed, best, strict=True):
+        times[rows[proved]], changed[rows[proved]] = repaired[proved], True
     # Once the table is shown to be spoilt, a time needs no total to show that it is too.
     for times in timed if changed.any() else ():
         wrong = _whole_minutes(times) & (times > 20 * median(times[changed]))
@@ -122,14 +122,14 @@ def _minutes_of_legs(columns: Sequence[Floats]) -> Any:
 
 
 def _gaps(cells: Floats) -> Floats:
-    """What rows [part and lastly total, row] leave of their total, as own times or as elapsed ones if that is less."""
+    """Return what the rows [part and lastly total, row] leave of their total, as own or elapsed times if less."""
     own = cells[-1] - cells[:-1].sum(axis=0)
     elapsed = np.where(np.all(cells[1:] >= cells[:-1], axis=0), cells[-1] - cells[-2], np.inf)
     return np.where(elapsed < np.abs(own), elapsed, own)
 
 
 def _usual(gaps: Floats, totals: Floats) -> Any:
-    """The rows whose gap is like the others', as untimed transitions leave it. None are, unless most are."""
+    """Return the rows whose gap is like the others', as untimed transitions leave it. None are, unless most are."""
     usual = median(gaps)
     alike = (np.abs(gaps - usual) <= max(SLACK_S, usual)) & (gaps > -SLACK_S) & (gaps < np.minimum(totals / 4, 1200))
     return alike & most(alike, ~np.isnan(gaps), 0.7)

@@ -29,7 +29,7 @@ _UNMISTAKABLE = [form for word in _PLAIN for form in (word, word.upper(), word.t
 def stated(
     table: pd.DataFrame, columns: Sequence[Column], words: Iterable[Any], hints: Hints, faults: Faults
 ) -> NDArray[np.int8]:
-    """Each row's status as a position in NAMES, or UNSTATED.
+    """Return each row's status as a position in NAMES, or UNSTATED.
 
     Args:
         table: The cells.
@@ -48,7 +48,7 @@ def stated(
 
 
 def out_of_race(status: NDArray[np.int8]) -> dict[str, Any]:
-    """The rows whose time is not that of a valid finish, under each reason to set them aside."""
+    """Return the rows whose time is not that of a valid finish, under each reason to set them aside."""
     return {
         "did not finish": np.isin(status, (DNS, DNF, RACING)),
         "disqualified": status == DQ,
@@ -57,9 +57,10 @@ def out_of_race(status: NDArray[np.int8]) -> dict[str, Any]:
 
 
 def _own_column(cells: pd.Series, column: Column, faults: Faults) -> Any:
-    """A word that most rows have marks the ordinary case, whatever it is, and leaves it to the times.
+    """Return the statuses [row] in a column of them.
 
-    A column that is mostly filled, and has no known word, is about something else, such as membership.
+    A word that most rows have marks the ordinary case, whatever it is, and leaves it to the times. A column that is
+    mostly filled, and has no known word, is about something else, such as membership.
     """
     codes, distinct = pd.factorize(cells)
     words = [vocabulary.plain(cell) for cell in distinct.tolist()]
@@ -78,12 +79,12 @@ def _own_column(cells: pd.Series, column: Column, faults: Faults) -> Any:
 
 
 def _without_reason(words: str) -> str:
-    """A status without what may follow it, as in `DQ (cut the course)`."""
+    """Return a status without what may follow it, as in `DQ (cut the course)`."""
     return next((status for status in _PLAIN if f"{words} ".startswith(f"{status} ")), words)
 
 
 def _among_places(cells: pd.Series) -> Any:
-    """The statuses in a column of ranks or remarks; None for any other, such as one of last year's times."""
+    """Return the statuses in a column of ranks or remarks, or None for any other, such as one of last year's times."""
     if cells.dtype.kind != "O":
         return None
     if vocabulary.heading(str(cells.name)) not in vocabulary.PLACES:

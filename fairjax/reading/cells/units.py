@@ -47,12 +47,12 @@ _WORDED = re.compile(
 
 
 def number(text: str) -> float:
-    """A number with a decimal point or a decimal comma."""
+    """Parse a number with a decimal point or a decimal comma."""
     return float(text.replace(",", "."))
 
 
 def parse_distance(text: str) -> float:
-    """Kilometres from text with a unit, such as `750m`, `10km` or `13.1mi`."""
+    """Return kilometres from text with a unit, such as `750m`, `10km` or `13.1mi`."""
     match = _DISTANCE.fullmatch(str(text).strip().lower())
     if not match or match[2] not in KILOMETRES or number(match[1]) == 0:
         raise InputError(f"{text!r} is not a distance. Give a positive number with a unit, as in 750m, 10km or 13.1mi.")
@@ -62,7 +62,7 @@ def parse_distance(text: str) -> float:
 
 
 def written_seconds(text: str) -> float | None:
-    """Seconds from `h:mm:ss`, `mm:ss`, `h.mm.ss`, `PT1H4M58S`, `1h04'58` or `2h 30min`; None for anything else."""
+    """Parse `h:mm:ss`, `mm:ss`, `h.mm.ss`, `PT1H4M58S`, `1h04'58` or `2h 30min` as seconds, or return None."""
     text = " ".join(text.lower().split())
     if match := _CLOCK.fullmatch(text) or _ISO.fullmatch(text):
         sizes: tuple[int, ...] = (DAY, 3600, 60, 1)
@@ -74,7 +74,7 @@ def written_seconds(text: str) -> float | None:
 
 
 def time_of_day(text: str) -> float | None:
-    """Seconds after midnight, from a time that has a date before it or am or pm after it; None for anything else.
+    """Parse a time with a date before it, or am or pm after it, as seconds after midnight, or return None.
 
     A date in January 1900 is a spreadsheet's count of days, and is added.
     """
@@ -86,7 +86,7 @@ def time_of_day(text: str) -> float | None:
 
 
 def parse_duration(value: str | datetime.timedelta) -> float:
-    """Seconds from an option's value. `2:30` is refused, since it may be hours or minutes."""
+    """Return seconds from an option's value. `2:30` is refused, since it may be hours or minutes."""
     if isinstance(value, datetime.timedelta):
         seconds: float | None = value.total_seconds()
     else:
@@ -97,7 +97,7 @@ def parse_duration(value: str | datetime.timedelta) -> float:
 
 
 def parse_date(value: Date) -> datetime.date:
-    """A day from an option's value, which is written with the year first so that it cannot be misread."""
+    """Return a day from an option's value, which is written with the year first so that it cannot be misread."""
     try:
         return datetime.date.fromisoformat(str(value).strip()[:10])
     except ValueError:
@@ -105,7 +105,7 @@ def parse_date(value: Date) -> datetime.date:
 
 
 def format_duration(seconds: float) -> str:
-    """`h:mm:ss`, or a dash where there is no time."""
+    """Return `h:mm:ss`, or a dash where there is no time."""
     if not math.isfinite(seconds) or seconds < 0:
         return "-"
     minutes, second = divmod(round(seconds), 60)

@@ -9,19 +9,19 @@ import unicodedata
 
 
 def plain(text: object) -> str:
-    """Lower case words, without accents or punctuation."""
+    """Return lower case words, without accents or punctuation."""
     letters = unicodedata.normalize("NFKD", str(text).casefold().replace("ł", "l"))
     return " ".join(re.findall(r"[^\W_]+", "".join(c for c in letters if not unicodedata.combining(c))))
 
 
 @functools.lru_cache(4096)
 def heading(header: str) -> str:
-    """A header as `plain` leaves it, with words that were run together set apart."""
+    """Return a header as `plain` leaves it, with words that were run together set apart."""
     return plain(spaced(header[:200]))
 
 
 def spaced(header: str) -> str:
-    """A header with a space wherever words were run together, as in `firstRun`, `T1Time` or `chiptime`."""
+    """Return a header with a space wherever words were run together, as in `firstRun`, `T1Time` or `chiptime`."""
 
     def split(word: re.Match[str]) -> str:
         if word[0].lower() in _WHOLE:
@@ -32,7 +32,7 @@ def spaced(header: str) -> str:
 
 
 def _pieces(word: str, most: int = 3) -> list[str]:
-    """The known words, at `most` this many, that make up a longer one; none if there are no such."""
+    """Return the known words, at `most` this many, that make up a longer one; none if there are no such."""
     for end in range(min(len(word), 20), 1, -1):
         if word[:end].lower() in _PIECES or re.fullmatch(r"(?i)t[12]|run[12]|\d{1,3}km?", word[:end]):
             rest = _pieces(word[end:], most - 1) if most > 1 else []

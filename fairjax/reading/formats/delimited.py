@@ -24,7 +24,7 @@ _OPTIONAL = vocabulary.REMARKS | {""}
 
 
 def read(path: Path, header: Header, encoding: str | None, faults: Faults) -> pd.DataFrame:
-    """The cells below the header, indexed by their row in the file. Ragged rows are noted in `faults`."""
+    """Return the cells below the header, indexed by their row in the file. Ragged rows are noted in `faults`."""
     content = text.read(path, encoding).encode()
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -56,7 +56,7 @@ def read(path: Path, header: Header, encoding: str | None, faults: Faults) -> pd
 
 
 def _widths(content: bytes, separator: str, path: Path, header: Location) -> Integers:
-    """The number of cells in each row."""
+    """Return the number of cells in each row."""
     # If quotes come in pairs with no separator or line break between them, the separators need only be counted.
     marks = content.translate(None, bytes(set(range(256)) - set(f'{separator}\n"'.encode()))).replace(b'""', b"")
     if b'"' not in marks:
@@ -112,7 +112,7 @@ def _is_status(cells: pd.Series) -> Any:
 
 
 def _find_header(top: str, path: Path, header: Header) -> tuple[str, Location, int]:
-    """The separator, the header, and the byte offset of the first row of results."""
+    """Return the separator, the header, and the byte offset of the first row of results."""
 
     def split(separator: str) -> tuple[list[list[str]], list[int]]:
         lines, rows, ends = io.StringIO(top), [], [0]

@@ -50,7 +50,7 @@ class Header(NamedTuple):
         return Location(self.score(numbers), numbers, first)
 
     def refusal(self, source: object, top: Iterable[Sequence[str]]) -> InputError:
-        """The error for a file with no such header, given its first rows."""
+        """Return the error for a file with no such header, given its first rows."""
         filled = [row for row in top if "".join(row).strip()]
         if not filled:
             return InputError(f"{source} is empty.")
@@ -64,11 +64,11 @@ class Header(NamedTuple):
         return InputError(f"{source}: {self.missing}")
 
     def _named(self, row: Sequence[str]) -> list[str]:
-        """The filled cells of the columns that were named by number."""
+        """Return the filled cells of the columns that were named by number."""
         return [row[position] for position in self.numbered if position < len(row) and row[position].strip()]
 
     def _starts_results(self, rows: Sequence[Sequence[str]]) -> bool:
-        """Whether the first of these rows is a result, so that the header is not to be found below it."""
+        """Return whether the first of these rows is a result, so that the header is not to be found below it."""
         named = self._named(rows[0])
         if _has_three_times(rows[0]) or any(re.match(CLOCK, cell) for cell in named):
             return True

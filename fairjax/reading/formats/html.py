@@ -12,7 +12,10 @@ from fairjax.reading.formats.header import Header
 
 
 def read(path: Path, header: Header, encoding: str | None, wanted: str | None) -> pd.DataFrame:
-    """The cells below the header, from the one table that has such a header. Tables are named by number, from 1."""
+    """Return the cells below the header, from the one table that has such a header.
+
+    Tables are named by number, from 1.
+    """
     import lxml.html
 
     content = text.read(path, encoding).encode()
@@ -52,6 +55,6 @@ def _rows(table: Any, path: Path) -> sheets.Rows:
 
 
 def _span(cell: Any, name: str) -> int:
-    """How many further rows or columns a cell takes."""
+    """Return how many further rows or columns a cell takes."""
     given = cell.get(name, "").strip()
     return max(int(given) - 1, 0) if given.isdecimal() and len(given) < 6 else 0

@@ -9,7 +9,7 @@ from fairjax.reading.formats.text import opening
 
 
 def read(path: Path) -> pd.DataFrame:
-    """The columns in their own types, with the rows numbered from 1."""
+    """Return the columns in their own types, with the rows numbered from 1."""
     from pyarrow import parquet
 
     with opening(path, "a Parquet file"), path.open("rb") as file:

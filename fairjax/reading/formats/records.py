@@ -15,7 +15,7 @@ from fairjax.reading.formats.header import Header
 
 
 def read(path: Path, header: Header, encoding: str | None, wanted: str | None) -> pd.DataFrame:
-    """A row for each record of the one list whose keys make such a header. Lists are named by their keys."""
+    """Return a row for each record of the one list whose keys make such a header. Lists are named by their keys."""
     content = text.read(path, encoding)
     with text.opening(path, "JSON"):
         lines = {".jsonl", ".ndjson"}.intersection(map(str.lower, path.suffixes))
@@ -28,7 +28,7 @@ def read(path: Path, header: Header, encoding: str | None, wanted: str | None) -
 
 
 def _lists(value: Any, name: str) -> Iterator[tuple[str, list[dict[str, Any]]]]:
-    """Each outermost list of records, under the keys that lead to it."""
+    """Return each outermost list of records, under the keys that lead to it."""
     if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
         yield name or "records", value
     elif isinstance(value, dict):
@@ -37,7 +37,7 @@ def _lists(value: Any, name: str) -> Iterator[tuple[str, list[dict[str, Any]]]]:
 
 
 def _rows(records: list[dict[str, Any]], path: Path) -> sheets.Rows:
-    """The keys of all records, and then each record's values under them."""
+    """Return the keys of all records, and then each record's values under them."""
     flat = [dict(_cells(record, "")) for record in records]
     keys = list(dict.fromkeys(key for record in flat for key in record))
     limits.require_shape(path, len(flat), len(keys))
@@ -45,7 +45,7 @@ def _rows(records: list[dict[str, Any]], path: Path) -> sheets.Rows:
 
 
 def _cells(value: Any, name: str) -> Iterator[tuple[str, str]]:
-    """The values inside a record, each under the keys that lead to it. A key such as `splits` adds nothing."""
+    """Return the values inside a record, each under the keys that lead to it. A key such as `splits` adds nothing."""
     if isinstance(value, list) and all(isinstance(item, dict) and item for item in value):
         # Each of a list of splits is named by its label, or else by its first value.
         labels = [next((key for key in item if _names_a_split(key)), next(iter(item))) for item in value]

@@ -17,7 +17,7 @@ Range: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 
 
 def choose(path: Path, sheets: Mapping[str, Rows], header: Header, wanted: str | None) -> tuple[str, pd.DataFrame]:
-    """The name of the sheet that is `wanted`, or else of the one that has such a header; and the cells below that."""
+    """Return the name and the table of the sheet that is `wanted`, or else of the one that has such a header."""
     if wanted is not None and wanted not in sheets:
         raise InputError(f"{path} has no sheet {wanted!r}. Its sheets are {', '.join(sheets)}.")
     sheets = {name: rows for name, rows in sheets.items() if wanted in (None, name)}
@@ -61,6 +61,6 @@ def unmerge(rows: Rows, ranges: Iterable[Range]) -> None:
 
 
 def _joined(group: str, own: str) -> str:
-    """A header under a heading. One such as Splits, over the legs' own names, adds nothing."""
+    """Return a header under a heading. One such as Splits, over the legs' own names, adds nothing."""
     generic = re.fullmatch(r"(split|time|result|athlete|runner|participant|leg)s?( times)?", group.lower())
     return own if generic else f"{group} {own}".strip()

@@ -35,7 +35,10 @@ def opening(path: Path, kind: str) -> Iterator[None]:
 
 
 def read(path: Path, encoding: str | None) -> str:
-    """The text of a file, which may be gzipped. If it was taken to be in a Windows code page, the log says which."""
+    """Return the text of a file, which may be gzipped.
+
+    If it was taken to be in a Windows code page, the log says which.
+    """
     with opening(path, "gzipped text"), (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
         content = file.read(limits.MAX_BYTES + 1)
     limits.require_size(path, len(content))

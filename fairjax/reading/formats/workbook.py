@@ -24,7 +24,7 @@ _UNCOMPUTED = re.compile(rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>
 
 
 def read(path: Path, header: Header, wanted: str | None) -> pd.DataFrame:
-    """The cells below the header, as text, from the one visible sheet that has such a header."""
+    """Return the cells below the header, as text, from the one visible sheet that has such a header."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with opening(path, "a workbook without a password (if it is a saved web page, name it .html)"):
@@ -78,7 +78,7 @@ def _inspect(path: Path) -> dict[str, list[str]]:
 
 
 def _column_number(cell: str) -> int:
-    """The column of a cell such as AB12, counted from 1."""
+    """Return the column of a cell such as AB12, counted from 1."""
     return sum((ord(letter) - ord("A") + 1) * 26**power for power, letter in enumerate(cell.rstrip("0123456789")[::-1]))
 
 
@@ -96,7 +96,7 @@ def _report_formulas(path: Path, cells: list[str], table: pd.DataFrame) -> None:
 
 
 def _text(value: Any) -> str:
-    """A cell as a CSV file would have it."""
+    """Return a cell as a CSV file would have it."""
     if isinstance(value, float):
         return str(value).removesuffix(".0")
     if isinstance(value, datetime.date):

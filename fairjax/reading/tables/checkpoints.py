@@ -29,7 +29,7 @@ class Mat(NamedTuple):
 
 @functools.lru_cache(4096)
 def mat(header: str) -> Mat | None:
-    """The checkpoint that a header means, if any."""
+    """Return the checkpoint that a header means, if any."""
     text = FORMAT.sub(" ", vocabulary.spaced(header)).lower() if len(header) <= MAX_HEADER else ""
     if re.search(r"/ ?(?:km|mi|h)|\d:\d\d", text):
         return None
@@ -50,18 +50,18 @@ def mat(header: str) -> Mat | None:
 
 
 def _unrounded(km: float) -> float:
-    """The usual mat that a distance in tenths of a mile stands for, as 3.1 does for 5 km; or else the distance."""
+    """Return the usual mat that tenths of a mile stand for, as 3.1 does for 5 km, or else the distance itself."""
     usual = min((5.0 * max(round(km / 5), 1), MARATHON_KM / 2, MARATHON_KM), key=lambda each: abs(each - km))
     return usual if abs(usual - km) < 0.06 * KM_PER_MILE else km
 
 
 def names_half_marathon(header: str) -> bool:
-    """Whether a halfway mat's header gives its distance, as Half Marathon does and Halfway does not."""
+    """Return whether a halfway mat's header gives its distance, as Half Marathon does and Halfway does not."""
     return any(f" {name} " in f" {vocabulary.heading(header)} " for name in vocabulary.HALF_MARATHONS)
 
 
 def find(headers: Sequence[object], hints: Hints) -> tuple[dict[float, list[Column]], dict[str, list[Column]]]:
-    """The columns that best mean each checkpoint, and among the others those for the finish, the start, sex and age."""
+    """Return the columns that best mean each mat by its km, and those for the finish, the start, sex and age."""
     roles = hints.roles(headers)
     ranked: dict[float, list[tuple[int, Column]]] = {}
     for position, header in enumerate(map(str, headers)):

@@ -19,7 +19,7 @@ _ORDINARY = 4.0
 
 
 def impossible_speed(frame: pd.DataFrame, leg: str) -> NDArray[np.bool_]:
-    """The rows whose time for this leg nobody could take over its distance, under the conditions of their race.
+    """Return the rows whose time for this leg nobody could take over its distance, under the conditions of their race.
 
     A current can carry the best swimmers past any record. So where a race's median speed is possible, one that is
     ordinary beside it is possible too.
@@ -41,7 +41,7 @@ def impossible_speed(frame: pd.DataFrame, leg: str) -> NDArray[np.bool_]:
 
 
 def over_total(frame: pd.DataFrame) -> NDArray[np.bool_]:
-    """The rows whose legs add up to more than their total."""
+    """Return the rows whose legs add up to more than their total."""
     if "total_s" not in frame:
         return np.zeros(len(frame), bool)
     return sum(frame[f"{leg}_s"].to_numpy() for leg in leg_names(frame)) > frame["total_s"].to_numpy() + SLACK_S

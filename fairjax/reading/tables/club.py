@@ -49,13 +49,7 @@ def _read_one(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
 
     table, faults = read_table(source, Header(score, f"found no header. It {_SHAPES}"), hints)
     name = faults.source
-    if (
-        name == FRAME
-        and not _find(list(table.columns), hints).keys() & {"runner"}
-        and (
-            table.index.name or table.dtypes.map(lambda kind: kind.kind in "fm").all() or table.index.dtype.kind == "O"
-        )
-    ):
+    if name == FRAME and _index_names_runners(table, hints):
         table = table.rename_axis("runner").reset_index()
     hints.check(list(table.columns), name, {*_ROLES, "time", "status"}.__contains__, "runner, race, date, time, status")
     found = _find(list(table.columns), hints)
@@ -82,34 +76,44 @@ def _read_one(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
     status = statuses.stated(table, own, words, hints, faults) if long else words.T.ravel()
     faults.report()
     if name != FRAME:
-        taken = ", ".join(
-            f"{' and '.join(repr(c.header) for c in (found[role] if role == 'runner' else found[role][:1]))} as {role}"
-            for role in (("runner", "race", "time") if long else ("runner",))
-        )
-        _log.info(
-            "%s: %s rows; read %s%s.",
-            name,
-            f"{len(table):,}",
-            taken,
-            "" if long else f", and {len(columns)} columns as races: {', '.join(repr(c.header) for c in columns[:50])}",
-        )
+        _log_columns(name, len(table), found, None if long else columns)
     if long:
-        return pd.DataFrame(
-            {"runner": runners, "race": races, "time_s": seconds[0], "status": status}, table.index
-        ), name
+        results = {"runner": runners, "race": races, "time_s": seconds[0], "status": status}
+        return pd.DataFrame(results, table.index), name
+    return _melted(runners, columns, seconds, status, table.index), name
+
+
+def _index_names_runners(table: pd.DataFrame, hints: Hints) -> bool:
+    """Return whether a frame has its runners in its index, as a pivoted one has."""
+    if "runner" in _find(list(table.columns), hints):
+        return False
+    all_times = all(dtype.kind in "fm" for dtype in table.dtypes)
+    return bool(table.index.name or all_times or table.index.dtype.kind == "O")
+
+
+def _log_columns(source: str, rows: int, found: dict[str, list[Column]], races: Sequence[Column] | None) -> None:
+    """Log which column was taken for what. `races` are the columns of times in a sheet, and None for a long table."""
+    read = f"{' and '.join(repr(column.header) for column in found['runner'])} as runner"
+    if races is None:
+        read += "".join(f", {found[role][0].header!r} as {role}" for role in ("race", "time"))
+    else:
+        read += f", and {len(races)} columns as races: {', '.join(repr(column.header) for column in races[:50])}"
+    _log.info("%s: %s rows; read %s.", source, f"{rows:,}", read)
+
+
+def _melted(runners: Any, columns: Sequence[Column], seconds: Any, status: Any, index: pd.Index) -> pd.DataFrame:
+    """Turn a sheet's `seconds` [race, runner] and `status` [runner * race] into a row for each result."""
     races = named.labels(pd.Series([column.header for column in columns]))
     row, race = np.divmod(np.arange(seconds.size), len(columns))
-    frame = pd.DataFrame(
-        {"runner": runners.take(row), "race": races.take(race), "time_s": seconds.T.ravel(), "status": status},
-        table.index[row],
-    )
+    results = {"runner": runners.take(row), "race": races.take(race), "time_s": seconds.T.ravel(), "status": status}
+    frame = pd.DataFrame(results, index[row])
     # A blank cell is no result. One is kept for a runner with none, so that the runner is accounted for.
     stated = frame["time_s"].notna().to_numpy() | (status != statuses.UNSTATED)
-    return frame[stated | ((race == 0) & np.isnan(seconds).all(axis=0)[row])], name
+    return frame[stated | ((race == 0) & np.isnan(seconds).all(axis=0)[row])]
 
 
 def read_entrants(source: Any, hints: Hints) -> pd.Series:
-    """Names: from a list, or from a table's column of runners."""
+    """Read runners' names from a list or a series of them, or from a table's column of runners."""
     if isinstance(source, list | tuple | np.ndarray) or hasattr(type(source), "to_list"):  # as any series has
         return pd.Series(named.labels(pd.Series(list(source), dtype=object))).dropna()
     hints = Hints(
@@ -123,7 +127,7 @@ def read_entrants(source: Any, hints: Hints) -> pd.Series:
 
 
 def _find(headers: Sequence[Any], hints: Hints) -> dict[str, list[Column]]:
-    """The columns for each role that the headers show. A runner's name may take two."""
+    """Return the columns for each role that the headers show. A runner's name may take two."""
     roles, found = hints.roles(headers), {}
     words = {vocabulary.heading(str(header)): i for i, header in reversed(list(enumerate(headers))) if i not in roles}
     for role, known in _ROLES.items():
@@ -156,14 +160,14 @@ def _joined(table: pd.DataFrame, columns: Sequence[Column]) -> Any:
 
 
 def _filled(table: pd.DataFrame, columns: Sequence[Column]) -> Column:
-    """The first of these columns that is not blank."""
+    """Return the first of these columns that is not blank."""
     return next((column for column in columns if table.iloc[:, column.position].notna().any()), columns[0])
 
 
 def _seconds(
     table: pd.DataFrame, columns: Sequence[Column], races: Any, hints: Hints, faults: Faults
 ) -> tuple[Any, Any]:
-    """The times, and the statuses that stand in for times, each [column, row]. `races` label the rows.
+    """Return the times, and the statuses that stand in for times, each [column, row]. `races` label the rows.
 
     Bare numbers are seconds if, as minutes, every race would take most of a day.
     """
@@ -177,7 +181,7 @@ def _seconds(
         elif times.bare:
             _log.info("%s: took the numbers under %r for seconds.", faults.source, column.header)
         elif not (column.unit or hints.unit):
-            spreadsheet.mend_races(times.values, races, table.index, faults.source)
+            spreadsheet.repair_races(times.values, races, table.index, faults.source)
             long = times.values >= 12 * 3600
             if long.sum() > 1 and np.all(times.values[long] % 60 == 0):
                 faults.refuse(

@@ -37,10 +37,7 @@ class Meaning(NamedTuple):
 def candidates(
     headers: Sequence[object], legs: Collection[str] = (), hints: Hints = NO_HINTS
 ) -> dict[str, list[Column]]:
-    """For each tidy name, the columns whose headers best mean it. `legs` are those that the user has named.
-
-    Under `total_s` are all that may be totals, in order of preference.
-    """
+    """Return the columns whose headers best mean each tidy name. `legs` are those that the user has named."""
     named = {f"{vocabulary.plain(leg).replace(' ', '')}s": f"{leg}_s" for leg in legs if leg not in _PARTS}
     roles = hints.roles(headers)
     ranked: dict[str, list[tuple[int, Column]]] = {}
@@ -78,7 +75,7 @@ def candidates(
 
 @functools.lru_cache(4096)
 def meaning(header: str) -> Meaning | None:
-    """What a header may mean, short of a checkpoint."""
+    """Return what a header may mean, short of a checkpoint."""
     text = vocabulary.spaced(header) if len(header) <= MAX_HEADER else ""
     words = vocabulary.plain(_LENGTH.sub(" ", FORMAT.sub(" ", text))).split()
     if label := vocabulary.LABELS.get(" ".join(words)) or ("age" if " ".join(words) in vocabulary.AGES else None):
@@ -109,7 +106,7 @@ def meaning(header: str) -> Meaning | None:
 
 
 def _without_time(word: str) -> str:
-    """The leg or total in a compound such as Schwimmzeit or nettotijd."""
+    """Return the leg or total in a compound such as Schwimmzeit or nettotijd."""
     stem = re.sub(r"(?:zeit|tijd|time)$", "", word)
     return next(
         (known for known in (stem, f"{stem}en") if stem and known in (*_PARTS, *vocabulary.TOTALS, "start")), word

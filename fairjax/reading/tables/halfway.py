@@ -25,7 +25,7 @@ _MARATHON_S = (1.4 * HOUR, 2.75 * HOUR)
 def race_length(
     mats: Mapping[float, tuple[Column, Times]], start: Any, source: str, hints: Hints, expected: float | None
 ) -> float:
-    """The race's km: the `expected` length or a marathon's if the times allow it, or else the nearest usual one.
+    """Return the race's km: the `expected` length or a marathon's if the times allow it, or else the nearest usual one.
 
     `mats` are the columns and their times [row] by rising distance, with the halfway mat under HALFWAY.
     """
@@ -56,7 +56,7 @@ def race_length(
 def _fitting(
     half: Times, others: Mapping[float, Times], likely: list[float], start: Any, source: str, hints: Hints
 ) -> list[float]:
-    """The lengths whose half is where the field's times put the mat: the `likely` ones first, then the nearest."""
+    """Return the lengths whose half is where the times put the mat: the `likely` ones first, then the nearest."""
     km, times = np.array([*others]), [*others.values()]
     reading = split_layout.choose(times, km, start, source, hints)
     own, lengths = split_layout.apply([half], start, reading)[0], np.array([*likely, *split_layout.STANDARD_KM])

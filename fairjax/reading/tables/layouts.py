@@ -34,20 +34,20 @@ class Reading(NamedTuple):
 
 
 def readings(times: Iterable[Times], hints: Hints, has_start: bool) -> list[Reading]:
-    """Those that the hints leave open."""
+    """Return every pair of a layout and a unit that the hints leave open for these `times`."""
     units: list[Any] = list(UNITS) if any(column.bare for column in times) else [None]
     layouts = [hints.layout] if hints.layout else [layout for layout in LAYOUTS if has_start or layout != "clock"]
     return [Reading(layout, unit) for layout in layouts for unit in units]
 
 
 def sample(times: Sequence[Times]) -> Any:
-    """Some rows that have a time, evenly spread."""
+    """Return the positions of an evenly spread sample of the rows that have a time."""
     rows = np.flatnonzero(np.any([~np.isnan(column.values) for column in times], axis=0))
     return rows[:: 1 + len(rows) // _SAMPLE]
 
 
 def parse_totals(table: pd.DataFrame, columns: Sequence[Column], faults: Faults, hints: Hints) -> dict[Column, Times]:
-    """The columns that may hold the total, without those that turn out to hold places or words."""
+    """Return the columns that may hold the total, without those that turn out to hold places or words."""
     totals = {}
     for column in columns:
         values = table.iloc[:, column.position]
@@ -75,7 +75,7 @@ def forget_unused(columns: Iterable[Column], used: Collection[Column], faults: F
 def start_times(
     table: pd.DataFrame, columns: Sequence[Column], totals: Iterable[Times], first: Times, faults: Faults, hints: Hints
 ) -> tuple[Any, Column | None]:
-    """Each row's start as a time of day, and the one of these `columns` that gives it; None if there is none.
+    """Return each row's start as a time of day, and the one of these `columns` that gives it, or None if there is none.
 
     With no such column, two `totals` give it if one is a time of day, and it then comes just before the `first` mark.
     """
@@ -106,10 +106,10 @@ def note_missing_starts(start: Floats, marks: Sequence[Times], index: pd.Index, 
 
 
 def contradicted(table: pd.DataFrame, first: Column, seconds: Floats) -> bool:
-    """Whether the table's written times belie the `seconds` [row] that the `first` column has under a guessed unit.
+    """Return whether the table's written times contradict the `seconds` [row] guessed for the `first` column.
 
-    Any column that follows the same athletes is a witness, whatever its header. It belies them if it falls as they
-    rise, as beside speeds, or if no witness comes near their size, as beside paces.
+    Any column whose ranks correlate with those is evidence, whatever its header. They are contradicted if one falls as
+    they rise, as beside speeds, or if none comes near their size, as beside paces.
     """
     rows, sizes = np.flatnonzero(seconds > 0)[:_SAMPLE], []
     for position in (i for i, kind in enumerate(table.dtypes) if kind.kind not in "biuf" and i != first.position):
@@ -125,7 +125,7 @@ def contradicted(table: pd.DataFrame, first: Column, seconds: Floats) -> bool:
 
 
 def elapsed(marks: Floats, start: Any = None) -> Floats:
-    """Times [mat, row] since the start. A clock that falls back by half a day or more has passed 24 hours."""
+    """Turn `marks` [mat, row] into times since `start` [row]. A fall of half a day or more is a 24-hour wrap."""
     marks = marks if start is None else (marks - start) % DAY
     if np.any(marks > DAY / 2) and np.any(marks[1:] < np.fmax.accumulate(marks)[:-1] - DAY / 2):
         marks, latest = marks.copy(), np.zeros(marks.shape[1])
@@ -138,12 +138,12 @@ def elapsed(marks: Floats, start: Any = None) -> Floats:
 
 
 def most(holds: Any, among: Any, share: float = 0.5) -> bool:
-    """Whether something holds for more than this share of the rows in a mask, or the mask is empty."""
+    """Return whether something holds for more than this share of the rows in a mask, or the mask is empty."""
     return not among.any() or bool(np.count_nonzero(holds & among) > share * np.count_nonzero(among))
 
 
 def median(values: Floats) -> float:
-    """Of those that are not missing; NaN if all are."""
+    """Return the median of the values that are not missing, or NaN if all are."""
     values = values[~np.isnan(values)]
     return float(np.median(values)) if len(values) else np.nan
 
@@ -164,15 +164,15 @@ def refuse_dotted(table: pd.DataFrame, columns: Sequence[Column], times: Sequenc
         faults.check()
 
 
-def account(
+def log_columns(
     table: pd.DataFrame,
     source: str,
     taken: Mapping[str, Column],
-    twins: Iterable[Column],
+    duplicates: Iterable[Column],
     reading: Reading,
     hints: Hints,
 ) -> None:
-    """Log which column was taken for what and in which unit, and any column of times that was not, but for `twins`."""
+    """Log which column was taken for what and in which unit, and any unread column of times but the `duplicates`."""
     if source == FRAME:
         return
 
@@ -186,7 +186,7 @@ def account(
     how = f"{reading}{f', with bare numbers in {UNITS[hints.unit]}' if hints.unit else ''}"
     log = logging.getLogger("fairjax")
     log.info("%s: %s rows, which give %s%s.", source, f"{len(table):,}", how, renamed and f"; read {renamed}")
-    used = {column.position for column in (*taken.values(), *twins)}
+    used = {column.position for column in (*taken.values(), *duplicates)}
     others = [position for position in range(table.shape[1]) if position not in used]
     if unread := [repr(str(table.columns[i]).strip()) for i in others if looks_timed(table.iloc[:50, i])]:
         log.info(
@@ -197,7 +197,7 @@ def account(
 
 
 def looks_timed(values: pd.Series) -> bool:
-    """Whether most of the cells that are filled are written times."""
+    """Return whether most of the cells that are filled are written times."""
     if values.dtype.kind in "biufm":
         return values.dtype.kind == "m"
     filled = values.dropna()

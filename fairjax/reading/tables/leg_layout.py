@@ -31,7 +31,7 @@ class Sheet(NamedTuple):
     km: Mapping[str, Floats]
 
     def rows(self, rows: Any) -> "Sheet":
-        """The sheet of some rows."""
+        """Return the sheet of some rows."""
 
         def some(times: Times) -> Times:
             return times._replace(values=times.values[rows])
@@ -54,11 +54,18 @@ class Found(NamedTuple):
 
 @np.errstate(divide="ignore")
 def choose(sheet: Sheet, source: str, hints: Hints, labelled: bool) -> Reading | None:
-    """The one reading that the numbers bear out; None if there is none. `labelled` headers are those of leg times."""
+    """Choose the one layout and unit that the numbers support, or return None if there is none.
+
+    Args:
+        sheet: The parsed columns.
+        source: What to call the table in an error, which is raised if two readings fit about equally well.
+        hints: Overrides for the reading.
+        labelled: Whether every header names a unit, as those of a leg's own times do.
+    """
     some = sheet.rows(layouts.sample([*sheet.parts.values()]))
-    open_ = layouts.readings(some.parts.values(), hints, some.start is not None)
+    candidates = layouts.readings(some.parts.values(), hints, some.start is not None)
     misfits = {}
-    for reading in open_:
+    for reading in candidates:
         found = apply(some, reading)
         speeds = {leg: median(3600 * km / found.parts[leg]) for leg, km in some.km.items() if leg in found.parts}
         speeds = {leg: speed for leg, speed in speeds.items() if sport(leg) in POSSIBLE_KMH and speed > 0}
@@ -88,7 +95,7 @@ def choose(sheet: Sheet, source: str, hints: Hints, labelled: bool) -> Reading |
 
 
 def apply(sheet: Sheet, reading: Reading) -> Found:
-    """The times under a reading."""
+    """Return the times under a reading."""
     values = {name: times.seconds(reading.unit) for name, times in sheet.parts.items()}
     if reading.layout == "segment":
         return _segments(values, sheet, reading)
@@ -147,7 +154,7 @@ def _segments(parts: dict[str, Floats], sheet: Sheet, reading: Reading) -> Found
 
 
 def _sum(columns: Any) -> Floats:
-    """Over the columns that have any time, since a cancelled leg has none."""
+    """Add up the columns [row] that have any time, since a cancelled leg has none."""
     listed = list(columns)
     return np.sum([times for times in listed if not np.isnan(times).all()] or listed[:1], axis=0)
 
@@ -161,7 +168,7 @@ def _adds_up(found: Found) -> bool:
 
 
 def transitions_are_short(parts: Mapping[str, Floats]) -> bool:
-    """Whether a typical transition is well short of the longest leg."""
+    """Return whether a typical transition is well short of the longest leg."""
     usual = {name: np.nan_to_num(median(times)) for name, times in parts.items()}
     return max(usual.get(name, 0) for name in TRANSITIONS) <= 0.6 * max(
         usual[name] for name in usual.keys() - TRANSITIONS

@@ -15,7 +15,7 @@ from fairjax.reading.faults import FRAME, Faults
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import Hints
 from fairjax.reading.table import without_other_rows
-from fairjax.reading.tables import layouts, leg_layout, lengths, mending, twins
+from fairjax.reading.tables import duplicates, layouts, leg_layout, lengths, repairs
 from fairjax.reading.tables.checks import check_speeds
 from fairjax.reading.tables.columns import Column, candidates, meaning
 from fairjax.reading.tables.layouts import Reading
@@ -36,7 +36,7 @@ def _legs(found: Collection[str], named: Collection[str]) -> list[str]:
 
 
 def header(named: Collection[str], hints: Hints) -> Header:
-    """The row that names two or more legs. `named` are legs that the user has given distances for."""
+    """Return the row that names two or more legs. `named` are legs that the user has given distances for."""
 
     def score(row: list[str]) -> float:
         found = candidates(row, _others(named), hints)
@@ -68,7 +68,7 @@ class Legs:
         if self.table.empty:
             raise InputError(f"{source} has a header but no results.")
         names = [name for leg in self.legs if (name := f"{leg}_km") in self.found]
-        self.taken = {name: twins.cells(self.table, name, self.found[name], faults) for name in names}
+        self.taken = {name: duplicates.cells(self.table, name, self.found[name], faults) for name in names}
         self.km = {name[:-3]: parsing.kilometres(*self._cells(column)) for name, column in self.taken.items()}
 
     @property
@@ -77,7 +77,7 @@ class Legs:
         return any(leg not in self.km or np.isnan(self.km[leg]).all() for leg in self.legs)
 
     def tidy(self, distances: Mapping[str, str], subset: subsets.Subset | None = None) -> pd.DataFrame:
-        """The tidy frame. `distances` may repeat the table's own, but not contradict them.
+        """Return the tidy frame. `distances` may repeat the table's own, but not contradict them.
 
         With a `subset`, they are given to its rows alone, so the other rows may be of another length.
         """
@@ -106,7 +106,7 @@ class Legs:
             )
         taken |= {name: self.found[name][0] for name in ("race", "bib", "name") if name in self.found}
         tidy |= {name: table.iloc[:, taken[name].position].array for name in ("race", "bib", "name") if name in taken}
-        if "race" not in tidy and (races := mending.sections(table, parts[legs[-1]])) is not None:
+        if "race" not in tidy and (races := repairs.sections(table, parts[legs[-1]])) is not None:
             tidy["race"] = races
         sexes, column = people.sexes(table, self.found.get("sex", []))
         if column:
@@ -118,7 +118,7 @@ class Legs:
         frame.attrs["source"] = source
 
         alike = [column for name in parts for column in self.found.get(f"{name}_s", [])]
-        layouts.account(table, source, taken, alike, reading, self.hints)
+        layouts.log_columns(table, source, taken, alike, reading, self.hints)
         self.faults.report()
         if supplied := [leg for leg in given if leg not in self.km]:
             chosen = subsets.matches(frame, subset or {}, missing_ok=True)
@@ -132,11 +132,11 @@ class Legs:
         return self.table.iloc[:, column.position], column, self.faults
 
     def _times(self, km: Mapping[str, Any]) -> tuple[dict[str, Any], Any, Any, Reading]:
-        """Each part's own seconds, the total, the statuses that the table states, and how the times were read."""
+        """Return each part's own seconds [row], the total, the stated statuses, and how the times were read."""
         table, source, faults, hints = self.table, self.source, self.faults, self.hints
         (first, second, *rest), columns, parts = self.legs, {}, {}
         for name in (name for name in (first, "t1", second, "t2", *rest) if f"{name}_s" in self.found):
-            columns[name], parts[name] = twins.times(table, f"{name}_s", self.found[f"{name}_s"], hints, faults)
+            columns[name], parts[name] = duplicates.times(table, f"{name}_s", self.found[f"{name}_s"], hints, faults)
         totals = layouts.parse_totals(table, self.found.get("total_s", []), faults, hints)
         words = [times.words for times in (*parts.values(), *totals.values())]
         stated = statuses.stated(table, self.found.get("status", []), words, hints, faults)
@@ -146,7 +146,7 @@ class Legs:
         faults.check()
         if not any(times.bare or columns[name].unit for name, times in parts.items()):
             for written in (times.values for times in totals.values() if not times.bare):
-                spreadsheet.mend_legs([times.values for times in parts.values()], written, table.index, source)
+                spreadsheet.repair_legs([times.values for times in parts.values()], written, table.index, source)
 
         sheet = leg_layout.Sheet(parts, [*totals.values()], start, km)
         reading = leg_layout.choose(sheet, source, hints, all(column.unit for column in columns.values()))
@@ -173,7 +173,7 @@ class Legs:
         own, total, total_from, holds = leg_layout.apply(sheet, reading)
         if reading.layout == "elapsed" and layouts.median(own[first]) > 4 * 3600 > layouts.median(own[second]):
             raise InputError(f"{source}: the times look like times of day. {layouts.GIVE_START}")
-        mending.mend(own, total, table.index, source, written=not any(column.unit for column in columns.values()))
+        repairs.repair(own, total, table.index, source, written=not any(column.unit for column in columns.values()))
         if not holds and reading.layout != "segment":
             raise InputError(
                 f"{source}: the times do not rise from mat to mat to the total, so they are not {reading}."
@@ -191,7 +191,7 @@ class Legs:
         return own, total, stated, reading
 
     def _status(self, legs: list[Floats], totals: Floats | None, stated: Any) -> Any:
-        """What the table states, or else what the times show. A row that could not be read shows nothing."""
+        """Return what the table states, or else what the times show. A row that could not be read shows nothing."""
         status, unstated = stated.copy(), stated == statuses.UNSTATED
         if unstated.any():
             races = [self._cells(column)[0].array for column in self.found.get("race", [])[:1]]

@@ -56,7 +56,7 @@ def require_one_course(frame: pd.DataFrame, legs: list[str], source: str) -> Non
 
 
 def _two_clusters(logs: Floats) -> tuple[Any, Any] | None:
-    """Masks of the faster and the slower rows, if log times are far likelier to be from two distant groups than one.
+    """Return masks of the faster and the slower rows, if `logs` [row] clearly come from two distant groups.
 
     The groups are normal with one SD, and are fitted by EM from several starting cuts at once.
     """

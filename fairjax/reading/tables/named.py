@@ -73,13 +73,13 @@ def _read_one(
 
 
 def times(values: pd.Series, column: Column, faults: Faults, unit: str | None) -> durations.Times:
-    """Times in seconds. Bare numbers are in `unit`, or else in the one that ends the header."""
+    """Return times in seconds. Bare numbers are in `unit`, or else in the one that ends the header."""
     column = column._replace(unit=SECONDS.get(["", *vocabulary.heading(column.header).split()][-1]))
     return durations.in_known_unit(values, column, faults, Hints(time_unit=unit).unit)
 
 
 def status(table: pd.DataFrame, words: Any, used: Iterable[Column], hints: Hints, faults: Faults) -> Any:
-    """Each row's status as `statuses.stated` gives it, from the `words` among its times and the columns not `used`."""
+    """Return the statuses [row] stated by the `words` among the times, and in the columns that are not `used`."""
     roles = hints.roles(list(table.columns))
     skipped = [*(column.position for column in used), *(position for position in roles if roles[position] == IGNORE)]
     others = Hints(columns={IGNORE: [f"#{position + 1}" for position in skipped]})
@@ -89,7 +89,7 @@ def status(table: pd.DataFrame, words: Any, used: Iterable[Column], hints: Hints
 
 
 def flags(values: pd.Series, column: Column, faults: Faults) -> Floats:
-    """1, 0 or NaN, from words such as TRUE and no."""
+    """Parse words such as TRUE and no as 1, 0 or NaN [row]."""
 
     def parse(cell: Any) -> float:
         word = key(_text(cell))
@@ -103,14 +103,14 @@ def flags(values: pd.Series, column: Column, faults: Faults) -> Floats:
 
 
 def labels(values: pd.Series) -> Any:
-    """Names as text, with spaces tidied; missing where a cell is blank or says NA."""
+    """Return names as text, with spaces tidied, or missing where a cell is blank or says NA."""
     codes, distinct = pd.factorize(values)
     texts = [_text(cell) for cell in distinct.tolist()]
     return pd.array([*(None if text in vocabulary.NO_NAME else text for text in texts), None], dtype="str").take(codes)
 
 
 def numbers_or_labels(values: pd.Series, column: Column, faults: Faults) -> Any:
-    """Numbers if most of the cells are numbers, and otherwise labels. A categorical column is always labels."""
+    """Return numbers if most of the cells are numbers, and otherwise labels. A categorical column is always labels."""
     if values.dtype.kind in "biuf":
         numbers = values.to_numpy(float, na_value=np.nan)
     else:
@@ -129,20 +129,20 @@ def numbers_or_labels(values: pd.Series, column: Column, faults: Faults) -> Any:
 
 
 def key(label: str) -> str:
-    """What spellings of one name have in common, whatever their case, Unicode form, width or closing full stop."""
+    """Return what spellings of one name share, whatever their case, Unicode form, width or closing full stop."""
     if not label.isascii():
         label = _INVISIBLE.sub("", unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", label).casefold()))
     return _CLOSING_STOP.sub("", label.lower()) if "." in label or not label.isascii() else label.lower()
 
 
 def keys(names: pd.Series) -> pd.Series:
-    """The `key` of each cell as a label; missing where there is no label."""
+    """Return the `key` of each cell as a label, or missing where there is no label."""
     codes, distinct = pd.factorize(labels(names))
     return pd.Series(pd.array([*map(key, distinct), None], dtype="str").take(codes), names.index)
 
 
 def levels(names: pd.Series, what: str) -> tuple[Any, list[str]]:
-    """Each row's level, and the levels in order of name. Names with one `key` are one, as first spelt."""
+    """Return each row's level, and the levels in order of name. Names with one `key` are one, as first spelt."""
     codes, distinct = pd.factorize(names)
     spellings = distinct.tolist()
     _, first, merged = np.unique(np.array([*map(key, spellings)], object), return_index=True, return_inverse=True)
@@ -166,6 +166,6 @@ def positions(names: pd.Series, known: list[str]) -> Integers:
 
 
 def _text(cell: Any) -> str:
-    """A cell as one line of text. A whole number loses the .0 that a column with gaps gave it."""
+    """Return a cell as one line of text. A whole number loses the .0 that a column with gaps gave it."""
     whole = isinstance(cell, float) and cell.is_integer()
     return " ".join(unicodedata.normalize("NFC", str(int(cell) if whole else cell)).replace("\0", "").split())

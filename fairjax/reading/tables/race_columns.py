@@ -20,7 +20,7 @@ _ENOUGH = 8
 
 
 def find(table: pd.DataFrame, runner: Sequence[Column], hints: Hints, source: str) -> list[Column]:
-    """The columns that are races, by their headers and their numbers. The others are logged.
+    """Return the columns that are races, by their headers and their numbers. The others are logged.
 
     Beside written times, a column of bare numbers is something else. One that the user calls a race is one.
     """
@@ -57,13 +57,13 @@ def find(table: pd.DataFrame, runner: Sequence[Column], hints: Hints, source: st
 
 
 def _words(header: str) -> list[str]:
-    """A header's words. `H'cap` is one, and a unit such as min/mile is a pace."""
+    """Return a header's words. `H'cap` is one, and a unit such as min/mile is a pace."""
     paced = re.sub(r"(?i)/ ?(km|mi|miles?)\b", " pace", header[:200])
     return vocabulary.heading(re.sub("['\u2019]", "", paced)).split()
 
 
 def _headed_otherwise(words: list[str]) -> bool:
-    """Whether a header's words name something other than a race, such as a best time, a pace or a date."""
+    """Return whether a header's words name something other than a race, such as a best time, a pace or a date."""
     only_others = set(words) <= vocabulary.NOT_RACES | vocabulary.TIME_WORDS | SECONDS.keys()
     return bool(words) and (
         only_others or " ".join(words) in vocabulary.DATES or not vocabulary.DERIVED.isdisjoint(words)
@@ -71,7 +71,7 @@ def _headed_otherwise(words: list[str]) -> bool:
 
 
 def _derived(table: pd.DataFrame, columns: Sequence[Column]) -> list[Column]:
-    """The columns that were worked out from the others: handicaps, paces, and each runner's best, mean or sum."""
+    """Return whether a header names something other than a race, such as a best time, a pace or a date."""
     rows = table.iloc[:2000]
     values = [durations.parse(rows.iloc[:, column.position], column, Faults(FRAME)).values for column in columns]
     times = pd.DataFrame(dict(enumerate(values))).where(lambda frame: frame > 0)
@@ -91,7 +91,7 @@ def _derived(table: pd.DataFrame, columns: Sequence[Column]) -> list[Column]:
 
 
 def _worked_out(times: pd.DataFrame, index: int) -> bool:
-    """Whether a column is to the second a fixed part of its left neighbour, or sums up the columns on one side."""
+    """Return whether a column is a fixed part of its left neighbour, or sums up the columns on one side."""
     own = times[index].dropna()
     if len(own) < _ENOUGH or own.nunique() < _ENOUGH:
         return False

@@ -35,7 +35,15 @@ SPEEDS = "the checkpoint columns seem to hold speeds or paces, not times. Export
 
 
 def choose(times: Sequence[Times], km: Floats, start: Any, source: str, hints: Hints) -> Reading:
-    """The one reading under which the field's speeds at these mats are possible, or much the most even."""
+    """Choose the one layout and unit under which the field's speeds are possible, or much the most even.
+
+    Args:
+        times: The parsed column [row] of each mat.
+        km: The mats' distances, rising [mat].
+        start: Each row's start as a time of day [row], or None.
+        source: What to call the table in an error, which is raised unless just one reading fits.
+        hints: Overrides for the reading.
+    """
     rows = layouts.sample(times)
     some = [column._replace(values=column.values[rows]) for column in times]
     unevenness = {}
@@ -65,7 +73,7 @@ def choose(times: Sequence[Times], km: Floats, start: Any, source: str, hints: H
 
 
 def apply(times: Sequence[Times], start: Any, reading: Reading) -> Floats:
-    """Elapsed seconds [mat, runner] under a reading. The segment after a missed mat spans both."""
+    """Return elapsed seconds [mat, runner] under a reading. The segment after a missed mat spans both."""
     values = np.array([column.seconds(reading.unit) for column in times])
     if reading.layout == "segment":
         return np.where(np.isnan(values), np.nan, np.nancumsum(values, axis=0))
@@ -73,7 +81,7 @@ def apply(times: Sequence[Times], start: Any, reading: Reading) -> Floats:
 
 
 def typical_speeds(seconds: Floats, km: Floats) -> Floats:
-    """The field's typical km/h into each mat that has times, from the runner's last one.
+    """Return the field's typical km/h into each mat that has times, from the runner's last one.
 
     In a live race only the fast have reached the later mats, so each pace is taken against the runner's own first.
     """
@@ -91,7 +99,7 @@ def typical_speeds(seconds: Floats, km: Floats) -> Floats:
 def finish_times(
     column: Times, seconds: Floats, km: Floats, start: Any, reading: Reading, length: float | None
 ) -> tuple[Floats, float] | None:
-    """A finish column as elapsed seconds, and the race's length that they suggest; None if they make no sense.
+    """Return a finish column's elapsed seconds [row] and the length they suggest, or None if they make no sense.
 
     Whatever the mats give, a finish may be a total. It may also be the last segment, or a time of day.
     """
@@ -118,7 +126,7 @@ def finish_times(
 
 
 def _with_hours(finish: Floats, last: Floats, km: float, length: float | None) -> Floats | None:
-    """Finish times that are all under an hour, with the hours that make them follow the `last` splits at `km`.
+    """Return finish times that are all under an hour, with the hours that make them follow the `last` splits at `km`.
 
     It is None unless they then follow closely, as times that a spreadsheet has cut to mm:ss.0 do.
     """
@@ -130,7 +138,7 @@ def _with_hours(finish: Floats, last: Floats, km: float, length: float | None) -
 
 
 def standard_length(last: float, suggested: float, expected: float | None) -> float | None:
-    """The `expected` length, or else the one usual length, that fits what the times suggest after this last mat."""
+    """Return the `expected` length, or else the one usual length, that fits what the times suggest, if any does."""
     lengths = [*filter(None, [expected]), *STANDARD_KM]
     near = [km for km in lengths if km >= last and abs(km - suggested) <= 0.3 * (km - last) + 0.003 * km]
     if expected not in near and suggested < 1.003 * last:

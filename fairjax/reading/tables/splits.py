@@ -16,7 +16,7 @@ from fairjax.reading.faults import FRAME, Faults
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import Hints
 from fairjax.reading.table import without_other_rows
-from fairjax.reading.tables import checkpoints, halfway, layouts, mending, split_layout, twins
+from fairjax.reading.tables import checkpoints, duplicates, halfway, layouts, repairs, split_layout
 from fairjax.reading.tables.checkpoints import HALFWAY
 from fairjax.reading.tables.columns import Column, meaning
 from fairjax.reading.tables.halfway import GIVE_LENGTH
@@ -55,7 +55,7 @@ class Splits:
     faults: Faults
 
     def tidy(self) -> pd.DataFrame:
-        """Labels and other columns, then any `sex`, `age` and `status`, then a column such as `5km` for each mat."""
+        """Return the tidy frame: labels, other columns, any `sex`, `age` and `status`, and a column for each mat."""
         labels = {
             name: self.table.iloc[:, self.taken[name].position].array for name in ("bib", "name") if name in self.taken
         }
@@ -75,18 +75,18 @@ class Splits:
         return frame
 
     def name(self, position: int) -> str:
-        """A runner's bib and name or, with neither, their number in the table."""
+        """Return a runner's bib and name or, with neither, their number in the table."""
         cells = [self.table.iloc[position, self.taken[name].position] for name in ("bib", "name") if name in self.taken]
         return " ".join(str(cell).strip()[:60] for cell in cells if pd.notna(cell)) or f"Runner {position + 1}"
 
 
 def label(km: float) -> str:
-    """A mat's tidy name."""
+    """Return a mat's tidy name."""
     return f"{km:.8g}km"
 
 
 def header(hints: Hints) -> Header:
-    """The row that names the most checkpoints."""
+    """Return the row that names the most checkpoints."""
 
     def score(row: list[str]) -> float:
         mats, others = checkpoints.find(row, hints)
@@ -105,34 +105,22 @@ def header(hints: Hints) -> Header:
 def from_table(
     table: pd.DataFrame, faults: Faults, length: float | None, hints: Hints, expected: float | None = None
 ) -> Splits:
-    """Read the splits of a race of this `length`. With none, the file may show it, or agree with one `expected`."""
+    """Read a running race's splits from a table of cells.
 
-    def known(role: str) -> bool:
-        return any(checkpoints.find([role], Hints()))
-
+    Args:
+        table: The cells under their headers, with a row for each runner.
+        faults: The faults found so far, which takes any more.
+        length: The race's km, if that is given. Otherwise the table may show it.
+        hints: Overrides for the reading.
+        expected: The race's likely km, which is taken if the times agree with it.
+    """
     source = faults.source
-    hints.check(list(table.columns), source, known, "a distance such as 10km, finish, start, sex, age, status")
-    found, others = checkpoints.find(list(table.columns), hints)
-    if not found:
-        raise InputError(f"{source}: {NO_MATS}")
-    if len(found) > MAX_MATS:
-        raise InputError(f"{source} is over the limit of {MAX_MATS} checkpoints.")
+    found, others = _find_columns(table, source, hints)
     names_first = "name" in others and others["name"][0].position == 0
     table = without_other_rows(table, found[min(found)][0].position, faults, names_first)
     if table.empty:
         raise InputError(f"{source} has a header but no results.")
-
-    parsed = {
-        km: twins.times(table, "half" if km == HALFWAY else label(km), found[km], hints, faults, mat=True)
-        for km in sorted(found)
-    }
-    totals = layouts.parse_totals(table, others.get("total_s", []), faults, hints)
-    words = [times.words for times in (*(times for _, times in parsed.values()), *totals.values())]
-    status = statuses.stated(table, others.get("status", []), words, hints, faults)
-    first = next((times for km, (_, times) in parsed.items() if km > 0), parsed[min(parsed)][1])
-    start, start_column = layouts.start_times(table, others.get("start_s", []), totals.values(), first, faults, hints)
-    faults.check()
-    _mend(parsed, totals, table.index, source)
+    parsed, totals, status, start, start_column = _parse(table, found, others, faults, hints)
 
     implied = None
     if HALFWAY in parsed:
@@ -140,11 +128,12 @@ def from_table(
         # A last column headed Half Marathon may be the finish of one.
         if totals or max(parsed) > half or not checkpoints.names_half_marathon(parsed[HALFWAY][0].header):
             expected = implied = 2 * half
-        parsed.setdefault(next((km for km in parsed if abs(km - half) < 0.005 * half), half), parsed.pop(HALFWAY))
+        same_mat = next((km for km in parsed if abs(km - half) < 0.005 * half), half)
+        parsed.setdefault(same_mat, parsed.pop(HALFWAY))
+
     mats = {km: parsed[km][0] for km in sorted(parsed)}
     km = np.array([*mats])
     reading, seconds = _elapsed(table, [*mats.values()], [parsed.pop(km)[1] for km in mats], km, start, faults, hints)
-    del first, words
     taken = {label(km): column for km, column in mats.items()}
     taken |= {"start": start_column} if start_column and reading.layout == "clock" else {}
     if length and km[-1] > length * (1 + _AT_FINISH):
@@ -152,6 +141,7 @@ def from_table(
             f"{source} has a checkpoint at {km[-1]:g} km, past the race's {length:g} km. Check `distance=...`."
         )
 
+    # The finish becomes the last mat, unless it is one already.
     unfinished = bool(totals) and all(np.isnan(total.values).all() for total in totals.values())
     totals = {column: total for column, total in totals.items() if not np.isnan(total.values).all()}
     if length is None and expected and abs(km[-1] / expected - 1) < _AT_FINISH:
@@ -159,28 +149,64 @@ def from_table(
     if totals and not (length and km[-1] > length * (1 - _AT_FINISH)):
         column, finish, length = _finish(totals, seconds, km, start, reading, source, length, expected)
         if km[-1] < length * (1 - _AT_FINISH):
-            km, seconds, taken[label(length)] = np.append(km, length), np.vstack([seconds, finish]), column
+            km, seconds = np.append(km, length), np.vstack([seconds, finish])
+            taken[label(length)] = column
     elif length and km[-1] < length * (1 - _AT_FINISH):
         km, seconds = np.append(km, length), np.vstack([seconds, np.full(len(table), np.nan)])
-        taken |= {
-            label(length): column
-            for column in others.get("total_s", [])[:1]
-            if table.iloc[:, column.position].isna().all()
-        }
-    if mending.sections(table, np.fmax.reduce(seconds)) is not None:
+        if "total_s" in others and table.iloc[:, others["total_s"][0].position].isna().all():
+            taken[label(length)] = others["total_s"][0]
+    if repairs.sections(table, np.fmax.reduce(seconds)) is not None:
         raise InputError(f"{source} holds races of different lengths, one below the other. Save each as its own file.")
 
-    (sex, sex_column), (age, age_column) = (
-        people.sexes(table, others.get("sex", [])),
-        people.ages(table, others.get("age", [])),
-    )
+    sex, sex_column = people.sexes(table, others.get("sex", []))
+    age, age_column = people.ages(table, others.get("age", []))
     taken |= {name: column for name, column in (("sex", sex_column), ("age", age_column)) if column}
     taken |= {name: others[name][-1 if name == "status" else 0] for name in ("bib", "name", "status") if name in others}
     layouts.forget_unused(totals, taken.values(), faults)
-    layouts.account(table, source, taken, itertools.chain(*found.values()), reading, hints)
+    layouts.log_columns(table, source, taken, itertools.chain(*found.values()), reading, hints)
     faults.report()
     length = length and float(km[-1])
     return Splits(table, source, km, seconds, length, implied, unfinished, sex, age, taken, status, faults)
+
+
+def _find_columns(
+    table: pd.DataFrame, source: str, hints: Hints
+) -> tuple[dict[float, list[Column]], dict[str, list[Column]]]:
+    """Return the columns for each mat by its km, and the other columns by their tidy names."""
+
+    def known(role: str) -> bool:
+        return any(checkpoints.find([role], Hints()))
+
+    hints.check(list(table.columns), source, known, "a distance such as 10km, finish, start, sex, age, status")
+    mats, others = checkpoints.find(list(table.columns), hints)
+    if not mats:
+        raise InputError(f"{source}: {NO_MATS}")
+    if len(mats) > MAX_MATS:
+        raise InputError(f"{source} is over the limit of {MAX_MATS} checkpoints.")
+    return mats, others
+
+
+def _parse(
+    table: pd.DataFrame, mats: dict[float, list[Column]], others: dict[str, list[Column]], faults: Faults, hints: Hints
+) -> tuple[dict[float, tuple[Column, durations.Times]], dict[Column, durations.Times], Any, Any, Column | None]:
+    """Parse and repair the cells of the columns that `_find_columns` gives.
+
+    Returns:
+        Each mat's column and times; the times of each column that may be the finish; the stated statuses [row]; and the
+        start times [row] and their column, each None if there is none.
+    """
+    parsed = {
+        km: duplicates.times(table, "half" if km == HALFWAY else label(km), mats[km], hints, faults, mat=True)
+        for km in sorted(mats)
+    }
+    totals = layouts.parse_totals(table, others.get("total_s", []), faults, hints)
+    words = [times.words for _, times in parsed.values()] + [times.words for times in totals.values()]
+    status = statuses.stated(table, others.get("status", []), words, hints, faults)
+    first = next((times for km, (_, times) in parsed.items() if km > 0), parsed[min(parsed)][1])
+    start, start_column = layouts.start_times(table, others.get("start_s", []), totals.values(), first, faults, hints)
+    faults.check()
+    _repair(parsed, totals, table.index, faults.source)
+    return parsed, totals, status, start, start_column
 
 
 def concatenate(parts: Sequence[Splits], expected: float | None) -> Splits:
@@ -195,7 +221,7 @@ def concatenate(parts: Sequence[Splits], expected: float | None) -> Splits:
     return replace(joined, implied=implied, unfinished=all(part.unfinished for part in parts))
 
 
-def _mend(
+def _repair(
     mats: dict[float, tuple[Column, durations.Times]],
     totals: dict[Column, durations.Times],
     index: pd.Index,
@@ -206,9 +232,9 @@ def _mend(
     if written:
         finishes = [times.values for column, times in totals.items() if not (times.bare or column.unit)]
         km = np.array([*written])
-        spreadsheet.mend_splits([*written.values(), *finishes], np.pad(km, (0, len(finishes)), "edge"), index, source)
+        spreadsheet.repair_splits([*written.values(), *finishes], np.pad(km, (0, len(finishes)), "edge"), index, source)
         if len(written) == len(mats):
-            spreadsheet.mend_elapsed([*written.values()], km, index, source)
+            spreadsheet.repair_elapsed([*written.values()], km, index, source)
 
 
 def _elapsed(
@@ -220,7 +246,7 @@ def _elapsed(
     faults: Faults,
     hints: Hints,
 ) -> tuple[layouts.Reading, Floats]:
-    """How the `times` of these columns at rising `km` are meant, and the elapsed seconds [mat, runner] they give."""
+    """Return how the `times` of these columns at rising `km` are meant, and their elapsed seconds [mat, runner]."""
     reading = split_layout.choose(times, km, start, faults.source, hints)
     seconds = split_layout.apply(times, start, reading)
     if reading.unit and layouts.contradicted(table, columns[0], seconds[0]):
@@ -242,7 +268,7 @@ def _finish(
     length: float | None,
     expected: float | None,
 ) -> tuple[Column, Floats, float]:
-    """The first column that can hold the finish, its elapsed seconds, and the race's length."""
+    """Return the first column that can hold the finish, its elapsed seconds, and the race's length."""
     for column, total in totals.items():
         if found := split_layout.finish_times(total, seconds, km, start, reading, length):
             finish, suggested = found

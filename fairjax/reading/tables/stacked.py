@@ -17,14 +17,15 @@ _DISTANCES = {"km": "km", "distance km": "km", "split km": "km", "mile": "mi", "
 
 
 def allowing(header: Header) -> Header:
-    """This header, or the header of a row for each split, which must outscore the splits' names in the rows below."""
+    """Extend a header to tables with a row for each split, whose own must outscore the splits' names below it."""
     return header._replace(score=lambda row: header.score(row) or 1e6 * (_find(row) is not None))
 
 
 def widen(table: pd.DataFrame, faults: Faults) -> pd.DataFrame:
-    """A column of times for each split, beside the columns that say something of the athlete alone.
+    """Pivot a table with a row for each split to one with a column of times for each split.
 
-    Each athlete keeps the number of their first row. A table of any other shape comes back as it is.
+    Each athlete keeps the number of their first row, and the columns that are constant for them. A table of any other
+    shape comes back as it is.
     """
     if (found := _find(list(table.columns))) is None:
         return table
@@ -59,7 +60,7 @@ def widen(table: pd.DataFrame, faults: Faults) -> pd.DataFrame:
 
 
 def _find(headers: Sequence[object]) -> tuple[Column, Column] | None:
-    """The columns that name the split and hold its time, if there are such and one that names the athlete."""
+    """Return the columns that name the split and hold its time, if there are such and one that names the athlete."""
     headings = [vocabulary.heading(str(header)) for header in headers]
     split = next((i for i, word in enumerate(headings) if word in vocabulary.SPLIT_NAMES | _DISTANCES.keys()), None)
     if split is None or not people.naming(headers):

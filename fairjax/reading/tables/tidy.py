@@ -12,7 +12,7 @@ _NOT_LEGS = ("t1_s", "t2_s", "total_s")
 
 
 def leg_names(columns: Iterable[str]) -> list[str]:
-    """The legs among a tidy frame's columns: swim, bike and run in that order or, if there are others, as they come."""
+    """Return the legs among a tidy frame's columns: swim, bike and run or, if there are others, all as they come."""
     names = list(map(str, columns))
     timed = [name.removesuffix("_s") for name in names if name.endswith("_s") and name not in _NOT_LEGS]
     others = [leg for leg in timed if leg not in _TRIATHLON and f"{leg}_km" in names]
@@ -20,13 +20,16 @@ def leg_names(columns: Iterable[str]) -> list[str]:
 
 
 def sport(leg: str) -> str:
-    """What a leg is a leg of: `run` for `run2` and `run_1`."""
+    """Return the sport of a leg: `run` for `run2` and `run_1`."""
     bare = leg.rstrip("0123456789_ ")
     return vocabulary.LEGS.get(vocabulary.plain(bare), bare)
 
 
 def passed_through(table: pd.DataFrame, used: Collection[int], taken: Collection[str]) -> dict[str, Any]:
-    """The columns at other positions, as typed. One whose header is blank, repeated or `taken` gets its number."""
+    """Return the columns at other positions, as typed.
+
+    One whose header is blank, repeated or `taken` gets its number.
+    """
     others: dict[str, Any] = {}
     for position, (header, values) in enumerate(table.items()):
         label = str(header).strip()
@@ -37,7 +40,7 @@ def passed_through(table: pd.DataFrame, used: Collection[int], taken: Collection
 
 
 def arranged(frame: pd.DataFrame) -> pd.DataFrame:
-    """The columns in their standard order: labels, those passed through, status, distances, times."""
+    """Return the columns in their standard order: labels, those passed through, status, distances, times."""
     legs = leg_names(frame)
     times = [f"{leg}_s" for leg in legs]
     times = [times[0], "t1_s", times[1], "t2_s", *times[2:], "total_s"]

@@ -1,4 +1,4 @@
-"""Faults of real triathlon results that the total reveals. Each mend is logged with its rows."""
+"""Faults of real triathlon results that the total reveals. Each repair is logged with its rows."""
 
 import logging
 from typing import Any
@@ -20,8 +20,8 @@ _SHARES = {"swim": 0.09, "bike": 0.5, "run": 0.41}
 _log = logging.getLogger("fairjax")
 
 
-def mend(parts: dict[str, Floats], total: Floats | None, index: pd.Index, source: str, written: bool) -> None:
-    """Mend the times in place, or refuse. `written` times are as a timer wrote them, not numbers worked out since."""
+def repair(parts: dict[str, Floats], total: Floats | None, index: pd.Index, source: str, written: bool) -> None:
+    """Repair the times in place, or refuse. `written` times are as a timer wrote them, not numbers worked out since."""
 
     def report(rows: Any, what: str) -> None:
         if rows.any():
@@ -90,7 +90,7 @@ def _unwrap(legs: dict[str, Floats], total: Floats, gap: Floats) -> Any:
 
 
 def sections(table: pd.DataFrame, times: Floats) -> Any:
-    """A name for each row's race, if a file stacks races of different lengths under titles or headers; else None."""
+    """Name each row's race, if a file stacks races of different lengths under titles or headers, or return None."""
     breaks = table.attrs.get("breaks")
     if not breaks:
         return None

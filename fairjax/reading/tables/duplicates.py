@@ -21,10 +21,10 @@ _ROUNDING, _PACE = 1.01, 1.4
 def times(
     table: pd.DataFrame, name: str, columns: Sequence[Column], hints: Hints, faults: Faults, mat: bool = False
 ) -> tuple[Column, Times]:
-    """The one column that holds the times called `name`, and those times, with gaps filled from a twin that agrees.
+    """Choose among the `columns` whose headers all mean `name`, and return that column and its times.
 
-    A twin is passed over if it is blank or a pace. At a `mat`, one that is much shorter is a pace or a segment's time.
-    If twins remain that differ, `faults` gets the refusal.
+    Gaps are filled from a duplicate that agrees. One is passed over if it is blank or a pace. At a `mat`, one that is
+    much shorter is a pace or a segment's time. If columns remain that differ, `faults` gets the refusal.
     """
     parsed = {each: durations.parse(table.iloc[:, each.position], each, faults, hints.unit) for each in columns}
     if len(columns) == 1:
@@ -38,18 +38,18 @@ def times(
     best, *others = sorted(columns, key=preference)
     values, words = parsed[best].values, parsed[best].words
     for other in others:
-        twin = parsed[other]
-        if (same := _agreeing(values, twin)) is not None:
+        duplicate = parsed[other]
+        if (same := _agreeing(values, duplicate)) is not None:
             values = np.where(np.isnan(values), same, values)
-        elif preference(other)[:3] == preference(best)[:3] and not _is_pace(twin.values, values, mat):
+        elif preference(other)[:3] == preference(best)[:3] and not _is_pace(duplicate.values, values, mat):
             faults.refuse(_question(name, *sorted((best, other))))
-        words = np.maximum(words, twin.words)
+        words = np.maximum(words, duplicate.words)
         faults.forget(other.position)
     return best, parsed[best]._replace(values=values, words=words)
 
 
 def cells(table: pd.DataFrame, name: str, columns: Sequence[Column], faults: Faults) -> Column:
-    """The one column for something other than a time, passing over twins that are blank or the same."""
+    """Return the one column for something other than a time, passing over duplicates that are blank or the same."""
     filled = [column for column in columns if table.iloc[:, column.position].notna().any()]
     best, *others = filled or columns[:1]
     for other in others:
@@ -66,18 +66,18 @@ def _question(name: str, first: Column, second: Column) -> str:
     )
 
 
-def _agreeing(values: Floats, twin: Times) -> Any:
-    """The twin's times, if in some unit they are these nearly wherever both have one; otherwise None."""
-    for unit in layouts.UNITS if twin.bare else [None]:
-        other = twin.seconds(unit)
+def _agreeing(values: Floats, duplicate: Times) -> Any:
+    """Return the duplicate's times, if in some unit they are these nearly wherever both have one, or otherwise None."""
+    for unit in layouts.UNITS if duplicate.bare else [None]:
+        other = duplicate.seconds(unit)
         both = ~np.isnan(values + other)
-        if (both.any() or not twin.bare) and layouts.most(np.abs(other - values) <= _ROUNDING, both, 0.95):
+        if (both.any() or not duplicate.bare) and layouts.most(np.abs(other - values) <= _ROUNDING, both, 0.95):
             return other
     return None
 
 
 def _is_pace(shorter: Floats, longer: Floats, mat: bool) -> bool:
-    """Whether the first times are the second divided by a distance."""
+    """Return whether the first times are the second divided by a distance."""
     ratios = (longer / shorter)[~np.isnan(longer + shorter)]
     if not len(ratios):
         return False
