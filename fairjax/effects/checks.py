@@ -19,7 +19,7 @@ _EXACT = 1e-4
 
 
 def positive_scale(scale: float) -> float:
-    """A factor for the priors' scales."""
+    """Check a factor for the priors' scales, and return it as a float."""
     if not isinstance(scale, Real) or not 1e-3 <= scale <= 1e3:
         raise InputError(f"A prior's scale must be a number from 0.001 to 1,000; got {scale!r}.")
     return float(scale)
@@ -84,7 +84,17 @@ def require_noise(design: Design, sd: Floats) -> None:
 
 
 def choose_terms(name: str, model: Specification, observed: Observations, columns: Columns, slopes: bool) -> list[str]:
-    """The model's terms. The default leaves out those that the table has no levels for; a paper's model cannot."""
+    """Return the terms to fit.
+
+    The default leaves out those that the table has no levels for. For a paper's model that is an error.
+
+    Args:
+        name: The model's name, for messages.
+        model: Its specification.
+        observed: The complete rows.
+        columns: The column that has each role.
+        slopes: Whether the effect may vary between athletes and between courses.
+    """
     levels = {factor: len(observed.labels[factor]) for factor in FACTORS}
     terms, lacking = [term for term in model.terms if slopes or term not in SLOPES], {}
     for term in terms:
@@ -103,13 +113,13 @@ def choose_terms(name: str, model: Specification, observed: Observations, column
 
 
 def both_ways(observed: Observations) -> int:
-    """The number of athletes seen with the treatment and without."""
+    """Return the number of athletes seen with the treatment and without."""
     results, treated = observed.seen("athlete")
     return int(((treated > 0) & (treated < results)).sum())
 
 
 def cautions(model: Specification, observed: Observations, terms: Sequence[str]) -> list[str]:
-    """What limits the answer, in plain words."""
+    """Return a sentence for each thing that limits the answer of a fit with these `terms`."""
     found, compared, levels = [], both_ways(observed), {factor: len(observed.labels[factor]) for factor in FACTORS}
     if compared < min(_FEW_ATHLETES, levels["athlete"]):
         found.append(

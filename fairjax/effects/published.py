@@ -13,28 +13,29 @@ _MAX_POOLED = 4_000_000
 
 
 def deviance(draws: Draws) -> dict[str, float]:
-    """The mean deviance given all effects, and DIC, which adds the effective number of parameters to it."""
+    """Return the mean deviance given all effects, the effective number of parameters, and their sum, which is DIC."""
     response, sd = draws.design.response, draws.sd("resid")
 
-    def work(numbers: Integers, means: Floats) -> tuple[float, float]:
+    def sums_of_squares(numbers: Integers, means: Floats) -> tuple[float, float]:
         means -= response[numbers, None]
         return np.einsum("rd,rd->d", means, means) @ sd**-2 / len(sd), np.sum(means.mean(axis=1) ** 2)
 
-    scaled, at_means = np.sum(draws.over_rows(draws.design.observed, work), axis=0)
+    scaled, at_means = np.sum(draws.over_rows(draws.design.observed, sums_of_squares), axis=0)
     mean = len(response) * np.log(2 * np.pi * sd**2).mean() + scaled
     penalty = mean - len(response) * np.log(2 * np.pi * sd.mean() ** 2) - at_means / sd.mean() ** 2
     return {"mean_deviance": float(mean), "effective_parameters": float(penalty), "dic": float(mean + penalty)}
 
 
 def pooled_table(draws: Draws, parameters: dict[str, Floats], level: float) -> pd.DataFrame:
-    """Alpha and beta; all draws of all levels of each term together; and the predicted change, in minutes.
+    """Tabulate alpha and beta, the pooled draws of all levels of each term, and the predicted change, in minutes.
 
     The change is one result's, with the two slope precisions at their posterior means and one residual added.
+    `parameters` holds the draws [chain, draw] by name, and `level` is the probability inside the intervals.
     """
     design, random = draws.design, draws.random(3)
     step = -(-len(draws) * len(design.observed.labels["athlete"]) // _MAX_POOLED)
-    own = np.concatenate(draws.over_athletes(lambda _, own: own[..., ::step].copy()), axis=1)
-    levels = {"athlete": own[0], "athlete_slope": own[1]} | {
+    athletes = np.concatenate(draws.over_athletes(lambda _, athletes: athletes[..., ::step].copy()), axis=1)
+    levels = {"athlete": athletes[0], "athlete_slope": athletes[1]} | {
         name: draws.effects[name].T[:, ::step] for name in list(design.spans)[1:]
     }
     rows = {name: parameters[name] for name in ("alpha", "beta")}

@@ -16,7 +16,7 @@ _MOST_LISTED = 12
 
 
 def as_list(control: str | Sequence[str] | None, treated: str | None) -> list[str]:
-    """The `control` argument as a list of names."""
+    """Check the argument `control` against `treated`, and return it as a list of names."""
     names = [] if control is None else [*map(str, control if isinstance(control, list | tuple) else [control])]
     if names and treated is None:
         raise InputError("`control=...` needs `treated=...`, the value that it is compared with.")
@@ -26,7 +26,7 @@ def as_list(control: str | Sequence[str] | None, treated: str | None) -> list[st
 
 
 def levels(values: pd.Series) -> Any:
-    """Each row's treatment as a label; missing where it is not known. `None` is a treatment: that of having none."""
+    """Return each row's treatment as a label, which is missing if unknown. The word `None` is a treatment."""
     codes, distinct = pd.factorize(named.labels(values))
     unknown = vocabulary.UNKNOWN - {"none"}
     return pd.array([*(None if vocabulary.plain(name) in unknown else name for name in distinct), None], "str").take(
@@ -35,14 +35,17 @@ def levels(values: pd.Series) -> Any:
 
 
 def coded(names: Any, treated: str, control: Sequence[str]) -> Floats:
-    """1 for the treated rows, 0 for the controls and NaN for the rest. With no `control`, any other name is one."""
+    """Code the `names` [row] as 1 if treated, 0 if a control, and otherwise NaN. With no `control`, all others are."""
     places = named.positions(pd.Series(names), [treated, *control])
     controls = places > 0 if control else pd.notna(names)
     return np.select([places == 0, controls], [1.0, 0.0], np.nan)
 
 
 def controls(names: pd.Series, column: str, treated: str, control: Sequence[str]) -> list[str]:
-    """The names that `treated` is compared with: those in `control`, or else the only other one among `names`."""
+    """Return the names that `treated` is compared with: those in `control`, or else the only other one.
+
+    `names` [row] are the treatments in the data, and `column` is their header, for messages.
+    """
     counts = names.value_counts()
     keys = named.keys(counts.index.to_series())
     # Spellings of one name are counted together, under the commonest.

@@ -5,7 +5,14 @@ import pandas as pd
 
 
 def example_times(runners: int = 60, races: int = 8, *, turnout: float = 0.45, seed: int = 0) -> pd.DataFrame:
-    """Invented runners, each of whom enters a share `turnout` of the races. `true_s` is a usual day's time."""
+    """Simulate a club's results, with the columns `runner`, `race`, `time_s` and `true_s`, which has no residual.
+
+    Args:
+        runners: The number of runners.
+        races: The number of races.
+        turnout: The probability that a runner enters a race.
+        seed: The random seed.
+    """
     random = np.random.default_rng(seed)
     usual = 2400 * np.exp(0.17 * random.standard_normal((runners, 1)) + 0.4 * random.standard_normal(races))
     runner, race = np.nonzero(random.random(usual.shape) < turnout)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ _log = logging.getLogger("fairjax")
 
 
 class Field(NamedTuple):
-    """One race's usable finishers: their positions in the frame, and their times [athlete, leg]."""
+    """One race's usable finishers: its `km` [leg], their `rows` in the frame, and their `minutes` [athlete, leg]."""
 
     name: str
     event: str
@@ -57,92 +58,166 @@ class Cleaned(NamedTuple):
     outliers: list[str]
 
 
+@dataclass
+class _Screen:
+    """What has been set aside so far, in order of precedence.
+
+    Attributes:
+        race: The number of each row's race [row].
+        wanted: A mask [race] of the races with a finisher in the subset. Only these are reported on.
+        rows: For each reason, a mask [row] of the rows that it applies to.
+        races: For each reason that sets races aside whole, a mask [race] of those.
+        cautions: What limits the answer, in words.
+    """
+
+    race: Integers
+    wanted: Any
+    rows: dict[str, Any]
+    races: dict[str, Any]
+    cautions: list[str]
+
+    def kept(self) -> Any:
+        """Return a mask [row] of the rows that no reason applies to yet."""
+        return screening.passing(self.rows)
+
+    def set_races_aside(self, reason: str, races: Any) -> None:
+        """Set aside every row of the races in a mask [race]."""
+        self.races[reason], self.rows[reason] = races, races[self.race]
+
+
 def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assisted: bool = False) -> Cleaned:
-    """Sort a tidy frame into races. A race is the rows that share a `race` and their distances."""
+    """Sort a tidy frame into races. A race is the rows that share a `race` and their distances.
+
+    Args:
+        frame: The tidy frame, with a row for each athlete.
+        subset: The rows to fit, by the values of columns.
+        screen: Whether to set aside implausible times and races. Non-finishers and incomplete rows always are.
+        keep_assisted: Whether a race with a shortened or assisted leg is kept, with a caution.
+    """
     require_distances(frame)
     race, names, events = _races(frame)
-    cancelled = _cancelled(frame, race)
     chosen = subsets.matches(frame, subset)
     wanted = np.bincount(race, chosen & frame["status"].isin(["finished"]).to_numpy()) > 0
-    gone = [leg for leg in cancelled if wanted.any() and cancelled[leg][wanted].all()]
-    cautions = [f"The {leg} was cancelled or not timed, and is left out." for leg in gone]
-    if len(cancelled) - len(gone) < 2:
-        raise InputError(f"Fewer than two legs were timed: most finishers have no time for the {' or '.join(gone)}.")
-    frame = frame.drop(columns=[f"{leg}_{unit}" for leg in gone for unit in ("s", "km")])
+    found = _Screen(race, wanted, {"outside the subset": np.zeros(len(frame), bool)}, {}, [])
+    frame, cancelled = _without_cancelled_legs(frame, found)
     legs = leg_names(frame)
-    minutes, km = (frame[[f"{leg}_{unit}" for leg in legs]].to_numpy() for unit in ("s", "km"))
-    minutes = minutes / 60
+    minutes = frame[[f"{leg}_s" for leg in legs]].to_numpy() / 60
+    km = frame[[f"{leg}_km" for leg in legs]].to_numpy()
 
     reasons = screening.reasons(frame, screen, subset)
-    whole = {f"{leg} cancelled, untimed or far too short": cancelled[leg] for leg in legs}
-    reasons = (
-        {"did not finish": reasons.pop("did not finish")} | {why: flag[race] for why, flag in whole.items()} | reasons
-    )
+    found.rows["did not finish"] = reasons.pop("did not finish")
+    for leg in legs:
+        found.set_races_aside(f"{leg} cancelled, untimed or far too short", cancelled[leg])
+    found.rows |= reasons
 
-    def kept() -> Any:
-        return screening.passing(reasons)
+    # A course is judged by its whole field, so the subset is applied only after that.
+    excess = _by_race(np.log(km * 60 / np.abs(minutes) / _typical_speeds(legs, km)), race, found.kept())
+    wrong_length = _screen_lengths(found, excess, legs, km, minutes, screen)
+    marked_elite = subsets.marked_elite(frame)
+    elite_race = ((_in_most_legs(excess) > _ELITE) & ~wrong_length) | (np.bincount(race, ~marked_elite) == 0)
+    if screen:
+        _screen_assisted_legs(found, excess, legs, elite_race, keep_assisted)
+    found.rows["outside the subset"] = ~chosen
 
-    def set_races_aside(why: str, flag: Any) -> None:
-        whole[why], reasons[why] = flag, flag[race]
-
-    excess = _by_race(np.log(km * 60 / np.abs(minutes) / _typical_speeds(legs, km)), race, kept())
-    fast = _in_most_legs(excess) > _ELITE
-    if (misfit := _other_length(excess, minutes, race, kept()) & wanted).any():
-        first = int(misfit.argmax())
-        problem = _misfit_message(
-            excess.iloc[first].to_numpy(), legs, km[race == first][0], minutes[(race == first) & kept()]
-        )
-        if screen and misfit[wanted].all():
-            raise InputError(f"{problem} Check the distances; `screen=False` believes them.")
-        if screen:
-            set_races_aside(_OTHER_LENGTH, misfit)
-        else:
-            cautions.append(problem)
-        fast &= ~misfit
-    marked = subsets.marked_elite(frame)
-    fast = fast | (np.bincount(race, ~marked) == 0)
-    for index, leg in enumerate(legs if screen else []):
-        others = excess.drop(columns=index).mean(axis=1).fillna(0).clip(lower=0)
-        assisted = (excess[index] - others).to_numpy() > np.where(fast, 2 * _ASSISTED, _ASSISTED)
-        if not keep_assisted:
-            set_races_aside(f"{leg} shortened or assisted", assisted)
-        elif (assisted & wanted).any():
-            cautions.append(
-                f"The {leg} is too fast for its distance. Its figures hold for that course or current alone."
-            )
-    reasons = {"outside the subset": ~chosen} | reasons
     if "field" not in map(vocabulary.plain, subset):
-        elite = marked | fast[race]
-        if (kept() & ~elite).any():
-            reasons["elite, among age-group results"] = elite
-            whole["elite, among age-group results"] = np.bincount(race, ~elite) == 0
-        else:
-            cautions.append("This is an elite field, whose times lie far closer together than an age-group field's.")
+        _screen_elites(found, marked_elite | elite_race[race])
     outlying: list[str] = []
     if screen:
-        reasons["a likely timing error"] = _timing_errors(np.log(np.abs(minutes)), race, kept())
-        pooled = len(np.unique(race[kept()])) >= MANY_RACES
-        reasons[outliers.REASON], outlying = screening.outlying(frame, race, kept(), pooled)
-    grouped = pd.DataFrame(minutes[kept()]).groupby(race[kept()])
-    variety = grouped.nunique().min(axis=1).reindex(range(len(names)), fill_value=0)
-    few = (np.bincount(race, kept()) < MIN_FINISHERS) | (variety < 4).to_numpy()
-    set_races_aside(
-        f"under {MIN_FINISHERS} usable finishers, or hardly any different times", few & (variety > 0).to_numpy()
-    )
+        found.rows["a likely timing error"] = _timing_errors(np.log(np.abs(minutes)), race, found.kept())
+        pooled = len(np.unique(race[found.kept()])) >= MANY_RACES
+        found.rows[outliers.REASON], outlying = screening.outlying(frame, race, found.kept(), pooled)
+    _screen_small_races(found, minutes)
 
-    keep, counts = screening.count(reasons)
+    keep, counts = screening.count(found.rows)
     order = np.flatnonzero(keep)[np.argsort(race[keep], kind="stable")]
     parts = np.split(order, np.flatnonzero(np.diff(race[order])) + 1)
     fields = [Field(names[race[rows[0]]], events[race[rows[0]]], km[rows[0]], rows, minutes[rows]) for rows in parts]
-    lost = {names[index]: why for why, flag in reversed(whole.items()) for index in np.flatnonzero(flag & wanted)}
-    for why in dict.fromkeys(lost.values()):
-        listed = [name for name in lost if lost[name] == why]
-        _log.warning("Races set aside (%s): %s%s.", why, ", ".join(listed[:20]), ", ..." * (len(listed) > 20))
-    return Cleaned(legs, fields, counts, lost, cautions, outlying)
+    return Cleaned(legs, fields, counts, _report_races(found, names), found.cautions, outlying)
+
+
+def _without_cancelled_legs(frame: pd.DataFrame, found: _Screen) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Drop the legs that every wanted race lacks. Also return a mask [race] for each leg, of the races that lack it."""
+    cancelled = _cancelled(frame, found.race)
+    gone = [leg for leg in cancelled if found.wanted.any() and cancelled[leg][found.wanted].all()]
+    if len(cancelled) - len(gone) < 2:
+        raise InputError(f"Fewer than two legs were timed: most finishers have no time for the {' or '.join(gone)}.")
+    found.cautions += [f"The {leg} was cancelled or not timed, and is left out." for leg in gone]
+    return frame.drop(columns=[f"{leg}_{unit}" for leg in gone for unit in ("s", "km")]), cancelled
+
+
+def _screen_lengths(
+    found: _Screen, excess: pd.DataFrame, legs: list[str], km: Floats, minutes: Floats, screen: bool
+) -> Any:
+    """Set aside the races whose times do not fit their distances, and return a mask [race] of them.
+
+    `excess` [race, leg] is the median log speed over a typical field's, and `km` and `minutes` are [row, leg]. It is an
+    error if no race fits. Without `screen`, there is only a caution.
+    """
+    kept = found.kept()
+    misfit = _other_length(excess, minutes, found.race, kept) & found.wanted
+    if misfit.any():
+        first = int(misfit.argmax())
+        rows = found.race == first
+        problem = _misfit_message(excess.iloc[first].to_numpy(), legs, km[rows][0], minutes[rows & kept])
+        if not screen:
+            found.cautions.append(problem)
+        elif misfit[found.wanted].all():
+            raise InputError(f"{problem} Check the distances; `screen=False` believes them.")
+        else:
+            found.set_races_aside(_OTHER_LENGTH, misfit)
+    return misfit
+
+
+def _screen_assisted_legs(found: _Screen, excess: pd.DataFrame, legs: list[str], elite: Any, keep: bool) -> None:
+    """Set aside the races with one leg far faster than the others or, with `keep`, caution about them."""
+    for index, leg in enumerate(legs):
+        others = excess.drop(columns=index).mean(axis=1).fillna(0).clip(lower=0)
+        assisted = (excess[index] - others).to_numpy() > np.where(elite, 2 * _ASSISTED, _ASSISTED)
+        if not keep:
+            found.set_races_aside(f"{leg} shortened or assisted", assisted)
+        elif (assisted & found.wanted).any():
+            found.cautions.append(
+                f"The {leg} is too fast for its distance. Its figures hold for that course or current alone."
+            )
+
+
+def _screen_elites(found: _Screen, elite: Any) -> None:
+    """Set aside the rows in the mask `elite` [row], unless they are all that is left."""
+    if (found.kept() & ~elite).any():
+        reason = "elite, among age-group results"
+        found.rows[reason], found.races[reason] = elite, np.bincount(found.race, ~elite) == 0
+    else:
+        found.cautions.append("This is an elite field, whose times lie far closer together than an age-group field's.")
+
+
+def _screen_small_races(found: _Screen, minutes: Floats) -> None:
+    """Set aside the races that are left with few finishers, or with few different `minutes` [row, leg] in some leg."""
+    kept = found.kept()
+    distinct = pd.DataFrame(minutes[kept]).groupby(found.race[kept]).nunique().min(axis=1)
+    distinct = distinct.reindex(range(len(found.wanted)), fill_value=0).to_numpy()
+    small = (np.bincount(found.race, kept) < MIN_FINISHERS) | (distinct < 4)
+    reason = f"under {MIN_FINISHERS} usable finishers, or hardly any different times"
+    found.set_races_aside(reason, small & (distinct > 0))
+
+
+def _report_races(found: _Screen, names: list[str]) -> dict[str, str]:
+    """Log the wanted races that were set aside whole, and return the first reason for each by its name."""
+    reasons = {
+        names[index]: reason
+        for reason, races in reversed(found.races.items())
+        for index in np.flatnonzero(races & found.wanted)
+    }
+    for reason in dict.fromkeys(reasons.values()):
+        listed = [name for name in reasons if reasons[name] == reason]
+        _log.warning("Races set aside (%s): %s%s.", reason, ", ".join(listed[:20]), ", ..." * (len(listed) > 20))
+    return reasons
 
 
 def _races(frame: pd.DataFrame) -> tuple[Integers, list[str], list[str]]:
-    """Each row's race, and each race's name and event. With no `event` column, an event is a name less its year."""
+    """Return each row's race number [row], and each race's name and event.
+
+    With no `event` column, an event is a race's name less its year.
+    """
     distances = [f"{leg}_km" for leg in leg_names(frame)]
     labels = [named.keys(frame[name]).array for name in frame.columns.intersection(["race", "year"])]
     race = frame.groupby([*labels, *distances], dropna=False, sort=False).ngroup()
@@ -159,24 +234,25 @@ def _races(frame: pd.DataFrame) -> tuple[Integers, list[str], list[str]]:
 
 
 def _cancelled(frame: pd.DataFrame, race: Integers) -> dict[str, Any]:
-    """For each leg, the races in which most finishers have no possible time for it."""
+    """Return for each leg a mask [race] of the races in which most finishers have no possible time for it."""
     finished = frame["status"].isin(["finished"]).to_numpy()
     lacking = {leg: frame[f"{leg}_s"].isna().to_numpy() | impossible_speed(frame, leg) for leg in leg_names(frame)}
     return {leg: 2 * np.bincount(race, finished & rows) > np.bincount(race, finished) for leg, rows in lacking.items()}
 
 
 def _typical_speeds(legs: list[str], km: Floats) -> Floats:
+    """Return a typical age-group field's median km/h over these distances [row, leg], or NaN for another sport."""
     speed, at, power, most = np.array([_TYPICAL_KMH.get(sport(leg), [np.nan] * 4) for leg in legs]).T
     return np.minimum(speed * (km / at) ** power, most)
 
 
 def _in_most_legs(excess: pd.DataFrame) -> Floats:
-    """The median [race] over legs; NaN where under two legs have a typical speed."""
+    """Return the median [race] of `excess` [race, leg], or NaN where under two legs have a typical speed."""
     return excess.median(axis=1).where(excess.count(axis=1) > 1).to_numpy()
 
 
 def _other_length(excess: pd.DataFrame, minutes: Floats, race: Integers, keep: Any) -> Any:
-    """The races whose `excess` [race, leg] of log speed, over a typical field's, shows a course of another length."""
+    """Mark the races whose `excess` [race, leg] of log speed, over a typical field's, shows another length."""
     overall = _in_most_legs(excess)
     # A current can speed up one leg, but nothing slows a whole field in one leg as much as a wrong distance does.
     wrong = (overall < _TOO_SLOW) | (overall > _TOO_FAST) | (excess.min(axis=1).to_numpy() < _TOO_SLOW_LEG)
@@ -200,12 +276,15 @@ def _misfit_message(excess: Floats, legs: list[str], km: Floats, minutes: Floats
 
 
 def _by_race(values: Floats, race: Integers, keep: Any) -> pd.DataFrame:
-    """The medians [race, leg] of the rows kept."""
+    """Return the medians [race, leg] of `values` [row, leg], over the rows in the mask `keep`."""
     return pd.DataFrame(values[keep]).groupby(race[keep]).median().reindex(range(race.max() + 1))
 
 
 def _timing_errors(logs: Floats, race: Integers, keep: Any) -> Any:
-    """The rows with a time far from both the field's and the athlete's own other legs. Slowness in all is no error."""
+    """Mark the rows with a log time [row, leg] far from both the field's and the athlete's own other legs.
+
+    To be slow in every leg is no error.
+    """
 
     def scores(values: Floats) -> tuple[Floats, Floats]:
         offset = values - _by_race(values, race, keep).to_numpy()[race]
