@@ -33,9 +33,11 @@ _MOST_NAMED = 3
 
 
 def resolve(source: Any) -> Resolved:
-    """Return a path or a pandas frame unchanged, and convert any other table to a pandas frame."""
-    if isinstance(source, str | os.PathLike | pd.DataFrame):
+    """Return a path unchanged, and any table as a pandas frame with pandas' own column types."""
+    if isinstance(source, str | os.PathLike):
         return source
+    if isinstance(source, pd.DataFrame):
+        return _without_arrow_types(source)
     kind = type(source).__name__
     table = source.collect() if hasattr(type(source), "collect") else source
     if not hasattr(table, "__arrow_c_stream__"):
@@ -86,6 +88,15 @@ def stack(frames: Sequence[pd.DataFrame], sources: Sequence[Resolved]) -> pd.Dat
         frame.set_axis(frame.index.astype(str) + f" of {name}") for frame, name in zip(frames, names, strict=True)
     ]
     return pd.concat(labelled)
+
+
+def _without_arrow_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """Convert the columns of a frame made with `dtype_backend="pyarrow"`, as those of an Arrow table are converted."""
+    positions = [position for position, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.ArrowDtype)]
+    converted = frame.copy(deep=False) if positions else frame
+    for position in positions:
+        converted.isetitem(position, pa.table({"cells": frame.iloc[:, position].array}).to_pandas()["cells"].array)
+    return converted
 
 
 def _path(source: Resolved) -> str:

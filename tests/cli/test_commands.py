@@ -83,7 +83,7 @@ def test_an_unconverged_fit_exits_3_with_no_answer(run):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("fair results.csv", "exactly one of anchor"),
+        ("fair results.csv", "exactly one of --anchor"),
         ("fair results.csv --anchor 10km", "NAME=VALUE"),
         ("fair results.csv --anchor run=10", "not a distance"),
         ("fair results.csv --total 2:30", "not a duration"),

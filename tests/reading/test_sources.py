@@ -21,6 +21,7 @@ KINDS = {
     "lazy": lambda frame: pl.from_pandas(frame).lazy(),
     "arrow": pa.Table.from_pandas,
     "stream": lambda frame: pa.Table.from_pandas(frame).to_reader(),
+    "backed by arrow": lambda frame: pl.from_pandas(frame).to_pandas(use_pyarrow_extension_array=True),
     "list": lambda frame: [pl.from_pandas(frame)],
 }
 kinds = pytest.mark.parametrize("convert", KINDS.values(), ids=KINDS)
@@ -49,6 +50,14 @@ def test_durations_and_nulls_are_read_alike(convert):
     assert found["status"].tolist() == ["finished", "dnf", "dns"]
     assert_frame_equal(found, fj.read_results(frame, COURSE))
     assert found.attrs == {}
+
+
+@pytest.mark.parametrize("name", ["legs/cumulative.csv", "splits/organiser_export.csv"])
+def test_a_file_reads_as_the_tables_that_other_libraries_make_of_it(name):
+    distances = COURSE if name.startswith("legs") else None
+    expected = fj.read_results(FILES / name, distances).filter(regex="(_s|km|status)$")
+    for table in (pl.scan_csv(FILES / name), pd.read_csv(FILES / name, dtype_backend="pyarrow")):
+        assert_frame_equal(fj.read_results(table, distances)[expected.columns], expected)
 
 
 def test_a_tidy_frame_reads_as_itself_and_keeps_its_source():
