@@ -83,6 +83,7 @@ class Planner:
         study, model, random = self.study, self._models[job.cell], job.random(self.study.seed)
         results, truth, own = self.replicate(job)
         settings = {**self._settings[job.cell], **own}
+        plan: Any
         if model == "custom":
             data = self._custom_data(job, resampling.by_row(results, random) if study.resample else results)
             plan = custom.plan(self.target(job.group, job.cell), data)

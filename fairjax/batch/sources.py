@@ -40,7 +40,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
 def check(study: Study, settings: Mapping[str, Any]) -> str:
     """Refuse settings that would fail every fit. Gives the model."""
     keywords = inspect.signature(fairjax.sample if study.model else getattr(fairjax, study.question).fit).parameters
-    fixed = {"results", "seed", "progress", "by", "hints", *["model", "data"] * bool(study.model)}
+    fixed = {"results", "seed", "progress", "by", "hints", "distances", *["model", "data"] * bool(study.model)}
     for name, value in settings.items():
         require_choice("A setting of the fit", name, sorted(keywords.keys() - fixed))
         kind, words = _KINDS.get(name, (str, "a name"))

@@ -18,7 +18,7 @@ from fairjax.reading import screening
 from fairjax.reading.cells import statuses
 from fairjax.reading.faults import FRAME, some_rows
 from fairjax.reading.hints import NO_HINTS, Hints
-from fairjax.reading.table import Source
+from fairjax.reading.sources import Sources
 from fairjax.reading.tables import named
 from fairjax.reading.tables.club import read_club
 
@@ -28,7 +28,7 @@ _MOST_LISTED = 20
 
 
 def fit(
-    times: Source,
+    times: Sources,
     model: str = "default",
     *,
     screen: bool = True,
@@ -43,8 +43,8 @@ def fit(
     """Fit log time = runner + race to a club's results.
 
     Args:
-        times: A file or DataFrame with the columns `runner`, `race` and `time_s` or `time`; or a sheet with a row for
-            each runner and a column for each race.
+        times: A file or table with the columns `runner`, `race` and `time_s` or `time`; or a sheet with a row for
+            each runner and a column for each race; or a list of these, whose rows are taken together.
         model: `default`, which shrinks runners towards the club and discounts their bad days, or `published`, which
             is least squares.
         screen: Whether to set aside times over 4 times their race's median, or under a quarter of it.
@@ -72,13 +72,13 @@ def fit(
         if results.freedom() < 2:
             raise InputError(
                 f"{source}: too few runners have run more than one race to tell how much a time varies. Add results, "
-                "or use --model published, which needs no such measure."
+                'or use `model="published"`, which needs no such measure.'
             )
         observed["pseudo_time_s"] = results.pseudo_seconds()
         if Results(results.runner, results.race, observed["pseudo_time_s"]).fits_exactly():
             raise InputError(
                 f"{source}: nearly every time follows exactly from the runner's others, so nothing shows how much a "
-                "time varies. Check that no race is a copy of another, or use --model published."
+                'time varies. Check that no race is a copy of another, or use `model="published"`.'
             )
         groups, sampling = posterior.sample(
             posterior.design(results, observed["pseudo_time_s"], coords), options, backend is None

@@ -94,13 +94,13 @@ def fit_proposal(positions: Array, log_density: Array, weights: Array) -> tuple[
     whitening = inverse_root(product(centred.T * capped[None], centred))
     scale = Root(whitening.inverse.T, whitening.matrix.T, -whitening.log_determinant)
 
-    def regress(scale: Root, with_products: Array) -> tuple[Root, tuple[Array, Array]]:
+    def regress(scale: Root, with_products: Array) -> tuple[Root, Any]:
         knots, splines, remaining = _regress(product(scale.inverse, centred.T), log_density, capped, with_products)
         return scale.times(symmetric_power(remaining, -0.5, least=0.25)), (knots, splines)
 
     # The coefficients of products show what correlation the noisy moments left, and turning the axes removes it.
-    scale, (knots, splines) = lax.scan(regress, scale, jnp.array([1, 0], positions.dtype))
-    histograms = _histograms(knots[1], splines[1])
+    scale, fitted = lax.scan(regress, scale, jnp.array([1, 0], positions.dtype))
+    histograms = _histograms(fitted[0][1], fitted[1][1])
 
     def variance(defensive_weight: Array) -> Array:
         ratios = jnp.exp(log_density - Proposal(origin, scale, defensive_weight, *histograms).log_density(positions))

@@ -1,6 +1,7 @@
 """From earlier years' splits to a fit."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,7 +22,7 @@ from fairjax.reading import parse_distance, read_splits
 from fairjax.reading.cells.units import MARATHON_KM
 from fairjax.reading.faults import FRAME
 from fairjax.reading.hints import NO_HINTS, Hints
-from fairjax.reading.table import Source
+from fairjax.reading.sources import Source
 from fairjax.reading.tables.splits import Splits
 
 History = Source | Splits | Sequence[Source | Splits]
@@ -39,8 +40,9 @@ def fit(
     """Learn from the finishers of earlier races how runners go on from their splits.
 
     Args:
-        history: A file or DataFrame of splits, or a list of them, whose checkpoints may differ. With none, the default
-            is the fit that ships for a marathon or a half, and `split-ratio` has the paper's constants.
+        history: A file or a pandas, Polars or Arrow table of splits, or a list with one for each race, whose
+            checkpoints may differ. With none, the default is the fit that ships for a marathon or a half, and
+            `split-ratio` has the paper's constants.
         method: `default`, or one of Hammerling et al. (2014): `knn`, `rescaled-knn`, `linear`, `anova`, `svd`,
             `split-ratio`, `soft-impute`, `britt` or `constant-pace`.
         distance: The race's length, where the history does not show it.
@@ -72,7 +74,7 @@ def fit(
 
 
 def without_history(splits: Splits, method: str = DEFAULT, **settings: Any) -> PacingFit:
-    """For today's race alone: what ships or needs no history or, failing that, a fit to the race's own finishers."""
+    """Return a fit for today's race alone: one that ships or needs no history, or else one to its own finishers."""
     length = intake.race_length(splits, None)
     ships = {DEFAULT: shipped_for(length), "split-ratio": shipped_for(length) == "marathon"}
     if method in RULES or ships.get(method):
@@ -80,28 +82,28 @@ def without_history(splits: Splits, method: str = DEFAULT, **settings: Any) -> P
     if length != splits.km[-1] or np.count_nonzero(splits.seconds[-1] > 0) < intake.MIN_HISTORY:
         raise InputError(
             f"For a race of {length:g} km, {method} needs a history, and {splits.source} has under "
-            f"{intake.MIN_HISTORY} finishers to serve as one. Give an earlier year's splits with --history, or use "
-            "--method constant-pace."
+            f"{intake.MIN_HISTORY} finishers to serve as one. Give an earlier year's splits with `history=...`, or "
+            'use `method="constant-pace"`.'
         )
-    logging.getLogger("fairjax").info("With no --history, the race's own finishers serve as one.")
+    logging.getLogger("fairjax").info("With no `history=...`, the race's own finishers serve as one.")
     return fit(splits, method, **settings)
 
 
 def shipped_for(length: float) -> str | None:
-    """The name of the fit that ships for a race of about this length, if one does."""
+    """Return the name of the fit that ships for a race of about `length` km, or None if there is none."""
     return next((name for name, km in record.SHIPPED.items() if abs(length / km - 1) < 0.05), None)
 
 
 def read_history(history: History, distance: str | None, hints: Hints) -> list[intake.Intake]:
-    """Each race's runners. With no other sign of it, the last mat of a past race is its finish."""
+    """Read and screen each race of a history. With no other sign of it, a past race's last mat is its finish."""
     sources: list[Any] = list(history) if isinstance(history, list | tuple) else [history]
-    require_distinct([source for source in sources if isinstance(source, str | Path)])
+    require_distinct([source for source in sources if isinstance(source, str | os.PathLike)])
     tables = [source if isinstance(source, Splits) else read_splits(source, distance, hints) for source in sources]
     return [intake.take(splits, splits.km[-1]) for splits in tables]
 
 
 def from_fields(history: Sequence[Field], method: str, seed: int = 0, precision: str | None = None) -> PacingFit:
-    """`fit` for finishers who have been read and screened."""
+    """Do what `fit` does, for finishers who have been read and screened."""
     precision = precision or devices.default_precision()
     spec: dict[str, Any] = {"study": "pacing", "model": method, "source": "", "seed": seed, "precision": precision}
     spec |= {

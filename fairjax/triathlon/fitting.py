@@ -4,13 +4,12 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import pandas as pd
-
 from fairjax import reading
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.inference import Options
 from fairjax.inference.plans import Plan, run_plan
 from fairjax.reading import subsets
+from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.triathlon.hierarchical import fitting as hierarchical
 from fairjax.triathlon.hierarchical import priors as hierarchical_priors
 from fairjax.triathlon.hierarchical.cleaning import clean
@@ -23,7 +22,7 @@ MODELS = ("hierarchical", "thesis", "published")
 
 
 def fit(
-    results: Any = None,
+    results: reading.Sources | None = None,
     *,
     model: str | None = None,
     curve: str | Callable[..., Any] | None = None,
@@ -39,6 +38,8 @@ def fit(
     backend: str = Options.backend,
     precision: str | None = None,
     progress: bool = Options.progress,
+    distances: Mapping[str, str] | None = None,
+    hints: Hints = NO_HINTS,
 ) -> Any:
     """Fit how each leg's times spread as its distance grows.
 
@@ -65,6 +66,7 @@ def fit(
         backend: `blackjax` or `numpyro`.
         precision: `float64` or `float32`. By default the first, except on a TPU.
         progress: Whether a long run shows a progress bar.
+        distances, hints: As for `read_results`.
 
     Returns:
         A `TriathlonFit`, which for the default model is a `HierarchicalFit`.
@@ -89,8 +91,15 @@ def fit(
             raise InputError("The reference fit is already made. A change to its model needs results to fit.")
         return shipped(curve or DEFAULT_CURVE)
 
-    settings = {"curve": curve, "reference": reference, "subset": subset, "priors": priors, "screen": screen}
-    fitted = run_plan(plan(results, model, **settings, covariates=covariates, constants=constants), options)
+    settings: dict[str, Any] = {
+        "curve": curve,
+        "reference": reference,
+        "subset": subset,
+        "priors": priors,
+        "screen": screen,
+    }
+    settings |= {"covariates": covariates, "constants": constants, "distances": distances, "hints": hints}
+    fitted = run_plan(plan(results, model, **settings), options)
     if not fitted.converged:
         warnings.warn(fitted.verdict(), ConvergenceWarning, stacklevel=2)
     return fitted
@@ -98,9 +107,7 @@ def fit(
 
 def plan(results: Any, model: str, **settings: Any) -> Plan[Any]:
     """Read and clean results for the thesis or the hierarchical model. The `settings` are keywords of `fit`."""
-    frame = reading.read_results(results)
-    if isinstance(results, pd.DataFrame):
-        frame.attrs = dict(results.attrs)
+    frame = reading.read_results(results, settings.get("distances"), hints=settings.get("hints", NO_HINTS))
     subset, screen, priors = settings.get("subset") or {}, settings.get("screen", True), settings.get("priors")
     if model == "thesis":
         return thesis.plan(thesis.prepare(thesis.usable(frame, subset, screen), priors or {}))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fairjax.reading.cells import vocabulary
 from fairjax.reading.faults import Faults
-from fairjax.reading.hints import Hints
+from fairjax.reading.hints import IGNORE, Hints
 from fairjax.reading.tables.columns import Column
 
 # `racing` is an athlete who has started and not finished, with no word of why. `unknown` is any word not known.
@@ -20,7 +20,7 @@ UNSTATED = -1
 CODES = {word: NAMES.index(name) for word, name in vocabulary.STATUSES.items()}
 
 _TIME = re.compile(r"\d[:h']\d\d")
-_ADVICE = "that is not a known status. Write finished, DNF, DNS or DQ, or use --column 'ignore={}'."
+_ADVICE = "that is not a known status. Write finished, DNF, DNS or DQ, or use `Hints(columns={!r})`."
 # These mean a status under any header. Others, such as AB and NP, could as well be a province or a club.
 _PLAIN = ("dnf", "dns", "dq", "dsq", "disq", "did not finish", "did not start", "disqualified")
 _UNMISTAKABLE = [form for word in _PLAIN for form in (word, word.upper(), word.title(), word.capitalize())]
@@ -29,7 +29,7 @@ _UNMISTAKABLE = [form for word in _PLAIN for form in (word, word.upper(), word.t
 def stated(
     table: pd.DataFrame, columns: Sequence[Column], words: Iterable[Any], hints: Hints, faults: Faults
 ) -> NDArray[np.int8]:
-    """Each row's status as a position in NAMES, or UNSTATED.
+    """Return each row's status as a position in NAMES, or UNSTATED.
 
     Args:
         table: The cells.
@@ -48,7 +48,7 @@ def stated(
 
 
 def out_of_race(status: NDArray[np.int8]) -> dict[str, Any]:
-    """The rows whose time is not that of a valid finish, under each reason to set them aside."""
+    """Return the rows whose time is not that of a valid finish, under each reason to set them aside."""
     return {
         "did not finish": np.isin(status, (DNS, DNF, RACING)),
         "disqualified": status == DQ,
@@ -57,9 +57,10 @@ def out_of_race(status: NDArray[np.int8]) -> dict[str, Any]:
 
 
 def _own_column(cells: pd.Series, column: Column, faults: Faults) -> Any:
-    """A word that most rows have marks the ordinary case, whatever it is, and leaves it to the times.
+    """Return the statuses [row] in a column of them.
 
-    A column that is mostly filled, and has no known word, is about something else, such as membership.
+    A word that most rows have marks the ordinary case, whatever it is, and leaves it to the times. A column that is
+    mostly filled, and has no known word, is about something else, such as membership.
     """
     codes, distinct = pd.factorize(cells)
     words = [vocabulary.plain(cell) for cell in distinct.tolist()]
@@ -73,17 +74,17 @@ def _own_column(cells: pd.Series, column: Column, faults: Faults) -> Any:
     about_else = 2 * counts[strange].sum() > len(cells) and np.all(strange | (found == UNSTATED))
     found[strange & (about_else | (2 * counts > len(cells)))] = UNSTATED
     unknown = (found[codes] == UNKNOWN) & ~cells.isin(["unknown"]).to_numpy()
-    faults.note_cells(unknown, cells, column, _ADVICE.format(column.header), fatal=False)
+    faults.note_cells(unknown, cells, column, _ADVICE.format({IGNORE: column.header}), fatal=False)
     return found[codes]
 
 
 def _without_reason(words: str) -> str:
-    """A status without what may follow it, as in `DQ (cut the course)`."""
+    """Return a status without what may follow it, as in `DQ (cut the course)`."""
     return next((status for status in _PLAIN if f"{words} ".startswith(f"{status} ")), words)
 
 
 def _among_places(cells: pd.Series) -> Any:
-    """The statuses in a column of ranks or remarks; None for any other, such as one of last year's times."""
+    """Return the statuses in a column of ranks or remarks, or None for any other, such as one of last year's times."""
     if cells.dtype.kind != "O":
         return None
     if vocabulary.heading(str(cells.name)) not in vocabulary.PLACES:

@@ -50,7 +50,7 @@ class Header(NamedTuple):
         return Location(self.score(numbers), numbers, first)
 
     def refusal(self, source: object, top: Iterable[Sequence[str]]) -> InputError:
-        """The error for a file with no such header, given its first rows."""
+        """Return the error for a file with no such header, given its first rows."""
         filled = [row for row in top if "".join(row).strip()]
         if not filled:
             return InputError(f"{source} is empty.")
@@ -59,16 +59,16 @@ class Header(NamedTuple):
             return InputError(
                 f"{source} has no header: its first row is already a result, so its columns of times cannot be told "
                 "apart. Add a first row that names them, as in Name, Start, Swim, Bike, Run or 5km, 10km, Finish. Or "
-                "name them by number, as in --column swim=#3 or --column 5km=#3."
+                'name them by number, as in `Hints(columns={"swim": "#3"})` or `Hints(columns={"5km": "#3"})`.'
             )
         return InputError(f"{source}: {self.missing}")
 
     def _named(self, row: Sequence[str]) -> list[str]:
-        """The filled cells of the columns that were named by number."""
+        """Return the filled cells of the columns that were named by number."""
         return [row[position] for position in self.numbered if position < len(row) and row[position].strip()]
 
     def _starts_results(self, rows: Sequence[Sequence[str]]) -> bool:
-        """Whether the first of these rows is a result, so that the header is not to be found below it."""
+        """Return whether the first of these rows is a result, so that the header is not to be found below it."""
         named = self._named(rows[0])
         if _has_three_times(rows[0]) or any(re.match(CLOCK, cell) for cell in named):
             return True

@@ -13,7 +13,7 @@ from fairjax.reading.tables import checkpoints, layouts, split_layout
 from fairjax.reading.tables.checkpoints import HALFWAY
 from fairjax.reading.tables.columns import Column
 
-GIVE_LENGTH = "Give the race's length with --distance (distance=)."
+GIVE_LENGTH = "Give the race's length with `distance=...`."
 # How far the mat may seem to lie from half of a usual length, as a share: between two mats, and past the last.
 _BETWEEN, _BEYOND = 0.025, 0.08
 # The same for the length of the segment that ends there.
@@ -25,7 +25,7 @@ _MARATHON_S = (1.4 * HOUR, 2.75 * HOUR)
 def race_length(
     mats: Mapping[float, tuple[Column, Times]], start: Any, source: str, hints: Hints, expected: float | None
 ) -> float:
-    """The race's km: the `expected` length or a marathon's if the times allow it, or else the nearest usual one.
+    """Return the race's km: the `expected` length or a marathon's if the times allow it, or else the nearest usual one.
 
     `mats` are the columns and their times [row] by rising distance, with the halfway mat under HALFWAY.
     """
@@ -56,7 +56,7 @@ def race_length(
 def _fitting(
     half: Times, others: Mapping[float, Times], likely: list[float], start: Any, source: str, hints: Hints
 ) -> list[float]:
-    """The lengths whose half is where the field's times put the mat: the `likely` ones first, then the nearest."""
+    """Return the lengths whose half is where the times put the mat: the `likely` ones first, then the nearest."""
     km, times = np.array([*others]), [*others.values()]
     reading = split_layout.choose(times, km, start, source, hints)
     own, lengths = split_layout.apply([half], start, reading)[0], np.array([*likely, *split_layout.STANDARD_KM])

@@ -18,8 +18,10 @@ from fairjax.reading.cells.units import SECONDS
 from fairjax.reading.faults import Faults
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import IGNORE, NO_HINTS, Hints, find_all, matching, numbered
-from fairjax.reading.table import Source, read_table, without_other_rows
+from fairjax.reading.sources import Source, Sources, resolve_all, stack
+from fairjax.reading.table import read_table, without_other_rows
 from fairjax.reading.tables.columns import Column, candidates
+from fairjax.reading.tables.tidy import passed_through
 
 # One that ends a label, or ends a course's name in that of a race day such as `Boston. / 2019`.
 _CLOSING_STOP = re.compile(r"(?<=[^. ])[.\u3002]{1,3}(?=$| / )")
@@ -27,9 +29,36 @@ _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 
 
 def read_named(
-    source: Source, names: Sequence[str], optional: Sequence[str] = (), hints: Hints = NO_HINTS
+    source: Sources, names: Sequence[str], optional: Sequence[str] = (), hints: Hints = NO_HINTS
 ) -> tuple[pd.DataFrame, dict[str, Column], Faults]:
-    """A table that has these columns, where each stands, and its faults so far. Case and spacing may differ."""
+    """Read a table whose columns the user names. Case and spacing may differ from the headers'.
+
+    Args:
+        source: A file or a table, or a list of them whose rows are taken together.
+        names: The columns that must be there.
+        optional: The columns that may be there.
+        hints: A workbook's sheet, or a text file's encoding.
+
+    Returns:
+        The table of cells, the column that each name stands for, and the faults found so far.
+    """
+    sources = resolve_all(source)
+    parts = [_read_one(each, names, optional, hints) for each in sources]
+    if len(parts) == 1:
+        return parts[0]
+    tables, spellings = [], dict[str, str]()
+    for table, columns, faults in parts:
+        faults.report()
+        # A named column takes its header from the first table that has it.
+        respelt = {column.position: spellings.setdefault(name, column.header) for name, column in columns.items()}
+        headers = [respelt.get(position, header) for position, header in enumerate(table.columns)]
+        tables.append(pd.DataFrame(passed_through(table.set_axis(headers, axis="columns"), (), ()), table.index))
+    return _read_one(stack(tables, sources), names, optional, hints)
+
+
+def _read_one(
+    source: Source, names: Sequence[str], optional: Sequence[str], hints: Hints
+) -> tuple[pd.DataFrame, dict[str, Column], Faults]:
     header = Header(
         score=lambda row: sum(bool(matching(row, name)) for name in set(names)),
         missing=f"found no header with the columns {', '.join(map(repr, names))}.",
@@ -44,13 +73,13 @@ def read_named(
 
 
 def times(values: pd.Series, column: Column, faults: Faults, unit: str | None) -> durations.Times:
-    """Times in seconds. Bare numbers are in `unit`, or else in the one that ends the header."""
+    """Return times in seconds. Bare numbers are in `unit`, or else in the one that ends the header."""
     column = column._replace(unit=SECONDS.get(["", *vocabulary.heading(column.header).split()][-1]))
     return durations.in_known_unit(values, column, faults, Hints(time_unit=unit).unit)
 
 
 def status(table: pd.DataFrame, words: Any, used: Iterable[Column], hints: Hints, faults: Faults) -> Any:
-    """Each row's status as `statuses.stated` gives it, from the `words` among its times and the columns not `used`."""
+    """Return the statuses [row] stated by the `words` among the times, and in the columns that are not `used`."""
     roles = hints.roles(list(table.columns))
     skipped = [*(column.position for column in used), *(position for position in roles if roles[position] == IGNORE)]
     others = Hints(columns={IGNORE: [f"#{position + 1}" for position in skipped]})
@@ -60,28 +89,28 @@ def status(table: pd.DataFrame, words: Any, used: Iterable[Column], hints: Hints
 
 
 def flags(values: pd.Series, column: Column, faults: Faults) -> Floats:
-    """1, 0 or NaN, from words such as TRUE and no."""
+    """Parse words such as TRUE and no as 1, 0 or NaN [row]."""
 
     def parse(cell: Any) -> float:
         word = key(_text(cell))
         if vocabulary.plain(word) in vocabulary.UNKNOWN:
             return math.nan
         if (answer := vocabulary.ANSWERS.get(word.replace(",", "."))) is None:
-            raise InputError("that is neither yes nor no. Name the value that means treated with --treated (treated=).")
+            raise InputError("that is neither yes nor no. Name the value that means treated with `treated=...`.")
         return float(answer == "yes")
 
     return parsing.each(values, column, faults, parse)
 
 
 def labels(values: pd.Series) -> Any:
-    """Names as text, with spaces tidied; missing where a cell is blank or says NA."""
+    """Return names as text, with spaces tidied, or missing where a cell is blank or says NA."""
     codes, distinct = pd.factorize(values)
     texts = [_text(cell) for cell in distinct.tolist()]
     return pd.array([*(None if text in vocabulary.NO_NAME else text for text in texts), None], dtype="str").take(codes)
 
 
 def numbers_or_labels(values: pd.Series, column: Column, faults: Faults) -> Any:
-    """Numbers if most of the cells are numbers, and otherwise labels. A categorical column is always labels."""
+    """Return numbers if most of the cells are numbers, and otherwise labels. A categorical column is always labels."""
     if values.dtype.kind in "biuf":
         numbers = values.to_numpy(float, na_value=np.nan)
     else:
@@ -100,20 +129,20 @@ def numbers_or_labels(values: pd.Series, column: Column, faults: Faults) -> Any:
 
 
 def key(label: str) -> str:
-    """What spellings of one name have in common, whatever their case, Unicode form, width or closing full stop."""
+    """Return what spellings of one name share, whatever their case, Unicode form, width or closing full stop."""
     if not label.isascii():
         label = _INVISIBLE.sub("", unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", label).casefold()))
     return _CLOSING_STOP.sub("", label.lower()) if "." in label or not label.isascii() else label.lower()
 
 
 def keys(names: pd.Series) -> pd.Series:
-    """The `key` of each cell as a label; missing where there is no label."""
+    """Return the `key` of each cell as a label, or missing where there is no label."""
     codes, distinct = pd.factorize(labels(names))
     return pd.Series(pd.array([*map(key, distinct), None], dtype="str").take(codes), names.index)
 
 
 def levels(names: pd.Series, what: str) -> tuple[Any, list[str]]:
-    """Each row's level, and the levels in order of name. Names with one `key` are one, as first spelt."""
+    """Return each row's level, and the levels in order of name. Names with one `key` are one, as first spelt."""
     codes, distinct = pd.factorize(names)
     spellings = distinct.tolist()
     _, first, merged = np.unique(np.array([*map(key, spellings)], object), return_index=True, return_inverse=True)
@@ -137,6 +166,6 @@ def positions(names: pd.Series, known: list[str]) -> Integers:
 
 
 def _text(cell: Any) -> str:
-    """A cell as one line of text. A whole number loses the .0 that a column with gaps gave it."""
+    """Return a cell as one line of text. A whole number loses the .0 that a column with gaps gave it."""
     whole = isinstance(cell, float) and cell.is_integer()
     return " ".join(unicodedata.normalize("NFC", str(int(cell) if whole else cell)).replace("\0", "").split())

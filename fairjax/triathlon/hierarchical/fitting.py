@@ -121,7 +121,9 @@ def _choose_prior(
         reference.require_converged()
         return reference
     if callable(curve) and reference:
-        raise InputError("No reference ships for a curve of your own. Give a fit with that curve, or reference=False.")
+        raise InputError(
+            "No reference ships for a curve of your own. Give a fit with that curve, or `reference=False`."
+        )
     if reference is False or callable(curve):
         for leg, distances in zip(legs, km.T, strict=True):
             require_curve(leg, np.unique(distances))

@@ -1,4 +1,4 @@
-"""Faults of real triathlon results that the total reveals. Each mend is logged with its rows."""
+"""Faults of real triathlon results that the total reveals. Each repair is logged with its rows."""
 
 import logging
 from typing import Any
@@ -20,8 +20,8 @@ _SHARES = {"swim": 0.09, "bike": 0.5, "run": 0.41}
 _log = logging.getLogger("fairjax")
 
 
-def mend(parts: dict[str, Floats], total: Floats | None, index: pd.Index, source: str, written: bool) -> None:
-    """Mend the times in place, or refuse. `written` times are as a timer wrote them, not numbers worked out since."""
+def repair(parts: dict[str, Floats], total: Floats | None, index: pd.Index, source: str, written: bool) -> None:
+    """Repair the times in place, or refuse. `written` times are as a timer wrote them, not numbers worked out since."""
 
     def report(rows: Any, what: str) -> None:
         if rows.any():
@@ -42,7 +42,10 @@ def mend(parts: dict[str, Floats], total: Floats | None, index: pd.Index, source
         report(wrapped, "added a day to a time that had wrapped at 24 hours, as the total shows")
         added, known = np.sum([parts[leg] for leg in legs], axis=0), known & ~wrapped
     if not most(added <= total + SLACK_S, known, 0.499):
-        cause = "so the columns may be mixed up, or the times of two kinds. Name them with --column and --layout"
+        cause = (
+            "so the columns may be mixed up, or the times of two kinds. Name them with `Hints(columns=...)` and "
+            "`Hints(layout=...)`"
+        )
         if any(most((parts[leg] % 60 == 0) & (parts[leg] > total), known) for leg in legs):
             cause = "as when a spreadsheet has taken mm:ss for hours and minutes. Write all times as h:mm:ss"
         elif np.nanmax(total) < HOUR:
@@ -57,11 +60,11 @@ def mend(parts: dict[str, Floats], total: Floats | None, index: pd.Index, source
     if median(np.where(known, gap, np.nan)) > max(median(added), 3 * 3600):
         raise InputError(
             f"{source}: the totals are hours more than the legs, so they may be times of day. Add a Start column, or "
-            "leave them unread with --column ignore=HEADER."
+            'leave them unread with `Hints(columns={"ignore": "HEADER"})`.'
         )
     if median(added / total) < 0.75:
         _log.warning(
-            "%s: the legs make only %.0f%% of the total. Name any other with --column.",
+            "%s: the legs make only %.0f%% of the total. Name any other with `Hints(columns=...)`.",
             source,
             100 * median(added / total),
         )
@@ -87,7 +90,7 @@ def _unwrap(legs: dict[str, Floats], total: Floats, gap: Floats) -> Any:
 
 
 def sections(table: pd.DataFrame, times: Floats) -> Any:
-    """A name for each row's race, if a file stacks races of different lengths under titles or headers; else None."""
+    """Name each row's race, if a file stacks races of different lengths under titles or headers, or return None."""
     breaks = table.attrs.get("breaks")
     if not breaks:
         return None
