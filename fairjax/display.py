@@ -22,7 +22,7 @@ class Shown:
     """A result that has a `View`."""
 
     def view(self) -> View:
-        """What is shown."""
+        """Give what a terminal or a notebook shows."""
         raise NotImplementedError
 
     def __repr__(self) -> str:

@@ -1,27 +1,53 @@
-"""Opening a saved fit as the kind of fit it was."""
+"""Opening a saved fit as the kind of fit it was. Only the study that wrote it is imported."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import fairjax
 from fairjax.errors import InputError
 from fairjax.files import PathLike
-from fairjax.inference import Fit, storage
+from fairjax.inference import Fit, Variable, storage
+from fairjax.inference.fit import Groups
+
+if TYPE_CHECKING:
+    from fairjax.effects import GroupFits
+    from fairjax.pacing import PacingFit
+    from fairjax.triathlon import Audit
 
 
-def load(path: PathLike) -> Any:
-    """Open a file written by `fit.save`, as the kind of fit that wrote it."""
-    groups, coords, spec = storage.read(path)
-    if spec.get("study") == "triathlon":
-        kind = fairjax.triathlon.HierarchicalFit if spec["model"] == "hierarchical" else fairjax.triathlon.TriathlonFit
-        return kind(groups, coords, spec)
-    if spec.get("study") == "effects":
-        if "fits" in spec:
-            return fairjax.effects.GroupFits.restore(Fit(groups, coords, spec))
-        return fairjax.effects.EffectsFit(groups, coords, spec)
-    if spec.get("study") == "pacing":
-        from fairjax.pacing import record
+def load(path: PathLike) -> "Fit | GroupFits | PacingFit | Audit":
+    """Open a file written by `save`, as the kind of result that wrote it. A fit of no study is a plain `Fit`."""
+    tree = storage.read(path)
+    spec = storage.specification(tree)
+    study = spec.get("study")
+    if study == "effects" and "by" in spec:
+        from fairjax.effects import EffectsFit, GroupFits, groups_file
 
-        return fairjax.pacing.PacingFit(record.from_groups(groups, spec), spec)
-    if spec.get("study") == "handicap":
-        return fairjax.handicap.HandicapFit(groups, coords, spec)
-    raise InputError(f"{path} holds a fit of {spec.get('study')!r}, which this fairjax lacks. Upgrade fairjax.")
+        fits = {name: EffectsFit(*_parts(saved)) for name, saved in groups_file.split(tree).items()}
+        return GroupFits(fits, spec["by"])
+
+    groups, coords, spec = _parts(storage.from_datatree(tree))
+    if study is None:
+        return Fit(groups, coords, spec)
+    if study == "triathlon":
+        from fairjax.triathlon import Audit, HierarchicalFit, TriathlonFit
+
+        if "audit" in spec:
+            return Audit.restore(groups, coords, spec)
+        return (HierarchicalFit if spec["model"] == "hierarchical" else TriathlonFit)(groups, coords, spec)
+    if study == "effects":
+        from fairjax.effects import EffectsFit
+
+        return EffectsFit(groups, coords, spec)
+    if study == "pacing":
+        from fairjax.pacing import PacingFit, record
+
+        return PacingFit(record.from_groups(groups, spec), spec)
+    if study == "handicap":
+        from fairjax.handicap import HandicapFit
+
+        return HandicapFit(groups, coords, spec)
+    raise InputError(f"{path} holds a fit of {study!r}, which this fairjax lacks. Upgrade fairjax.")
+
+
+def _parts(saved: storage.Saved) -> tuple[Groups, dict[str, list[str]], dict[str, Any]]:
+    groups = {group: {name: Variable(*array) for name, array in held.items()} for group, held in saved.groups.items()}
+    return groups, saved.coords, saved.spec

@@ -37,8 +37,8 @@ def audit(
     as_json: options.AsJson = False,
 ) -> None:
     """Show which leg decides a race, and what a fair version of it would be."""
-    from fairjax.cli import audit_output, fair_output, output
-    from fairjax.reading import read_results
+    from fairjax.cli import output
+    from fairjax.triathlon import audit_report
 
     options.check_outputs([file, saved], report=report, others=[standings])
     hints = options.hints(column, time_unit, layout, sheet, encoding)
@@ -47,20 +47,23 @@ def audit(
     course = None if distances is None else options.distances(distances)
     given: dict[str, Any] = {"seed": seed, "chains": chains, "draws": draws, "backend": backend, "precision": precision}
     found = fairjax.triathlon.audit(
-        read_results(file, course, subset=options.subset(only), hints=hints) if file else None,
-        None if file else course,
+        file,
+        course,
         population=options.load(saved, "triathlon") if saved else None,
         anchor=options.by_leg(anchor, "--anchor"),
         criterion=criterion,
         subset=options.subset(only),
         screen=not no_screen,
         level=level,
+        hints=hints,
         **options.given(given),
     )
-    print(audit_output.as_json(found, level) if as_json else audit_output.as_text(found, level))
+    if as_json:
+        output.print_json(found.to_dict())
+    else:
+        output.print_lines(audit_report.as_lines(found))
     if report:
-        miles = fair_output.in_miles(anchor or distances or "")
-        reporting.write(audit_output.page(found, level, miles), report, [file, saved])
+        reporting.write(found.page(), report, [file, saved])
     if standings:
         if found.standings is None:
             raise InputError(f"There is no fair version of this race, so {standings} was not written.")

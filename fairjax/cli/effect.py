@@ -58,7 +58,8 @@ def effect(
     as_json: options.AsJson = False,
 ) -> None:
     """Find what a treatment, such as a shoe, does to a time."""
-    from fairjax.cli import effect_output, effect_text, output
+    from fairjax.cli import output
+    from fairjax.effects import text
     from fairjax.inference.intervals import check_level
 
     files = files or []
@@ -87,19 +88,19 @@ def effect(
     if save:
         fit.save(save)
     if plots:
-        output.write_plots(effect_output.figures(fit, level), plots)
-    document = effect_output.document(fit, level, compare, sensitivity) if report or not (each or predict) else {}
+        output.write_plots(fit.figures(level), plots)
+    answer = fit.to_dict(level, compare=compare, sensitivity=sensitivity) if report or not (each or predict) else {}
     if report:
-        reporting.write(effect_output.page(fit, document), report, [*files, saved])
+        reporting.write(fit.page(answer), report, [*files, saved])
     if each or predict:
         table = fit.effect_by(each, level).reset_index() if each else fit.predict(predict, level)
         output.print_csv(table if each else output.for_people(table))
         logging.getLogger("fairjax").info("%s %s", fit.describe(), fit.verdict())
         return
     if as_json:
-        print(effect_output.as_json(document))
+        output.print_json(answer)
     elif fit.converged:
-        print(*effect_text.as_lines(document), sep="\n")
+        output.print_lines(text.as_lines(answer))
     fit.require_converged()
 
 

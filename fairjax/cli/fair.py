@@ -1,7 +1,6 @@
 """`fairjax fair`."""
 
 import warnings
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,13 +63,13 @@ def fair(
     as_json: options.AsJson = False,
 ) -> None:
     """Find the distances at which every leg's time has the same SD."""
-    from fairjax.cli import fair_output, output, race_files
+    from fairjax.cli import output, race_files
     from fairjax.inference.intervals import check_level
+    from fairjax.triathlon import report as answers
     from fairjax.triathlon.fair import CRITERIA, parse_target
 
     files = files or []
     leg = options.by_leg(anchor, "--anchor")
-    target: dict[str, Any] = {"anchor": leg, "sd": sd, "total": total, "criterion": criterion, "level": level}
     limits = {"shortest": options.by_leg(shortest, "--min"), "longest": options.by_leg(longest, "--max")}
     limits["laps"] = options.by_leg(lap, "--lap")
     if not (designing := any(limits.values())):
@@ -108,23 +107,18 @@ def fair(
 
     if save:
         fit.save(save)
-    table = course = None
     if designing and not isinstance(fit, fairjax.triathlon.HierarchicalFit):
         raise InputError("--min, --max and --lap need the hierarchical model.")
-    if fit.converged and designing:
-        course = fit.design(leg, total=total, **limits, present=present, criterion=criterion, level=level)
-        target |= {"anchor": None, "total": timedelta(seconds=course["mean_s"].sum())}
-    if fit.converged:
-        table = fit.fair_distances(**target)
+    answer = fit.answer(level, anchor=leg, sd=sd, total=total, criterion=criterion, present=present, **limits)
     if plots:
-        output.write_plots(fair_output.figures(fit, target), plots)
+        output.write_plots(fit.figures(answer), plots)
     if report:
-        miles = fair_output.in_miles(anchor or "".join(distances or ()))
-        reporting.write(fair_output.page(fit, target, table, course, miles), report, [*files, saved])
+        typed = [leg] if leg else map(options.distances, distances or ())
+        reporting.write(fit.page(answer, miles=any(map(answers.in_miles, typed))), report, [*files, saved])
     if as_json:
-        print(fair_output.as_json(fit, table, course, level))
-    elif table is not None:
-        print(*fair_output.answer(table, course, fit.sampled), *fair_output.checks(fit), sep="\n")
+        output.print_json(answers.to_dict(fit, answer))
+    elif fit.converged:
+        output.print_lines(answers.as_lines(fit, answer))
     fit.require_converged()
 
 

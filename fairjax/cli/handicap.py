@@ -50,7 +50,7 @@ def handicap(
     report: options.Report = None,
 ) -> None:
     """Find what each of a club's runners would do in each race."""
-    from fairjax.cli import handicap_output, output
+    from fairjax.cli import output
     from fairjax.reading.writing import with_clock_times
 
     inputs, hints = [file, entrants, saved], options.hints(column, time_unit, None, sheet, encoding)
@@ -87,7 +87,7 @@ def handicap(
     if plots:
         output.write_plots({"races": fit.plot_races(level), "checks": fit.plot_checks()}, plots)
     if report:
-        reporting.write(handicap_output.page(fit, starts, level), report, inputs)
+        reporting.write(fit.page(level, starts), report, inputs)
     log.info("%s %s", fit.describe(), fit.verdict())
     if show == "sheet":
         output.print_csv(with_clock_times(table, {race: f"{race} (h:mm:ss)" for race in fit.coords["race"]}))

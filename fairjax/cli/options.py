@@ -80,11 +80,11 @@ def given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def load(path: Path, study: str) -> Any:
-    """The value of --fit."""
+    """The value of --fit. A saved audit stands for its fit."""
     fit = fairjax.load(path)
     if not type(fit).__module__.startswith(f"fairjax.{study}."):
         raise InputError(f"{path} was saved by another command: it is not a fit of fairjax.{study}.")
-    return fit
+    return fit.fit if study == "triathlon" and isinstance(fit, fairjax.triathlon.Audit) else fit
 
 
 def hints(

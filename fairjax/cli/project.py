@@ -69,7 +69,8 @@ def project(
     report: options.Report = None,
 ) -> None:
     """Project the finish time of every runner who is still racing, with an interval."""
-    from fairjax.cli import output, project_output
+    from fairjax.cli import output
+    from fairjax.pacing.report import runner
     from fairjax.reading import read_splits
 
     inputs, hints = (
@@ -96,7 +97,7 @@ def project(
     source = file or fairjax.pacing.example_splits(stopped="4:00:00")
     splits = read_splits(source, distance, hints, fit and fit.length)
     fit = fit or fairjax.pacing.fitting.without_history(splits, **settings)
-    row = project_output.runner(splits, fan) if fan else None
+    row = runner(splits, fan) if fan else None
     qualifying: dict[str, Any] = {"standards": standards, "race_date": race_date, "age_on": age_on, "margin": margin}
     table = fit.project(
         splits, level=level, quantiles=quantile or (), target=target, at=at, dropouts=dropouts, **qualifying
@@ -111,9 +112,9 @@ def project(
         flagged = fairjax.pacing.review(splits)
         output.write_csv(output.for_people(flagged), review, f"{len(flagged):,} segments to check")
     if plots:
-        output.write_plots(project_output.figures(fit, splits, table, row), plots)
+        output.write_plots(fit.figures(splits, table, row), plots)
     if report:
-        reporting.write(project_output.page(fit, splits, table, row, level, target), report, inputs)
+        reporting.write(fit.page(splits, table, row, level, target), report, inputs)
     output.print_csv(output.for_people(table))
 
 

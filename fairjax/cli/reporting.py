@@ -1,5 +1,6 @@
 """What a run was asked and what it logged, and the page that `--report` makes of them."""
 
+import dataclasses
 import functools
 import hashlib
 import logging
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fairjax
+from fairjax.cli import wording
 
 if TYPE_CHECKING:
     from fairjax.report.page import Page
@@ -47,7 +49,7 @@ def _is_path(value: str) -> bool:
 def write(page: "Page", path: Path, inputs: Iterable[Path | None]) -> None:
     """Write the page. It is made to be sent on, so it names files without the folders that they are in."""
     from fairjax.inference.compilation import versions
-    from fairjax.report.page import write
+    from fairjax.report.provenance import Provenance
 
     log = logging.getLogger("fairjax")
     run = next(handler for handler in log.handlers if isinstance(handler, Run))
@@ -59,5 +61,9 @@ def write(page: "Page", path: Path, inputs: Iterable[Path | None]) -> None:
         "The same files and versions give the same figures."
     )
     account = [public(message) for message in run.messages if not message.startswith("Wrote ")]
-    write(page, path, account, shlex.join(["fairjax", *map(public, run.arguments)]), facts)
+    command = shlex.join(["fairjax", *map(public, run.arguments)])
+    details, checks, lists = map(wording.for_command, (page.details, page.checks, page.lists))
+    dataclasses.replace(page, details=details, checks=checks, lists=lists).write(
+        path, Provenance(account, facts, command)
+    )
     log.info("Wrote the report to %s.", path)

@@ -1,7 +1,5 @@
 """`fairjax validate`."""
 
-import json
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -40,7 +38,8 @@ def validate(
 ) -> None:
     """Score the projection methods on runners whose finish is known."""
     from fairjax.cli import output
-    from fairjax.pacing.validation import COMPARED, MINUTES
+    from fairjax.pacing import validation_report
+    from fairjax.pacing.validation import COMPARED
 
     names = [name.strip() for text in method or COMPARED for name in text.split(",")]
     table = fairjax.pacing.validate(
@@ -58,18 +57,6 @@ def validate(
     if plots:
         output.write_plots({"errors": fairjax.pacing.plot_errors(table)}, plots)
     if as_json:
-        print(json.dumps(table.attrs | {"errors": list(output.rows(table).values())}, indent=2, allow_nan=False))
-        return
-    lines = [["runners", "method", "n", "MAE", "MSE", *(f"<={n}" for n in MINUTES), "covered", "width"]]
-    for row in table.to_dict("records"):
-        group = f"age {row['group']}" if row["by"] == "age" else row["group"]
-        cells = [f"{row['runners']:,}", f"{row['mae_s'] / 60:.2f}", f"{row['mse_s2'] / 3600:.1f}"]
-        cells += [f"{row[f'within_{n}_min']:.0%}" for n in MINUTES]
-        cells += ["-", "-"] if math.isnan(row["coverage"]) else [f"{row['coverage']:.1%}", f"{row['width_s'] / 60:.1f}"]
-        lines.append([group, row["method"], *cells])
-    print(
-        f"Errors in minutes, the shares within so many minutes, and {level:.0%} intervals",
-        "",
-        output.Table(lines),
-        sep="\n",
-    )
+        output.print_json(validation_report.to_dict(table))
+    else:
+        output.print_lines(validation_report.as_lines(table))

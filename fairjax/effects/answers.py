@@ -14,7 +14,10 @@ AVERAGE, NEW = "average", "new athlete on a new course"
 
 
 def change(draws: Draws, intercept: Any = 0.0, slope: Any = 0.0) -> tuple[Floats, Floats]:
-    """What the treatment adds to the untreated time, in seconds and in percent, for these departures from the mean."""
+    """Give what the treatment adds to the untreated time [..., draw], in seconds and in percent.
+
+    `intercept` and `slope` [..., draw] are an athlete's or a course's departures from the mean.
+    """
     design, fixed = draws.design, draws.effects["fixed"]
     level, slope = design.response.mean() + fixed[:, 0] + intercept, fixed[:, 1] + slope
     without, treated = (design.to_seconds(level + slope * z) for z in design.coding)
@@ -22,14 +25,14 @@ def change(draws: Draws, intercept: Any = 0.0, slope: Any = 0.0) -> tuple[Floats
 
 
 def describe(seconds: Floats, percent: Floats, level: float) -> dict[str, Any]:
-    """The columns of an answer, from draws along the last axis."""
+    """Give the columns of an answer at this `level`, from the effect in `seconds` and in `percent` [..., draw]."""
     units = {"s": interval(seconds, level), "percent": interval(percent, level)}
     columns = {f"{name}_{unit}": value for unit, limits in units.items() for name, value in limits.items()}
     return columns | {"p_gain": np.mean(seconds < 0, axis=-1)}
 
 
 def overall(draws: Draws) -> dict[str, tuple[Floats, Floats]]:
-    """Draws of the average effect and, where the model lets it vary, of a newcomer's."""
+    """Give draws [draw] of the average effect and, where the model lets it vary, of a newcomer's."""
     found = {AVERAGE: change(draws)}
     if draws.design.has_slopes:
         slope = np.hypot(*map(draws.sd, SLOPES)) * draws.random(1).standard_normal(len(draws))
@@ -38,7 +41,7 @@ def overall(draws: Draws) -> dict[str, tuple[Floats, Floats]]:
 
 
 def by_level(draws: Draws, factor: str, level: float) -> pd.DataFrame:
-    """A row for each athlete, on the average course, or for each course, with the average athlete."""
+    """Give a row for each athlete on the average course or, by `factor`, for each course with the average athlete."""
     observed = draws.design.observed
     if factor == "athlete":
         blocks = draws.over_athletes(lambda _, own: describe(*change(draws, *own), level))
@@ -53,7 +56,7 @@ def by_level(draws: Draws, factor: str, level: float) -> pd.DataFrame:
 
 
 def variation(draws: Draws, level: float) -> pd.DataFrame:
-    """The SD of the effect between athletes and between courses, where the model has one."""
+    """Give the SD of the effect between athletes and between courses, where the model has one."""
     design, rows = draws.design, {}
     baseline = design.to_seconds(design.response.mean() + draws.effects["fixed"][:, :2] @ [1, design.coding[0]])
     for term in filter(design.terms.__contains__, SLOPES):
@@ -63,10 +66,10 @@ def variation(draws: Draws, level: float) -> pd.DataFrame:
 
 
 def time_unit(seconds: Any) -> tuple[str, float]:
-    """The unit in which to show effects of about these sizes, and its length."""
+    """Choose the unit in which to show effects of about these `seconds`, and give its length in seconds."""
     return ("min", 60.0) if np.max(np.abs(seconds)) >= 120 else ("s", 1.0)
 
 
 def table(rows: dict[Any, dict[str, Any]], name: str) -> pd.DataFrame:
-    """Answers as a frame with a named index."""
+    """Make a frame of the `rows` of an answer, whose index has this `name`."""
     return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis(name)

@@ -3,23 +3,26 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
-from fairjax.effects import answers
+from fairjax.effects import answers, report
 from fairjax.effects.result import EffectsFit
 from fairjax.errors import ConvergenceError, InputError
 from fairjax.files import PathLike
-from fairjax.inference import Fit, Variable
-from fairjax.inference.fit import DRAW
 from fairjax.inference.intervals import DEFAULT_LEVEL
 from fairjax.reading.tables import named
+from fairjax.report import provenance
+from fairjax.report.page import Page
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.figure import Figure
+
+_GROUPS_CHECKED = 4
 
 
 @dataclass(repr=False, eq=False)
@@ -50,13 +53,13 @@ class GroupFits(Mapping[str, EffectsFit]):
         return all(fit.converged for fit in self.values())
 
     def describe(self) -> str:
-        """One line on the model and its data."""
+        """Say in one line what model was fitted, and to what data."""
         spec = next(iter(self.values())).spec
         source = f" in {spec['source']}" if spec["source"] and self.by != "file" else ""
         return f"The {spec['model']} model, fitted to each {self.by}{source}."
 
     def verdict(self) -> str:
-        """Each failed fit's verdict, under its group's name."""
+        """Give each failed fit's verdict, under its group's name."""
         return " ".join(f"{name}: {fit.verdict()}" for name, fit in self.items() if not fit.converged) or "Converged."
 
     def require_converged(self) -> None:
@@ -65,22 +68,22 @@ class GroupFits(Mapping[str, EffectsFit]):
             raise ConvergenceError(self.verdict())
 
     def effect(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Each group's `effect`, one under the other."""
+        """Give each group's `effect` at this `level`, one under the other."""
         return self._stacked(lambda fit: fit.effect(level))
 
     def effect_by(self, each: str, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Each group's `effect_by`, one under the other."""
+        """Give each group's `effect_by` with these arguments, one under the other."""
         return self._stacked(lambda fit: fit.effect_by(each, level))
 
     def _stacked(self, ask: Callable[[EffectsFit], pd.DataFrame]) -> pd.DataFrame:
         return pd.concat({name: ask(fit) for name, fit in self.items()}, names=["group"])
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Each group's `summary`, one under the other."""
+        """Give each group's `summary` at this `level`, one under the other."""
         return self._stacked(lambda fit: fit.summary(level))
 
     def difference_draws(self) -> dict[str, tuple[Floats, Floats]]:
-        """For each pair, under `A - B`, draws of the difference of their average effects, in seconds and in percent."""
+        """Give draws [draw] of each pair's difference in average effect, in seconds and in percent, under `A - B`."""
         self.require_converged()
         average = {name: np.array(fit.effect_draws()[answers.AVERAGE]) for name, fit in self.items()}
         count = min(draws.shape[1] for draws in average.values())
@@ -88,12 +91,15 @@ class GroupFits(Mapping[str, EffectsFit]):
         return {f"{a} - {b}": tuple(average[a][:, :count] - average[b][:, :count]) for a, b in pairs}
 
     def differences(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """A row for each pair, with the columns of `effect`. `p_gain` is the chance that the first gains more time."""
+        """Give a row for each pair, with the columns of `effect` at this `level`.
+
+        `p_gain` is the chance that the first gains more time.
+        """
         rows = {name: answers.describe(*draws, level) for name, draws in self.difference_draws().items()}
         return answers.table(rows, "difference")
 
     def predict(self, rows: named.Source, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Each row's time under the fit of the group that its column `by` names."""
+        """Predict the time of each of the `rows`, by the fit of the group that its column `by` names."""
         table, places, called = named.read_named(rows, [self.by])
         names = pd.Series(named.labels(table.iloc[:, places[self.by].position]))
         group = named.positions(names, list(self))
@@ -104,42 +110,61 @@ class GroupFits(Mapping[str, EffectsFit]):
         parts = [fit.predict(table[group == index], level) for index, fit in enumerate(self.values())]
         return pd.concat(parts).iloc[np.argsort(np.argsort(group, kind="stable"))]
 
+    def to_dict(
+        self, level: float = DEFAULT_LEVEL, *, compare: bool = False, sensitivity: bool = False
+    ) -> dict[str, Any]:
+        """Give each group's `to_dict` with these arguments under `groups`, and their `differences`, as plain data."""
+        groups = {name: fit.to_dict(level, compare=compare, sensitivity=sensitivity) for name, fit in self.items()}
+        return {
+            "model": next(iter(groups.values()))["model"],
+            "level": level,
+            "by": self.by,
+            "groups": groups,
+            "differences": report.differences(self.differences(level)) if self.converged else {},
+            "converged": self.converged,
+        }
+
+    def report(
+        self, path: PathLike, level: float = DEFAULT_LEVEL, *, compare: bool = False, sensitivity: bool = False
+    ) -> None:
+        """Write the effects, their plots and the checks to `path`, as one HTML page. The rest is as for `to_dict`."""
+        answer = self.to_dict(level, compare=compare, sensitivity=sensitivity)
+        self.page(answer).write(path, provenance.recorded(*(fit.spec for fit in self.values())))
+
+    def page(self, answer: Mapping[str, Any]) -> Page:
+        """Lay out the page that `report` writes, from the `answer` of `to_dict`."""
+        if not self.converged:
+            return report.failed_page(self, self, answer["level"])
+        simulations = {name: self[name].plot_checks() for name in list(self)[:_GROUPS_CHECKED]}
+        return report.page(answer, self, self.plot_effect(answer["level"]), simulations)
+
+    def figures(self, level: float = DEFAULT_LEVEL) -> dict[str, "Figure"]:
+        """Draw every plot by name. Each group's own are numbered from 1, since its name may not suit a file."""
+        figures = {"effect": self.plot_effect(level)} if self.converged else {}
+        for number, fit in enumerate(self.values(), 1):
+            figures |= {f"{name}_{number}": figure for name, figure in fit.figures(level, effect=False).items()}
+        return figures
+
     def plot_effect(self, level: float = DEFAULT_LEVEL) -> "Figure":
-        """The posterior of each group's effect, and of their differences."""
+        """Plot the posterior of each group's effect and of their differences, with intervals at this `level`."""
         from fairjax.effects import plots
 
-        return plots.effects(self, self, level, self.difference_draws())
+        differences = self.difference_draws()
+        return plots.effects({name: fit.effect_draws() for name, fit in self.items()}, differences, self, level)
+
+    def to_datatree(self, predictive: bool = False) -> "xr.DataTree":
+        """Give a node for each group, as ArviZ reads it, and a `posterior` of all along the dimension `group`.
+
+        That `posterior` has the parameters that all groups share, and as many chains and draws as the shortest fit.
+        With `predictive`, each group's node also has what its own `to_datatree(predictive=True)` adds.
+        """
+        from fairjax.effects import groups_file
+
+        options = {"predictive": True} if predictive else {}
+        return groups_file.join({name: fit.to_datatree(**options) for name, fit in self.items()}, self.by)
 
     def save(self, path: PathLike) -> None:
-        """Write one netCDF file, in which the groups and axes of fit number N end in `_N`. `fairjax.load` opens it."""
-        groups: dict[str, Any] = {}
-        coords: dict[str, list[str]] = {}
-        for index, fit in enumerate(self.values()):
-            coords |= {f"{dim}_{index}": labels for dim, labels in fit.coords.items()}
-            for name, variables in fit.groups.items():
-                groups[f"{name}_{index}"] = _renamed(variables, lambda dim, index=index: f"{dim}_{index}")
-        specs = [[name, fit.spec] for name, fit in self.items()]
-        Fit(groups, coords, {"study": "effects", "by": self.by, "fits": specs}).save(path)
+        """Write the tree of `to_datatree` to one netCDF file, whole or not at all. `fairjax.load` opens it."""
+        from fairjax.inference import storage
 
-    @classmethod
-    def restore(cls, whole: Fit) -> Self:
-        """The inverse of `save`."""
-
-        def own(parts: Mapping[str, Any], end: str) -> dict[str, Any]:
-            return {name.removesuffix(end): part for name, part in parts.items() if name.endswith(end)}
-
-        fits = {}
-        for index, (name, spec) in enumerate(whole.spec["fits"]):
-            groups = {
-                key: _renamed(part, lambda dim: dim.rpartition("_")[0])
-                for key, part in own(whole.groups, f"_{index}").items()
-            }
-            fits[name] = EffectsFit(groups, own(whole.coords, f"_{index}"), spec)
-        return cls(fits, whole.spec["by"])
-
-
-def _renamed(variables: Mapping[str, Variable], rename: Callable[..., str]) -> dict[str, Variable]:
-    return {
-        name: Variable(tuple(dim if dim in DRAW else rename(dim) for dim in dims), values)
-        for name, (dims, values) in variables.items()
-    }
+        storage.write(self.to_datatree(), path)

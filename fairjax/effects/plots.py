@@ -1,37 +1,41 @@
 """Plots of a treatment's effect: its posterior by group, a forest of courses and athletes, and predictive checks."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fairjax.arrays import Floats, Integers
 from fairjax.effects import answers
-from fairjax.errors import InputError
 from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.intervals import interval
 from fairjax.mixed.draws import Draws
 from fairjax.report import style
-
-if TYPE_CHECKING:
-    from fairjax.effects.result import EffectsFit
+from fairjax.report.protocols import Captioned
 
 _MAX_ROWS, _REPLICATES, _QUANTILES, _NAME_LENGTH = 40, 40, 400, 32
 
 
 def effects(
-    fits: Mapping[str, "EffectsFit"],
-    caption: style.Captioned,
-    level: float,
+    groups: Mapping[str, Mapping[str, tuple[Floats, Floats]]],
     differences: Mapping[str, tuple[Floats, Floats]],
+    caption: Captioned,
+    level: float,
 ) -> Figure:
-    """A row for each group's average and newcomer, and for each difference, in time and in percent."""
+    """Plot a row for each group's average and newcomer, and for each difference, in time and in percent.
+
+    Args:
+        groups: The `effect_draws` of each group, or of a single fit under an empty name.
+        differences: For each pair of groups, the draws [draw] of their difference in seconds and in percent.
+        caption: The fit that the caption describes.
+        level: The probability inside each interval.
+    """
     rows = [
         (", ".join(filter(None, [_short(group), name.replace(answers.NEW, "newcomer")])), pair, style.colour(index))
-        for index, (group, fit) in enumerate(fits.items())
-        for name, pair in fit.effect_draws().items()
+        for index, (group, effects) in enumerate(groups.items())
+        for name, pair in effects.items()
     ]
     rows += [(_short(name, 2), pair, style.GREY) for name, pair in list(differences.items())[:_MAX_ROWS]]
     unit, size = answers.time_unit([np.median(pair[0]) for _, pair, _ in rows])
@@ -47,16 +51,19 @@ def effects(
     return figure
 
 
-def forest(fit: "EffectsFit", level: float) -> Figure:
-    """Each course's and athlete's effect, beside the average. Of many, those best compared are shown."""
-    tables = {name: fit.effect_by(name, level) for name in ("course", "athlete") if f"{name}_slope" in fit.design.terms}
-    if not tables:
-        raise InputError("This fit has one effect for all athletes and courses, so there is no forest to draw.")
-    average = fit.effect(level).loc[answers.AVERAGE]
+def forest(tables: Mapping[str, pd.DataFrame], average: pd.Series, caption: Captioned, level: float) -> Figure:
+    """Plot each course's and athlete's effect, beside the average. Of many, those best compared are shown.
+
+    Args:
+        tables: The table of `effect_by` under `course`, `athlete` or both.
+        average: The average's row of `effect`.
+        caption: The fit that the caption describes.
+        level: The probability inside those intervals.
+    """
     unit, size = answers.time_unit(average[["lower_s", "upper_s"]])
     height = 1.5 + 0.17 * min(max(map(len, tables.values())), _MAX_ROWS)
     figure, axes = style.grid(
-        1, len(tables), fit, f"Effects, with {100 * level:g}% intervals; the band is the average's", (6, height)
+        1, len(tables), caption, f"Effects, with {100 * level:g}% intervals; the band is the average's", (6, height)
     )
     for index, ((name, table), ax) in enumerate(zip(tables.items(), axes.flat, strict=True)):
         compared = np.minimum(table["treated"], table["results"] - table["treated"]) + table["results"] / 1e9
@@ -72,8 +79,8 @@ def forest(fit: "EffectsFit", level: float) -> Figure:
     return figure
 
 
-def checks(fit: "EffectsFit", draws: Draws) -> Figure:
-    """The times, the residuals and each athlete's own difference, beside data simulated from the fit."""
+def checks(draws: Draws, caption: Captioned) -> Figure:
+    """Plot the times, the residuals and each athlete's own difference, beside data simulated from the `draws`."""
     design, observed = draws.design, draws.design.observed
     picked = np.linspace(0, len(draws) - 1, _REPLICATES).astype(int)
     means, sd = np.empty((len(design.response), _REPLICATES)), draws.sd("resid")[picked]
@@ -93,7 +100,7 @@ def checks(fit: "EffectsFit", draws: Draws) -> Figure:
         differences = np.stack([np.bincount(who, weights * column)[both] for column in times.T], axis=1)
         panels[f"an athlete's mean, treated less untreated ({unit})"] = differences
 
-    figure, axes = style.grid(1, len(panels), fit, "Predictive checks: the data should lie among the simulations")
+    figure, axes = style.grid(1, len(panels), caption, "Predictive checks: the data should lie among the simulations")
     for ax, (name, values) in zip(axes.flat, panels.items(), strict=True):
         scores = normal_quantiles((np.arange(len(values)) + 0.5) / len(values))
         ranks = np.unique(

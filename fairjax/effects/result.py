@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
-from fairjax.effects import answers, checks, evidence, prediction, published
+from fairjax.effects import answers, checks, evidence, prediction, published, report
 from fairjax.effects.observations import Columns
 from fairjax.errors import InputError, require_choice
+from fairjax.files import PathLike
 from fairjax.inference import Fit, Options
 from fairjax.inference.compilation import one_blas_thread, versions
 from fairjax.inference.fit import DRAW
@@ -21,6 +22,8 @@ from fairjax.mixed.design import Design, factor
 from fairjax.mixed.draws import Draws
 from fairjax.mixed.models import SLOPES
 from fairjax.reading.tables.named import Source
+from fairjax.report import plain, provenance
+from fairjax.report.page import Page
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -77,7 +80,7 @@ class EffectsFit(Fit):
         return checks.cautions(self.design.model, self.design.observed, self.design.terms)
 
     def effect(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """The effect on average and, if the model lets it vary, for a new athlete on a new course.
+        """Give the effect on average and, if the model lets it vary, for a new athlete on a new course.
 
         The columns are `median_s`, `lower_s` and `upper_s`; the same in percent of the untreated time; and `p_gain`.
         """
@@ -86,22 +89,28 @@ class EffectsFit(Fit):
         )
 
     def effect_draws(self) -> dict[str, tuple[Floats, Floats]]:
-        """The draws behind each row of `effect`, in seconds and in percent."""
+        """Give the draws [draw] behind each row of `effect`, in seconds and in percent."""
         return answers.overall(self._draws)
 
     def effect_by(self, each: str, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """The effect for each `athlete` or each `course`, with the numbers of `results` and of `treated` ones."""
+        """Give the effect for `each` athlete or course, with the numbers of `results` and of `treated` ones.
+
+        `each` is `athlete` or `course`, and `level` is the probability inside each interval.
+        """
         require_choice("each", each, ("athlete", "course"))
         if f"{each}_slope" not in self.design.terms:
             raise InputError(f"This fit has one effect for every {each}, so it cannot give each their own.")
         return answers.by_level(self._draws, each, level)
 
     def variation(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """The SD of the effect between athletes and between courses, in seconds and in percent."""
+        """Give the SD of the effect between athletes and between courses, in seconds and in percent."""
         return answers.variation(self._draws, level)
 
     def random_effects(self) -> "xr.Dataset":
-        """Draws of every level's intercept and slope, in the model's units. The athletes' are drawn now."""
+        """Give draws [chain, draw, level] of every intercept and slope, in the model's units.
+
+        The athletes' are drawn now.
+        """
         import xarray as xr
 
         draws, shape = self._draws, self.groups["effects"]["fixed_effect"].values.shape[:2]
@@ -116,11 +125,14 @@ class EffectsFit(Fit):
         return xr.Dataset(variables, {factor(term): self.coords[factor(term)] for term in self.design.terms})
 
     def predict(self, rows: Source, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """New rows, with the fit's columns but no time, and beside them `predicted_s`, `lower_s`, `upper_s`, `note`."""
+        """Give the `rows` back with `predicted_s`, `lower_s`, `upper_s` and `note` beside them.
+
+        They need the fit's columns, less the time. The interval, at this `level`, is for one time with its residual.
+        """
         return prediction.predict(self._draws, rows, Columns(**self.spec["columns"]), self.spec["levels"], level)
 
     def compare_slopes(self) -> evidence.SlopeComparison:
-        """Whether the effect varies: this fit against one without slopes, by marginal likelihood and leave-one-out."""
+        """Test whether the effect varies, against a fit without slopes, by marginal likelihood and leave-one-out."""
         self._require_priors()
         if not self.design.has_slopes:
             raise InputError("This fit has no slopes to compare.")
@@ -128,17 +140,19 @@ class EffectsFit(Fit):
         return evidence.compare(self._draws, constant._draws)
 
     def log_marginal_likelihood(self) -> tuple[float, float]:
-        """log p(times), in the model's units, and its Monte Carlo standard error."""
+        """Estimate log p(times), in the model's units, and give its Monte Carlo standard error too."""
         self._require_priors()
         return evidence.log_marginal_likelihood(self._draws)
 
     def leave_one_out(self) -> pd.DataFrame:
-        """For each row fitted, its log-density given the others (`elpd`), `pareto_k` and `reliable`."""
+        """Give each fitted row's log-density given the others (`elpd`), with `pareto_k` and `reliable`."""
         self._require_priors()
         return evidence.leave_one_out(self._draws)
 
     def sensitivity(self, scales: Sequence[float] = (0.25, 1, 4), level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """The effect, a newcomer's chance of a gain and the effect's SDs, with every prior's scale multiplied.
+        """Refit with every prior's scale multiplied by each of the `scales`.
+
+        Each row has the effect at this `level`, a newcomer's chance of a gain, and the effect's SDs.
 
         A refit that does not converge gives a row of NaN.
         """
@@ -155,12 +169,12 @@ class EffectsFit(Fit):
         return answers.table(rows, "prior_scale").reindex(pd.Index(list(rows), name="prior_scale"))
 
     def deviance(self) -> dict[str, float]:
-        """`mean_deviance` given all effects (the re-analysis's "DIC"), `effective_parameters`, and the true `dic`."""
+        """Give `mean_deviance` given all effects (the re-analysis's "DIC"), `effective_parameters` and true `dic`."""
         self._require_priors()
         return published.deviance(self._draws)
 
     def published_table(self, level: float = 0.95) -> pd.DataFrame:
-        """For m1 to m5, the re-analysis's table: alpha, beta, each term's pooled draws, and the predicted change."""
+        """Give the re-analysis's table for m1 to m5: alpha, beta, each term's pooled draws, and the change."""
         if self.design.model.kind != "published":
             raise InputError(f"Only m1 to m5 have the published table, and this is the {self.spec['model']} model.")
         return published.pooled_table(self._draws, self.draws, level)
@@ -179,7 +193,7 @@ class EffectsFit(Fit):
         return super().problems if self.sampled or self.spec["reml"]["converged"] else ["REML found no maximum"]
 
     def verdict(self) -> str:
-        """One line on whether the fit can be trusted, with the remedy if not."""
+        """Say in one line whether the fit can be trusted, with the remedy if not."""
         if self.sampled:
             return super().verdict()
         if self.converged:
@@ -189,7 +203,10 @@ class EffectsFit(Fit):
         return "The fit did not converge: REML found no maximum. Use the default model."
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """A row for each parameter: mean, sd, lower, upper, ess and rhat. Under REML, sd is the standard error."""
+        """Give a row for each parameter, with mean, sd, lower and upper at this `level`, ess and rhat.
+
+        Under REML, sd is the standard error.
+        """
         table = super().summary(level)
         if not self.sampled:
             table.loc[[self.design.model.label(f"sd_{name}") for name in self.design.sds], ["sd", "lower", "upper"]] = (
@@ -198,36 +215,90 @@ class EffectsFit(Fit):
         return table
 
     def describe(self) -> str:
-        """One line on the model and its data."""
+        """Say in one line what model was fitted, and to what data."""
         counts = {name: len(self.coords[name]) for name in ("athlete", "course", "race") if name in self.design.terms}
         listed = ", ".join(f"{count:,} {name}s".replace("races", "race days") for name, count in counts.items())
         line = f"{super().describe().removesuffix('.')}{': ' if listed else ''}{listed}."
         return f"{self.spec['group']}: {line}" if self.spec.get("group") else line
 
     def _next(self) -> tuple[str, ...]:
-        return ".effect(), .compare_slopes(), .plot_forest(), .save()", *self.cautions
+        return ".effect(), .compare_slopes(), .plot_forest(), .report(), .save()", *self.cautions
+
+    def to_dict(
+        self, level: float = DEFAULT_LEVEL, *, compare: bool = False, sensitivity: bool = False
+    ) -> dict[str, Any]:
+        """Give the effect, the parameters and the checks as plain data, as `fairjax effect --json` prints them.
+
+        A fit that did not converge has its parameters, and None for every effect.
+
+        Args:
+            level: The probability inside each interval.
+            compare: Whether to add the result of `compare_slopes`, under `comparison`.
+            sensitivity: Whether to add the table of `sensitivity`, under that name.
+        """
+        support = {"athletes": len(self.coords["athlete"]), "both_ways": self.both_ways, "cautions": self.cautions}
+        if not self.converged:
+            return report.to_dict(self, level, pd.DataFrame(), pd.DataFrame(), support)
+        found = report.to_dict(self, level, self.effect(level), self.variation(level), support)
+        if not self.sampled:
+            found["reml_criterion"] = self.spec["reml"]["criterion"]
+        if self.design.model.kind == "published":
+            found |= self.deviance() | {"published_table": plain.rows(self.published_table(level))}
+        if compare:
+            found["comparison"] = report.comparison(self.compare_slopes())
+        if sensitivity:
+            found["sensitivity"] = report.sensitivity(self.sensitivity(level=level))
+        return found
+
+    def report(
+        self, path: PathLike, level: float = DEFAULT_LEVEL, *, compare: bool = False, sensitivity: bool = False
+    ) -> None:
+        """Write the effect, its plots and the checks to `path`, as one HTML page. The rest is as for `to_dict`."""
+        answer = self.to_dict(level, compare=compare, sensitivity=sensitivity)
+        self.page(answer).write(path, provenance.recorded(self.spec))
+
+    def page(self, answer: Mapping[str, Any]) -> Page:
+        """Lay out the page that `report` writes, from the `answer` of `to_dict`."""
+        if not self.converged:
+            return report.failed_page(self, {"": self}, answer["level"])
+        return report.page(answer, {"": self}, self.plot_effect(answer["level"]), {"": self.plot_checks()})
+
+    def figures(self, level: float = DEFAULT_LEVEL, *, effect: bool = True) -> dict[str, "Figure"]:
+        """Draw every plot that the fit supports, that of the `effect` if wanted, under names that suit files."""
+        figures = {"effect": self.plot_effect(level)} if effect and self.converged else {}
+        if self.converged:
+            figures["checks"] = self.plot_checks()
+        if self.converged and self.design.has_slopes:
+            figures["forest"] = self.plot_forest(level)
+        if self.sampled:
+            figures["traces"] = self.plot_traces()
+        return figures
 
     def plot_effect(self, level: float = DEFAULT_LEVEL) -> "Figure":
-        """The posterior of the average effect, and of a newcomer's."""
+        """Plot the posterior of the average effect and of a newcomer's, with intervals at this `level`."""
         from fairjax.effects import plots
 
-        return plots.effects({"": self}, self, level, {})
+        return plots.effects({"": self.effect_draws()}, {}, self, level)
 
     def plot_forest(self, level: float = DEFAULT_LEVEL) -> "Figure":
-        """The effect on each course and for each athlete, or for the 40 best compared if there are more."""
+        """Plot the effect on each course and for each athlete, or for the 40 best compared if there are more."""
         from fairjax.effects import plots
 
-        return plots.forest(self, level)
+        varying = [each for each in ("course", "athlete") if f"{each}_slope" in self.design.terms]
+        if not varying:
+            raise InputError("This fit has one effect for all athletes and courses, so there is no forest to draw.")
+        tables = {each: self.effect_by(each, level) for each in varying}
+        return plots.forest(tables, self.effect(level).loc[answers.AVERAGE], self, level)
 
     def plot_checks(self) -> "Figure":
-        """The data beside data simulated from the fit."""
+        """Plot the data beside data simulated from the fit."""
         from fairjax.effects import plots
 
-        return plots.checks(self, self._draws)
+        return plots.checks(self._draws, self)
 
     def plot_traces(self) -> "Figure":
-        """Each parameter's chains."""
+        """Plot each parameter's chains."""
         from fairjax.report import draws
 
         self._require_priors()
-        return draws.traces(self, columns=4)
+        return draws.traces(self.draws, self.summary(), self, columns=4)

@@ -1,27 +1,26 @@
 """A club's races by difficulty, and its times against the model's."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from fairjax.arrays import Floats
 from fairjax.report import style
-
-if TYPE_CHECKING:
-    from fairjax.handicap.result import HandicapFit
+from fairjax.report.protocols import Captioned
 
 _MOST = 50
 
 
-def races(fit: "HandicapFit", level: float) -> Figure:
-    """The difficulty of each race, or of those with the most runners. Each group has its colour."""
-    table = fit.races(level)
+def races(table: pd.DataFrame, caption: Captioned, level: float) -> Figure:
+    """Plot the difficulties in the `table` of `HandicapFit.races`, whose intervals are at this `level`.
+
+    Of many races, those with the most runners are shown. Each group has its colour.
+    """
     heading = f"Difficulty, with {level:.0%} intervals" + (f": the {_MOST} largest races" if len(table) > _MOST else "")
     table = table.nlargest(_MOST, "runners").sort_values(
         ["group", "difficulty"], ascending=[False, True], ignore_index=True
     )
-    figure, ((ax,),) = style.grid(1, 1, fit, heading, size=(6, 1 + 0.2 * len(table)))
+    figure, ((ax,),) = style.grid(1, 1, caption, heading, size=(6, 1 + 0.2 * len(table)))
     colours = [style.colour(group - 1) for group in table["group"]]
     ax.hlines(table.index, table["lower"], table["upper"], colours)
     ax.scatter(table["difficulty"], table.index, 14, colours)
@@ -31,9 +30,9 @@ def races(fit: "HandicapFit", level: float) -> Figure:
     return figure
 
 
-def checks(fit: "HandicapFit", seconds: Floats, residuals: Floats) -> Figure:
-    """How far each time lies from the model's."""
-    figure, ((ax,),) = style.grid(1, 1, fit, "Each time against the model's", size=(6, 3.4))
+def checks(seconds: Floats, residuals: Floats, caption: Captioned) -> Figure:
+    """Plot how far each time in `seconds` [result] lies from the model's, given the `residuals` in log time."""
+    figure, ((ax,),) = style.grid(1, 1, caption, "Each time against the model's", size=(6, 3.4))
     ax.plot(
         seconds / np.exp(residuals),
         100 * np.expm1(residuals),

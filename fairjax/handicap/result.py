@@ -11,8 +11,10 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.handicap import posterior
+from fairjax.files import PathLike
+from fairjax.handicap import posterior, report
 from fairjax.handicap.additive import Moments, Results
+from fairjax.handicap.report import Answer
 from fairjax.inference import Fit
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
 from fairjax.reading import parse_duration
@@ -20,6 +22,8 @@ from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.table import Source
 from fairjax.reading.tables import named
 from fairjax.reading.tables.club import read_entrants
+from fairjax.report import provenance
+from fairjax.report.page import Page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,15 +77,15 @@ class HandicapFit(Fit):
         )
 
     def predict(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """A row for each runner and race: `time_s` if it was run, `predicted_s`, `lower_s`, `upper_s` and a `note`.
+        """Give a row for each runner and race: `time_s` if run, `predicted_s`, `lower_s`, `upper_s` and `note`.
 
-        The interval is that of a time to come, luck on the day included.
+        The interval is that of a time to come, with its residual.
         """
         (runners, races), results = self._linked, self.results
         linked, times = runners[:, None] == races, np.full((len(runners), len(races)), np.nan)
         times[results.runner, results.race] = results.seconds
         mean, variance = (np.where(linked, part, np.nan) for part in self._moments.of(slice(None), np.eye(len(races))))
-        limits = self._limits(mean, variance, level, luck=True)
+        limits = self._limits(mean, variance, level, residual=True)
         runner, race = np.divmod(np.arange(times.size), len(races))
         columns = {
             "runner": self._names("runner").take(runner),
@@ -92,7 +96,7 @@ class HandicapFit(Fit):
         return pd.DataFrame(columns | {"note": pd.array([_UNLINKED, ""], dtype="str").take(linked.ravel().astype(int))})
 
     def sheet(self) -> pd.DataFrame:
-        """The completed table of runners by races: the real time, or else the predicted."""
+        """Give the completed table of runners by races, with the real time or else the predicted."""
         table = self.predict()
         times = table["time_s"].fillna(table["predicted_s"]).to_numpy().reshape(len(self.coords["runner"]), -1)
         sheet = pd.DataFrame(times, columns=self.coords["race"])
@@ -100,11 +104,14 @@ class HandicapFit(Fit):
         return sheet
 
     def races(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Each race's `difficulty`, its time over that of its group's typical race; and the average runner's."""
+        """Give each race's `difficulty`, with its interval at this `level`, and the average runner's time.
+
+        The difficulty is the race's time over that of its group's typical race.
+        """
         moments, (runners, races) = self._moments, self._linked
         contrasts = np.eye(len(races)) - self._typical[:, races]
         variance = np.maximum(np.sum(contrasts * (moments.race_covariance @ contrasts), axis=0), 0)
-        limits = self._limits(moments.race @ contrasts, variance, level, luck=False).round(4)
+        limits = self._limits(moments.race @ contrasts, variance, level, residual=False).round(4)
         average = np.exp(moments.race + (np.bincount(runners, moments.runner) / np.bincount(runners))[races])
         columns = {"race": self._names("race"), "group": races + 1, "runners": np.bincount(self.results.race)}
         return pd.DataFrame(
@@ -114,13 +121,13 @@ class HandicapFit(Fit):
         )
 
     def runners(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Each runner's usual time in their group's typical race, fastest first, with its ratio to the average."""
+        """Give each runner's usual time in their group's typical race, fastest first, and its ratio to the average."""
         groups = self._linked[0]
         mean, variance = (part[np.arange(len(groups)), groups] for part in self._moments.of(slice(None), self._typical))
         columns = {"runner": self._names("runner"), "group": groups + 1, "races": np.bincount(self.results.runner)}
         columns["rating"] = np.exp(mean - (np.bincount(groups, mean) / np.bincount(groups))[groups]).round(4)
         columns |= dict(
-            zip(("typical_s", *_LIMITS[1:]), self._limits(mean, variance, level, luck=False).round(1), strict=True)
+            zip(("typical_s", *_LIMITS[1:]), self._limits(mean, variance, level, residual=False).round(1), strict=True)
         )
         return pd.DataFrame(columns).sort_values(["group", "typical_s"], kind="stable", ignore_index=True)
 
@@ -134,7 +141,7 @@ class HandicapFit(Fit):
         level: float = DEFAULT_LEVEL,
         hints: Hints = NO_HINTS,
     ) -> pd.DataFrame:
-        """A staggered start at which all are expected to finish together: the slowest goes at `start_s` 0.
+        """Give a staggered start at which all are expected to finish together. The slowest goes at `start_s` 0.
 
         Args:
             race: A fitted race that the coming one is like.
@@ -159,7 +166,7 @@ class HandicapFit(Fit):
         if not (known := (who >= 0) & (runners[who] == group)).any():
             raise InputError("None of the entrants has a result that can be compared with this race.")
         mean, variance = (np.where(known, part[:, 0], np.nan) for part in moments.of(who, weights))
-        limits = self._limits(mean + shift, variance, level, luck=True)
+        limits = self._limits(mean + shift, variance, level, residual=True)
         start = step * np.round((np.nanmax(limits[0]) - limits[0]) / step)
         columns = {"runner": names.array, "start_s": start} | dict(zip(_LIMITS, limits.round(1), strict=True))
         columns["races"] = np.where(who < 0, 0, np.bincount(self.results.runner)[who])
@@ -169,23 +176,23 @@ class HandicapFit(Fit):
     def _names(self, axis: str) -> Any:
         return pd.array(self.coords[axis], dtype="str")
 
-    def _limits(self, mean: Floats, variance: Floats, level: float, luck: bool) -> Floats:
-        """The middle and the ends, from a log's mean and variance. With `luck`, those of one day's time."""
+    def _limits(self, mean: Floats, variance: Floats, level: float, residual: bool) -> Floats:
+        """The middle and the ends, from a log's mean and variance. With `residual`, those of one day's time."""
         check_level(level)
         if not self.sampled:
             from scipy.special import stdtrit
 
             half = stdtrit(self.results.freedom(), (1 + level) / 2) * np.sqrt(
-                variance + luck * self._least_squares[1] ** 2
+                variance + residual * self._least_squares[1] ** 2
             )
-        elif luck:
+        elif residual:
             half = posterior.half_widths(self, variance, level)
         else:
             half = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variance)
         return np.exp([mean, mean - half, mean + half])
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """A row for each parameter, in log time: mean, sd, lower, upper, ess and rhat."""
+        """Give a row for each parameter, in log time, with mean, sd, lower and upper at this `level`, ess and rhat."""
         if self.sampled:
             return super().summary(level)
         table = pd.DataFrame(
@@ -194,25 +201,51 @@ class HandicapFit(Fit):
         return table.assign(mean=self._least_squares[1])
 
     def verdict(self) -> str:
-        """One line on whether the fit can be trusted, with the remedy if not."""
+        """Say in one line whether the fit can be trusted, with the remedy if not."""
         return super().verdict() if self.sampled else "Least squares, with the intervals of normal theory."
 
     def describe(self) -> str:
-        """One line on the model and its data."""
+        """Say in one line what model was fitted, and to what data."""
         counts = ", ".join(f"{len(self.coords[name]):,} {name}s" for name in ("runner", "race"))
         return f"{super().describe().removesuffix('.')}: {counts}."
 
     def _next(self) -> tuple[str, ...]:
-        return ".predict(), .races(), .runners(), .start_list(), .plot_races(), .save()", *self.cautions
+        return ".predict(), .races(), .runners(), .start_list(), .plot_races(), .report(), .save()", *self.cautions
+
+    def to_dict(self, level: float = DEFAULT_LEVEL, *, starts: pd.DataFrame | None = None) -> dict[str, Any]:
+        """Give the rows of `races` and `runners`, the parameters and the checks as plain data.
+
+        A fit that did not converge has its parameters, and no races or runners.
+
+        Args:
+            level: The probability inside each interval.
+            starts: A table from `start_list` at the same level, whose rows then stand under `start_list`.
+        """
+        return report.to_dict(self, self._answer(level, starts))
+
+    def report(self, path: PathLike, level: float = DEFAULT_LEVEL, *, starts: pd.DataFrame | None = None) -> None:
+        """Write the handicaps, their plots and the checks to `path`, as one HTML page. The rest is as for `to_dict`."""
+        self.page(level, starts).write(path, provenance.recorded(self.spec))
+
+    def page(self, level: float = DEFAULT_LEVEL, starts: pd.DataFrame | None = None) -> Page:
+        """Lay out the page that `report` writes."""
+        if not self.converged:
+            return report.failed_page(self, level)
+        return report.page(self, self._answer(level, starts), self.plot_races(level), self.plot_checks())
+
+    def _answer(self, level: float, starts: pd.DataFrame | None) -> Answer:
+        check_level(level)
+        races, runners = (ask(level) if self.converged else pd.DataFrame() for ask in (self.races, self.runners))
+        return Answer(races, runners, starts, level, self.cautions)
 
     def plot_races(self, level: float = DEFAULT_LEVEL) -> "Figure":
-        """Each race's difficulty."""
+        """Plot each race's difficulty, with its interval at this `level`."""
         from fairjax.handicap import plots
 
-        return plots.races(self, level)
+        return plots.races(self.races(level), self, level)
 
     def plot_checks(self) -> "Figure":
-        """Each time against the model's."""
+        """Plot each time against the model's."""
         from fairjax.handicap import plots
 
-        return plots.checks(self, self.results.seconds, self.results.residuals(self._moments))
+        return plots.checks(self.results.seconds, self.results.residuals(self._moments), self)

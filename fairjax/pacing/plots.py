@@ -1,40 +1,35 @@
 """One runner's fan chart, a field's projections, and errors by checkpoint."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from fairjax.errors import InputError
-from fairjax.pacing import projection, states
-from fairjax.pacing.intake import Intake
-from fairjax.pacing.methods import Ask
+from fairjax.arrays import Floats
+from fairjax.pacing.field import Field
 from fairjax.reading import format_duration
 from fairjax.report import style
-
-if TYPE_CHECKING:
-    from fairjax.pacing.result import PacingFit
+from fairjax.report.protocols import Captioned
 
 _BANDS = {"90%": (1, 2, 0.18), "50%": (3, 4, 0.35)}
 _LEAST = 20
 
 
-def fan(fit: "PacingFit", intake: Intake, row: int) -> Figure:
-    """The race against an even pace, fanning out to the finish; and the projection as it stood at each mat."""
-    field, splits = intake.field, intake.splits
-    if not 0 <= row < len(field) or not len(mats := np.flatnonzero(field.seen[:-1, row])):
-        raise InputError(f"The fan chart needs one of the {len(field):,} runners who has a split before the finish.")
-    chances = projection.chances(0.9, (0.25, 0.75))
-    now = fit.answer(field, whole := Ask.times_only(chances, field, intake.typical))
-    # The earlier projections use the day's conditions as they are known now.
-    past = field.take(np.full(len(mats), row)).showing(np.arange(len(field.km))[:, None] <= mats)
-    times = fit.had_they_gone_on(past, chances, now)
-    if states.of(intake, now.cutoff)[row] == states.RACING:
-        times[:, -1] = projection.settle(field, intake.raw, now, whole.target)[0][:, row]
+def fan(field: Field, row: int, times: Floats, name: str, caption: Captioned) -> Figure:
+    """Plot a race against an even pace, fanning out to the finish, and the projection as it stood at each mat.
 
-    figure, ((left, right),) = style.grid(1, 2, fit, splits.name(row))
+    Args:
+        field: The runners' splits.
+        row: The position of the runner among them.
+        times: The finish times [quantile, mat] projected at each mat where the runner was seen before the finish.
+            The quantiles are the median, the ends of the 90% interval, and the quartiles.
+        name: What the runner is called.
+        caption: The fit that the caption describes.
+    """
+    mats = np.flatnonzero(field.seen[:-1, row])
+    figure, ((left, right),) = style.grid(1, 2, caption, name)
     km, elapsed = np.r_[0, field.km[mats]], np.r_[0, field.seconds[mats, row]]
     pace, length, colour = elapsed[-1] / km[-1], field.km[-1], style.colour(0)
     behind = (times[:, -1] - pace * length) / 60
@@ -42,9 +37,9 @@ def fan(fit: "PacingFit", intake: Intake, row: int) -> Figure:
     left.plot([km[-1], length], [0, behind[0]], color=colour, label="projected")
     right.plot(km[1:], times[0], "o-", color=colour, markersize=4, label="projected")
     right.plot(km[1:], elapsed[1:] / km[1:] * length, ":", color=style.GREY, label="at constant pace")
-    for name, (lower, upper, alpha) in _BANDS.items() if np.isfinite(behind[1]) else ():
+    for band, (lower, upper, alpha) in _BANDS.items() if np.isfinite(behind[1]) else ():
         left.fill_between(
-            [km[-1], length], [0, behind[lower]], [0, behind[upper]], color=colour, alpha=alpha, lw=0, label=name
+            [km[-1], length], [0, behind[lower]], [0, behind[upper]], color=colour, alpha=alpha, lw=0, label=band
         )
         right.fill_between(km[1:], times[lower], times[upper], color=colour, alpha=alpha, lw=0)
     if field.seen[-1, row]:
@@ -68,9 +63,9 @@ def fan(fit: "PacingFit", intake: Intake, row: int) -> Figure:
     return figure
 
 
-def finishes(fit: "PacingFit", table: pd.DataFrame) -> Figure:
-    """The finish times, real and projected."""
-    figure, ((ax,),) = style.grid(1, 1, fit, "Finish times", size=(6, 3.4))
+def finishes(table: pd.DataFrame, caption: Captioned) -> Figure:
+    """Plot the finish times, real and projected, in the `table` of `project`."""
+    figure, ((ax,),) = style.grid(1, 1, caption, "Finish times", size=(6, 3.4))
     parts = [table["finish_s"][table["state"] == state].dropna() for state in ("finished", "racing")]
     low, high = table["finish_s"].quantile([0.0005, 0.9995]).fillna(0) + np.array([-30, 30])
     bins = np.linspace(low, high, int(np.clip(len(table) ** 0.5, 10, 60)))
@@ -89,7 +84,7 @@ def finishes(fit: "PacingFit", table: pd.DataFrame) -> Figure:
 
 
 def errors(table: pd.DataFrame) -> Figure:
-    """From the table of `validate`: each method's mean absolute error and coverage, by checkpoint."""
+    """Plot each method's mean absolute error and coverage by checkpoint, from the `table` of `validate`."""
     level, rows = table.attrs["level"], table[table["by"] == "checkpoint"]
     caption = f"The {table.attrs['design']} design. Checkpoints with under {_LEAST} runners are left out."
     figure, ((left, right),) = style.grid(1, 2, caption, "Errors by the last mat seen")

@@ -14,7 +14,7 @@ from fairjax.display import Shown, View
 from fairjax.errors import InputError
 from fairjax.files import PathLike
 from fairjax.inference.intervals import DEFAULT_LEVEL
-from fairjax.pacing import cutoff, projection, qualifying, record, states
+from fairjax.pacing import cutoff, projection, qualifying, record, report, states
 from fairjax.pacing import intake as intakes
 from fairjax.pacing.field import Field
 from fairjax.pacing.intake import Intake
@@ -25,6 +25,8 @@ from fairjax.reading.cells.units import Date, written_seconds
 from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.table import Source
 from fairjax.reading.tables.splits import Splits
+from fairjax.report import provenance
+from fairjax.report.page import Page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,7 +65,7 @@ class PacingFit(Shown):
         dropouts: bool = False,
         hints: Hints = NO_HINTS,
     ) -> pd.DataFrame:
-        """Every row as it came, with `finish_s`, `lower_s`, `upper_s`, whether it is `projected`, `state` and `note`.
+        """Give every row as it came, with `finish_s`, `lower_s`, `upper_s`, `projected`, `state` and `note`.
 
         A state is `finished`, `racing`, `overdue`, `dnf`, `dns` or `dq`. Only the first two have a time.
 
@@ -108,16 +110,19 @@ class PacingFit(Shown):
         if target is not None:
             added["p_target"] = chance[0]
         if rules and assigned:
-            doubtful = intake.repeated | intake.ignored[-1] | (intake.splits.status == statuses.UNKNOWN)
-            chance[:, doubtful] = np.nan
-            added |= qualifying.columns(rules, assigned, np.where(out | doubtful, np.nan, times[0]), chance[1:])
+            uncertain = intake.repeated | intake.ignored[-1] | (intake.splits.status == statuses.UNKNOWN)
+            chance[:, uncertain] = np.nan
+            added |= qualifying.columns(rules, assigned, np.where(out | uncertain, np.nan, times[0]), chance[1:])
         projected = np.isnan(intake.raw[-1]) & ~np.isnan(times[0])
         notes = projection.notes(intake, state, projected, self.spec["model"], self._unlike(field))
         projection.account(intake, state, projected, answer.cutoff)
         return projection.beside(intake, added | {"projected": projected, "state": states.labels(state), "note": notes})
 
     def had_they_gone_on(self, runners: Field, chances: Floats, today: Answer) -> Floats:
-        """Finish times [chance, runner] under the conditions of `today`, with nothing read into a runner's absence."""
+        """Give the `runners`' finish times [chance, runner] at these `chances`, under the conditions of `today`.
+
+        Nothing is read into a runner's absence.
+        """
         ask = Ask.times_only(chances, runners, None)
         if isinstance(self.method, Network) and not self.method.day:
             answer = Network(self.method.model, today.day).project(runners, ask)
@@ -137,7 +142,9 @@ class PacingFit(Shown):
         target: Duration | None = None,
         at: Duration | None = None,
     ) -> dict[str, float]:
-        """`project` for one runner, as in a tracker: `{"5km": "25:10", "10km": 3020}`, with numbers in seconds.
+        """Project one runner, as in a tracker, from `splits` such as `{"5km": "25:10", "10km": 3020}`.
+
+        Numbers are seconds, and the keywords are those of `project`.
 
         With `at`, the time on the runner's clock, the answer also says whether they are `overdue`.
         """
@@ -145,7 +152,7 @@ class PacingFit(Shown):
         given = {parse_distance(mat): _seconds(mat, time) for mat, time in splits.items()}
         length = self.length if distance is None else parse_distance(distance)
         if length is None or not given or max(given) > length + _SAME_MAT_KM:
-            raise InputError("Give one or more splits, and the race's length (distance=) if there is no history.")
+            raise InputError("Give one or more splits, and the race's length as `distance=...` if there is no history.")
         # The history's mats tell where the runner would be seen next.
         later = [km for km in self.spec["km"][:-1] if max(given) + _SAME_MAT_KM < km < length - _SAME_MAT_KM]
         km = np.array([*sorted(given), *later, *([length] if max(given) < length - _SAME_MAT_KM else [])])
@@ -165,7 +172,7 @@ class PacingFit(Shown):
         return found | ({} if target is None else {"p_target": float(chance[0, 0])})
 
     def adapt(self, splits: Source | Splits, *, distance: str | None = None, hints: Hints = NO_HINTS) -> Self:
-        """This fit with the day's conditions as these runners show them, to project others at the same mats."""
+        """Give this fit with the day's conditions as these `splits` show them, to project others at the same mats."""
         if not isinstance(self.method, Network):
             raise InputError(f"Only the default learns the day's conditions, and this is {self.spec['model']}.")
         fresh = dataclasses.replace(self, method=Network(self.method.model))
@@ -176,20 +183,23 @@ class PacingFit(Shown):
         return type(self)(Network(self.method.model, day), spec)
 
     def take(self, splits: Source | Splits, distance: str | None = None, hints: Hints = NO_HINTS) -> Intake:
-        """Today's runners, as this fit reads them."""
-        splits = splits if isinstance(splits, Splits) else read_splits(splits, distance, hints, self.length)
+        """Read and screen today's runners. The arguments are those of `project`."""
+        splits = self._read(splits, distance, hints)
         length = intakes.race_length(splits, self.length)
         return intakes.take(splits, length)
 
+    def _read(self, splits: Source | Splits, distance: str | None, hints: Hints) -> Splits:
+        return splits if isinstance(splits, Splits) else read_splits(splits, distance, hints, self.length)
+
     def _chances(self, level: float, quantiles: Sequence[float], target: object) -> Floats:
         if (name := self.spec["model"]) != DEFAULT and target is not None:
-            raise InputError(f"Chances of a --target need the default method, and this is {name}.")
+            raise InputError(f"The chance of beating `target=...` needs the default method, and this is {name}.")
         if len(quantiles) and name not in WITH_INTERVALS:
             raise InputError(f"{name} gives no quantiles. These do: {', '.join(WITH_INTERVALS)}.")
         return projection.chances(level, quantiles)
 
     def answer(self, field: Field, ask: Ask) -> Answer:
-        """`project` on arrays."""
+        """Do the work of `project` on arrays: answer what is asked about the runners of this `field`."""
         if self.length and self.spec["rows"]:
             intakes.require_like(self.length, field.km[-1])
         if isinstance(self.method, Network) and self.method.day:  # whose corrections are for its own mats
@@ -209,7 +219,7 @@ class PacingFit(Shown):
         return (pace < 0.9 * least) | (pace > 1.1 * most)
 
     def describe(self) -> str:
-        """One line on the method and its history."""
+        """Say in one line what the method is, and what its history was."""
         line = f"The {self.spec['model']} method"
         if rows := self.spec["rows"]:
             line += f", from {rows['used']:,} finishers over {self.length:g} km"
@@ -217,30 +227,120 @@ class PacingFit(Shown):
         return line + (", with the day's conditions fixed." if "day" in self.spec else ".")
 
     def verdict(self) -> str:
-        """One line on what the intervals mean."""
+        """Say in one line what the intervals mean."""
         if self.spec["model"] not in WITH_INTERVALS:
             return "It gives no intervals."
         return "Its times and intervals are for a runner who goes on to finish."
 
     def view(self) -> View:
-        """What a terminal or a notebook shows."""
-        return View(
-            [self.describe(), self.verdict()], None, ".project(splits), .project_one(), .plot_runner(), .save()"
-        )
+        """Give what a terminal or a notebook shows."""
+        following = ".project(splits), .project_one(), .plot_runner(), .report(), .save()"
+        return View([self.describe(), self.verdict()], None, following)
+
+    def summary(self) -> pd.DataFrame:
+        """Give one row, under the method's name, on the history that it rests on.
+
+        The columns are `finishers`, `length_km`, `mats`, `fastest_s_per_km` and `slowest_s_per_km`. What a rule with no
+        history lacks is NaN.
+        """
+        fastest, slowest = self.spec["paces_s"] or (None, None)
+        row = {"finishers": (self.spec["rows"] or {}).get("used"), "length_km": self.length}
+        row |= {"mats": len(self.spec["km"]) or None, "fastest_s_per_km": fastest, "slowest_s_per_km": slowest}
+        return pd.DataFrame([row], pd.Index([self.spec["model"]], name="method"), dtype=float)
+
+    def to_dict(
+        self, splits: Source | Splits | None = None, *, level: float = DEFAULT_LEVEL, **question: Any
+    ) -> dict[str, Any]:
+        """Give the method and its history as plain data and, with `splits`, the `states` and `runners` of that race.
+
+        The arguments are those of `project`.
+        """
+        method = report.method_to_dict(self, self.spec)
+        if splits is None:
+            _require_no_question(question)
+            return method
+        return method | report.to_dict(self.project(splits, level=level, **question), level)
+
+    def report(
+        self,
+        path: PathLike,
+        splits: Source | Splits | None = None,
+        *,
+        level: float = DEFAULT_LEVEL,
+        fan: str | None = None,
+        **question: Any,
+    ) -> None:
+        """Write a race's projections, their plots and the checks to `path`, as one HTML page.
+
+        Args:
+            path: The page to write.
+            splits: The race, as for `project`. With none, the page only describes the method.
+            level: The probability inside each interval.
+            fan: The bib or name of the runner whose fan chart is drawn. By default it is the middle one projected.
+            question: The other keywords of `project`.
+        """
+        recorded = provenance.recorded(self.spec)
+        if splits is None:
+            _require_no_question(question | ({} if fan is None else {"fan": fan}))
+            report.method_page(self, self.summary()).write(path, recorded)
+            return
+        race = self._read(splits, question.pop("distance", None), question.get("hints", NO_HINTS))
+        row = None if fan is None else report.runner(race, str(fan))
+        page = self.page(race, self.project(race, level=level, **question), row, level, question.get("target"))
+        history = [f"The history: {line}" for line in recorded.account]
+        today = f"The race has {len(race.table):,} rows, with times at {', '.join(f'{km:g}' for km in race.km)} km."
+        page.write(path, recorded._replace(account=[today, *history]))
+
+    def page(self, splits: Splits, table: pd.DataFrame, row: int | None, level: float, target: Duration | None) -> Page:
+        """Lay out the page that `report` writes, from the `table` that `project` gave at this `level` and `target`."""
+        return report.page(self, splits, table, self.figures(splits, table, row), level, target)
+
+    def figures(self, splits: Splits, table: pd.DataFrame, row: int | None = None) -> dict[str, "Figure"]:
+        """Draw the `finishes` in the `table` of `project`, and the `fan` of the runner in `row`, or the middle one."""
+        row = report.middle_runner(table) if row is None else row
+        return {"finishes": self.plot_finishes(table)} | ({} if row is None else {"fan": self.plot_runner(splits, row)})
+
+    def plot_finishes(self, table: pd.DataFrame) -> "Figure":
+        """Plot the finish times, real and projected, in the `table` of `project`."""
+        from fairjax.pacing import plots
+
+        return plots.finishes(table[report.once(table)], self)
 
     def plot_runner(
         self, splits: Source | Splits, row: int, *, distance: str | None = None, hints: Hints = NO_HINTS
     ) -> "Figure":
-        """A fan chart for the runner at this position in the table, counted from 0."""
+        """Plot a fan chart for the runner at this position in the table, counted from 0."""
         from fairjax.pacing import plots
 
-        return plots.fan(self, self.take(splits, distance, hints), row)
+        intake = self.take(splits, distance, hints)
+        return plots.fan(intake.field, row, self._projections_by_mat(intake, row), intake.splits.name(row), self)
+
+    def _projections_by_mat(self, intake: Intake, row: int) -> Floats:
+        """One runner's finish times [quantile, mat], as projected at each mat where they were seen."""
+        field = intake.field
+        if not 0 <= row < len(field) or not len(mats := np.flatnonzero(field.seen[:-1, row])):
+            raise InputError(
+                f"The fan chart needs one of the {len(field):,} runners who has a split before the finish."
+            )
+        chances = projection.chances(0.9, (0.25, 0.75))
+        now = self.answer(field, whole := Ask.times_only(chances, field, intake.typical))
+        # The earlier projections use the day's conditions as they are known now.
+        past = field.take(np.full(len(mats), row)).showing(np.arange(len(field.km))[:, None] <= mats)
+        times = self.had_they_gone_on(past, chances, now)
+        if states.of(intake, now.cutoff)[row] == states.RACING:
+            times[:, -1] = projection.settle(field, intake.raw, now, whole.target)[0][:, row]
+        return times
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, whole or not at all, for `fairjax.load`. A published method's holds its history."""
         from fairjax.inference import storage
 
         storage.write(storage.to_datatree(record.to_groups(self.method), {}, self.spec), path)
+
+
+def _require_no_question(question: Mapping[str, Any]) -> None:
+    if question:
+        raise InputError(f"`{next(iter(question))}=...` asks about a race, so give its splits too.")
 
 
 def _seconds(mat: str, time: Any) -> float:

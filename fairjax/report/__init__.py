@@ -1,1 +1,1 @@
-"""Plots that every study shares. Importing a module here loads matplotlib."""
+"""What every study's answers share: text, plain data, plots and the page. Only the plots load matplotlib."""

@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from matplotlib import ticker
@@ -12,19 +12,11 @@ from matplotlib.figure import Figure
 
 from fairjax.files import PathLike, replacing
 from fairjax.reading.cells.units import format_duration
+from fairjax.report.protocols import Captioned
 
 GREY = "#666666"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-
-
-class Captioned(Protocol):
-    """A fit, or several, as a caption needs them."""
-
-    @property
-    def converged(self) -> bool: ...
-    def describe(self) -> str: ...
-    def verdict(self) -> str: ...
 
 
 class Plot(Figure):
@@ -37,14 +29,17 @@ class Plot(Figure):
 
 
 def colour(index: int) -> str:
-    """The colour of a series."""
+    """Give the colour of the series with this `index`."""
     return _COLOURS[index % len(_COLOURS)]
 
 
 def grid(
     rows: int, columns: int, fit: Captioned | str, heading: str, size: tuple[float, float] = (4.2, 4)
 ) -> tuple[Figure, Any]:
-    """A figure with panels [row, column] of `size` inches, captioned with what was fitted and any failed check."""
+    """Make a figure and its panels [row, column], each of `size` inches, under this `heading`.
+
+    The caption says what `fit` was fitted to and names any failed check, or is the text given in its place.
+    """
     figure = Plot(figsize=(size[0] * columns, size[1] * rows + 0.7), layout="constrained")
     figure.suptitle(_drawable(heading), parse_math=False)
     failed = "" if isinstance(fit, str) or fit.converged else f" {fit.verdict()}"
@@ -63,18 +58,18 @@ def _drawable(text: str) -> str:
 
 
 def title(ax: Axes, text: str) -> None:
-    """A panel's title, shown as typed."""
+    """Set a panel's title, which is shown as typed."""
     ax.set_title(_drawable(text), fontsize="medium", parse_math=False)
 
 
 def legend(ax: Axes, place: str = "upper left") -> None:
-    """A legend, shown as typed."""
+    """Add a legend at this `place`, which is shown as typed."""
     for text in ax.legend(frameon=False, loc=place).get_texts():  # type: ignore[call-overload]
         text.set_parse_math(False)
 
 
 def log_axes(ax: Axes) -> None:
-    """Log scales, labelled with plain numbers."""
+    """Set log scales, labelled with plain numbers."""
     ax.set(xscale="log", yscale="log")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,30 +16,44 @@ from jax.scipy.special import ndtr
 from fairjax import reading as reader
 from fairjax.display import Shown, View
 from fairjax.errors import InputError, require_choice
+from fairjax.files import PathLike
 from fairjax.inference import Options, compilation
+from fairjax.inference.fit import Groups
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level, interval
+from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.subsets import Subset
-from fairjax.triathlon import fair
+from fairjax.reading.table import Source
+from fairjax.report import provenance
+from fairjax.report.page import Page
+from fairjax.triathlon import audit_file, audit_report, fair
+from fairjax.triathlon.audit_report import MEASURES
 from fairjax.triathlon.core import race
 from fairjax.triathlon.hierarchical import fitting
 from fairjax.triathlon.hierarchical.cleaning import Field, clean
 from fairjax.triathlon.hierarchical.reference import reference
 from fairjax.triathlon.hierarchical.result import HierarchicalFit
+from fairjax.triathlon.report import in_miles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MEASURES = ("mean_s", "sd_s", "share", "places_percent")
-
 
 @dataclass(repr=False, eq=False)
 class Audit(Shown):
-    """`legs` has a row for each leg: `km`; `MEASURE_median`, `_lower` and `_upper` for each of MEASURES; and for the SD
-    and the share, `typical_` ones on this course and the race's `_percentile` among others there. With results,
-    `observed_sd_s` is the plain SD of the times used.
+    """Which leg decides a race, how it compares with others of its length, and what a fair version would change.
 
-    `fair` is the table of `fair_distances`, or None if a leg cannot be resized. `transitions` and `standings` are None
-    for a planned course. `fit` is the fit behind it all.
+    Attributes:
+        legs: A row for each leg, with `km` and the `_median`, `_lower` and `_upper` of `mean_s`, `sd_s`, `share` and
+            `places_percent`. For the SD and the share it has the `typical_` ones on this course, and the race's
+            `_percentile` among others there. With results, `observed_sd_s` is the plain SD of the times used.
+        fair: The table of `fair_distances`, or None if a leg cannot be resized.
+        transitions: The mean and SD of each transition, or None for a planned course.
+        standings: Every row of the results with its place now and on the fair course, or None without either.
+        finishers: The number of rows used, or None for a planned course.
+        notes: What limits the answer, in plain words.
+        fit: The fit behind it all.
+        level: The probability inside each interval.
+        miles: Whether the distances were given in miles, which a report then puts first.
     """
 
     legs: pd.DataFrame
@@ -49,10 +63,12 @@ class Audit(Shown):
     finishers: int | None
     notes: list[str]
     fit: HierarchicalFit
+    level: float = DEFAULT_LEVEL
+    miles: bool = False
 
     @property
     def movement(self) -> dict[str, Any] | None:
-        """On the fair course: the median and the largest move, and whether the top ten and the winner stay."""
+        """The median and the largest move on the fair course, and whether the top ten and the winner stay."""
         if self.standings is None:
             return None
         before, after = self.standings[["place", "fair_place"]].dropna().to_numpy(int).T
@@ -64,20 +80,51 @@ class Audit(Shown):
             "same_winner": bool(after[before.argmin()] == 1),
         }
 
-    def view(self) -> View:
-        """What a terminal or a notebook shows."""
-        table = self.legs.filter(regex="^km|median|percentile").T
-        return View([self.fit.describe(), *self.notes], table, ".fair, .standings, .movement, .plot()")
+    def summary(self) -> pd.DataFrame:
+        """Give a row for each leg, as in `legs`. The model's parameters are in `fit.summary()`."""
+        return self.legs.copy()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the audit as plain data, as `fairjax audit --json` prints it."""
+        return audit_report.to_dict(self)
+
+    def report(self, path: PathLike) -> None:
+        """Write the audit, its plot and its checks to `path`, as one HTML page."""
+        self.page().write(path, provenance.recorded(self.fit.spec))
+
+    def page(self) -> Page:
+        """Lay out the page that `report` writes."""
+        return audit_report.page(self, self.plot(), self.miles)
 
     def plot(self) -> "Figure":
-        """Each leg's SD and share of the variance, beside what is typical on this course."""
-        from fairjax.triathlon.hierarchical import plots
+        """Plot each leg's SD and share of the variance, beside what is typical on this course."""
+        from fairjax.triathlon import plots
 
-        return plots.audit(self)
+        return plots.audit(self.legs, self.fit, compared=bool(self.finishers))
+
+    def save(self, path: PathLike) -> None:
+        """Write the audit and its fit to one netCDF file, which `fairjax.load` opens. It holds the standings' names."""
+        tables = audit_file.to_variables({name: getattr(self, name) for name in audit_file.TABLES})
+        rest = {"finishers": self.finishers, "notes": self.notes, "level": self.level, "miles": self.miles}
+        fit = self.fit
+        HierarchicalFit({**fit.groups, "audit": tables}, fit.coords, fit.spec | {"audit": rest}).save(path)
+
+    @classmethod
+    def restore(cls, groups: Groups, coords: Mapping[str, list[str]], spec: Mapping[str, Any]) -> Self:
+        """Rebuild an audit from the groups, labels and specification of the file that `save` wrote."""
+        groups, spec = dict(groups), dict(spec)
+        tables: dict[str, Any] = dict.fromkeys(audit_file.TABLES) | audit_file.from_variables(groups.pop("audit"))
+        rest = spec.pop("audit")
+        return cls(**tables, **rest, fit=HierarchicalFit(groups, coords, spec))
+
+    def view(self) -> View:
+        """Give what a terminal or a notebook shows."""
+        table = self.legs.filter(regex="^km|median|percentile").T
+        return View([self.fit.describe(), *self.notes], table, ".fair, .standings, .movement, .plot(), .report()")
 
 
 def audit(
-    results: pd.DataFrame | None = None,
+    results: Source | None = None,
     distances: Mapping[str, str] | None = None,
     *,
     population: HierarchicalFit | None = None,
@@ -86,14 +133,18 @@ def audit(
     subset: Subset | None = None,
     screen: bool = True,
     level: float = DEFAULT_LEVEL,
+    hints: Hints = NO_HINTS,
     **sampling: Any,
 ) -> Audit:
     """Audit one race's results or, with none, a new race on the course in `distances`.
 
     Args:
+        results: Whatever `read_results` takes, such as a file or a DataFrame.
+        distances: The legs' distances, as in `{"swim": "1.5km"}`, unless the results have them.
         population: The fit to compare with and to resize by. By default, the reference.
         anchor: The leg to hold in the fair version. By default it keeps the mean total time.
-        criterion, subset, screen, sampling: As for `fit` and `fair_distances`.
+        criterion, subset, screen, level, sampling: As for `fit` and `fair_distances`.
+        hints: Overrides for the reading.
 
     Raises:
         ConvergenceError: If the race's fit did not converge.
@@ -109,13 +160,14 @@ def audit(
         course, fit, frame, field = dict(distances), population.for_legs(list(distances)), None, None
         races, notes = fit.new_races(course), ["The figures are for a new race on this course."]
     else:
-        frame = reader.read_results(results, distances, subset=subset)
-        frame.attrs = dict(results.attrs)
+        frame = reader.read_results(results, distances, subset=subset, hints=hints)
+        if isinstance(results, pd.DataFrame):  # which may know the file that it came from
+            frame.attrs = dict(results.attrs)
         cleaned = clean(frame, subset or {}, screen, keep_assisted=True)
         if len(cleaned.fields) > 1:
             raise InputError(
                 f"An audit takes one race, and these results hold {len(cleaned.fields):,}, such as "
-                f"{cleaned.fields[0].name!r}. Choose one with --only race=NAME (subset=)."
+                f"{cleaned.fields[0].name!r}. Choose one with `subset={{'race': 'NAME'}}`."
             )
         (field,), fit = (
             cleaned.fields,
@@ -140,14 +192,15 @@ def audit(
         if all(described["resizable"] for described in fit.spec["legs"].values()):
             raise
         resized, notes = None, [*notes, str(error)]
+    miles = in_miles(anchor or distances)
     if frame is None or field is None:
-        return Audit(table, resized, None, None, None, notes, fit)
+        return Audit(table, resized, None, None, None, notes, fit, level, miles)
     table["observed_sd_s"] = 60 * field.minutes.std(axis=0, ddof=1)
     changes = frame.iloc[field.rows].filter(["t1_s", "t2_s"])
     transitions = pd.DataFrame({"mean_s": changes.mean(), "sd_s": changes.std()}).dropna().rename(lambda name: name[:2])
     exists = resized is not None and resized["median"].notna().all()
     standings = _standings(frame, field, table, resized) if exists else None
-    return Audit(table, resized, transitions, standings, len(field.rows), notes, fit)
+    return Audit(table, resized, transitions, standings, len(field.rows), notes, fit, level, miles)
 
 
 def _written(legs: list[str], km: Any) -> dict[str, str]:

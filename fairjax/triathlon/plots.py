@@ -1,70 +1,38 @@
-"""Plots of a triathlon fit: curves over the data, SD curves with the fair point, and residuals."""
+"""Plots that serve every triathlon model: the fair point on the SD curves, and an audit."""
 
-from typing import TYPE_CHECKING, Any
-
-import jax
 import numpy as np
 import pandas as pd
-from jax import Array
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.stats import norm
 
 from fairjax.arrays import Floats
-from fairjax.inference import compilation
 from fairjax.inference.intervals import interval
-from fairjax.reading import KM_PER_MILE
 from fairjax.report import style
-from fairjax.triathlon.core import Leg, lognormal, mean_time
-from fairjax.triathlon.core.thesis import location
+from fairjax.report.protocols import Captioned, Posterior
 from fairjax.triathlon.fair import Legs, evaluate
 
-if TYPE_CHECKING:
-    from fairjax.triathlon.result import TriathlonFit
-
-_GRID, _DRAWS = 128, 1024
-_POINTS_A_DISTANCE, _MAX_PANELS = 300, 11
+_GRID = 128
 
 
-def curves(fit: "TriathlonFit") -> Figure:
-    """The mean time and the band for 90% of athletes, over the data."""
-    observed = [fit.observed(leg) for leg in fit.legs]
-    figure, axes = style.grid(1, len(fit.legs), fit, "Times against distance")
-    for index, (leg, data, ax) in enumerate(zip(fit.legs, observed, axes.flat, strict=True)):
-        distances = np.unique(data.distance)
-        levels = norm.cdf(np.linspace(-3.5, 3.5, _POINTS_A_DISTANCE))
-        shown = [_quantiles(data.time, data.weight, data.distance == at, [0, *levels, 1]) for at in distances]
-        shown = [np.unique(times) for times in shown]
-        km = np.repeat(distances * KM_PER_MILE, [len(times) for times in shown])
-        ax.plot(km, np.concatenate(shown), "_", color=style.GREY, alpha=0.25, markersize=7, rasterized=True)
-        means = [np.average(data.time, weights=data.weight * (data.distance == at)) for at in distances]
-        ax.plot(distances * KM_PER_MILE, means, "o", color="black", markersize=4, zorder=3, label="mean in the data")
+def fair(table: pd.DataFrame, legs: Legs, range_km: Floats, caption: Posterior, precision: str) -> Figure:
+    """Plot each leg's SD against distance, dashed outside the data, and where it meets the common SD.
 
-        grid = np.geomspace(distances[0] / 1.1, distances[-1] * 1.1, _GRID)
-        values = {name: np.median(draws, axis=-1) for name, draws in _evaluate(fit, index, grid).items()}
-        colour = style.colour(index)
-        ax.plot(grid * KM_PER_MILE, values["mean"], color=colour, label="fitted mean")
-        band = values["fast"], values["slow"]
-        ax.fill_between(grid * KM_PER_MILE, *band, color=colour, alpha=0.2, linewidth=0, label="fitted 90% of athletes")
-        ax.set(xlabel="distance (km)", ylabel="time (min)", ylim=(0.8 * data.time.min(), 1.25 * data.time.max()))
-        style.log_axes(ax)
-        style.title(ax, leg)
-        style.legend(ax)
-    return figure
-
-
-def fair(fit: "TriathlonFit", table: pd.DataFrame, legs: Legs) -> Figure:
-    """Each leg's SD against distance, dashed outside the data, and where it meets the common SD."""
+    Args:
+        table: The table of `fair_distances`.
+        legs: The model's curves, and its draws with leaves [draw, leg].
+        range_km: The shortest and the longest distance [leg, 2] in the data.
+        caption: The fit that the caption describes.
+        precision: The precision in which the curves are worked out.
+    """
     level = table.attrs["level"]
-    title = f"Fair distances, with {level:.0%} intervals" if fit.sampled else "Fair distances"
-    figure, axes = style.grid(1, 1, fit, f"{title} (dashed: outside the data)", size=(8.5, 5))
+    title = f"Fair distances, with {level:.0%} intervals" if caption.sampled else "Fair distances"
+    figure, axes = style.grid(1, 1, caption, f"{title} (dashed: outside the data)", size=(8.5, 5))
     ax = axes[0, 0]
     for index, (leg, row) in enumerate(table.iterrows()):
-        shortest, longest = fit.range_km[index]
+        shortest, longest = range_km[index]
         ends = np.array([shortest, longest, *row[["median", "lower", "upper"]]], float)
         km = np.geomspace(np.nanmin(ends) / 1.5, np.nanmax(ends) * 2, _GRID)
         sd, colour = (
-            interval(evaluate(legs.sd, legs.draws, index, km / legs.km, fit.precision), level),
+            interval(evaluate(legs.sd, legs.draws, index, km / legs.km, precision), level),
             style.colour(index),
         )
         ax.fill_between(km, sd["lower"], sd["upper"], color=colour, alpha=0.2, linewidth=0)
@@ -84,59 +52,24 @@ def fair(fit: "TriathlonFit", table: pd.DataFrame, legs: Legs) -> Figure:
     return figure
 
 
-def residuals(fit: "TriathlonFit", leg: str) -> Figure:
-    """(log(time + alpha) - mu) / sigma at the posterior means, overall and at the best-attended distances."""
-    data, index = fit.observed(leg), fit.legs.index(leg)
-    at = Leg(jax.tree.map(lambda draws: draws[:, index].mean(), fit.curves.params), fit.curves.knots[index])
-    distances, group = np.unique(data.distance, return_inverse=True)
-    mu = compilation.run(location, (), fit.precision, at, np.resize(distances, _GRID * -(-len(distances) // _GRID)))
-    z = (np.log(data.time + at.params.alpha) - mu[group]) / np.sqrt(at.params.sigma2)
-
-    largest = np.sort(np.argsort(-np.bincount(group, data.weight))[:_MAX_PANELS])
-    panels = {"all": group >= 0} | {f"{distances[g] * KM_PER_MILE:.4g} km": group == g for g in largest}
-    bands = 1 if len(panels) <= 6 else 2
-    columns = -(-len(panels) // bands)
-    figure, axes = style.grid(2 * bands, columns, fit, f"Standardised residuals of the {leg}", size=(2.5, 2.1))
-    pairs = [(axes[row, column], axes[row + 1, column]) for row in range(0, 2 * bands, 2) for column in range(columns)]
-    for (name, rows), (above, below) in zip(panels.items(), pairs, strict=False):
-        style.title(above, f"{name}, n = {data.weight[rows].sum():,.0f}")
-        _residual_panels(above, below, z[rows], data.weight[rows], style.colour(index))
-    for above, below in pairs[len(panels) :]:
-        above.remove()
-        below.remove()
+def audit(legs: pd.DataFrame, caption: Captioned, compared: bool) -> Figure:
+    """Plot each leg's SD and share from an audit's `legs`, with intervals and, if `compared`, the typical ones."""
+    heading = "Which leg spreads the field" + (" (diamonds: a typical race)" if compared else "")
+    figure, (axes,) = style.grid(1, 2, caption, heading, size=(3.6, 3))
+    places = np.arange(len(legs))
+    for ax, (name, unit, label) in zip(
+        axes, [("sd_s", 60, "SD, minutes"), ("share", 0.01, "share of the variance, %")], strict=True
+    ):
+        ax.bar(places, legs[f"{name}_median"] / unit, 0.6, color=[*map(style.colour, range(len(legs)))], alpha=0.7)
+        ax.vlines(places, legs[f"{name}_lower"] / unit, legs[f"{name}_upper"] / unit, "black")
+        if compared:
+            ax.plot(
+                places + 0.15,
+                legs[f"typical_{name}"] / unit,
+                "D",
+                color="black",
+                markerfacecolor="white",
+            )
+        ax.set_xticks(places, list(legs.index), parse_math=False)
+        ax.set_ylabel(label)
     return figure
-
-
-def _residual_panels(above: Axes, below: Axes, z: Floats, weight: Floats, colour: str) -> None:
-    reach = np.linspace(min(-4, z.min()), max(4, z.max()), 201)
-    above.hist(z, bins=reach[::5].tolist(), weights=weight, density=True, color=colour, alpha=0.6)
-    above.plot(reach, norm.pdf(reach), color="black", linewidth=1)
-    above.set(xlabel="residual", yticks=[])
-
-    count = weight.sum()
-    extreme = norm.isf(0.5 / count)
-    levels = (np.unique(np.floor(count * norm.cdf(np.linspace(-extreme, extreme, 300)))) + 0.5) / count
-    below.axline((0, 0), slope=1, color="black", linewidth=1)
-    below.plot(norm.ppf(levels), _quantiles(z, weight, slice(None), levels), ".", color=colour, markersize=3)
-    below.set(xlabel="normal quantile", ylabel="residual")
-
-
-def _quantiles(values: Floats, weight: Floats, rows: Any, levels: Any) -> Floats:
-    return np.quantile(values[rows], levels, weights=weight[rows], method="inverted_cdf")
-
-
-def _evaluate(fit: "TriathlonFit", index: int, miles: Floats) -> dict[str, Floats]:
-    """One leg's curves [distance, draw], for draws spread evenly through the posterior."""
-    params, knots = fit.curves
-    rows = np.linspace(0, len(params.tau1) - 1, _DRAWS).astype(int)
-    leg = Leg(jax.tree.map(lambda draws: draws[rows, index], params), knots[index])
-    return compilation.run(_curves_at, (), fit.precision, leg, miles)
-
-
-def _curves_at(leg: Leg, miles: Array) -> dict[str, Array]:
-    def at(distance: Array) -> dict[str, Array]:
-        shape = location(leg, distance), leg.params.sigma2, leg.params.alpha
-        fast, slow = (lognormal.from_normal(float(z), *shape) for z in norm.interval(0.9))
-        return {"mean": mean_time(leg, distance), "fast": fast, "slow": slow}
-
-    return jax.vmap(at)(miles)

@@ -2,23 +2,40 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
+from fairjax.files import PathLike
 from fairjax.inference import Fit
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
 from fairjax.reading import KM_PER_MILE
-from fairjax.triathlon import fair
+from fairjax.report import provenance
+from fairjax.report.page import Page
+from fairjax.triathlon import fair, report
 from fairjax.triathlon.core import Leg, Params, mean_time, sd_time
+from fairjax.triathlon.report import Answer
 from fairjax.triathlon.thesis import published
 from fairjax.triathlon.thesis.compression import Tally
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+class Question(TypedDict, total=False):
+    """The keywords of `fair_distances`, and those of `design` for a course within limits."""
+
+    anchor: Mapping[str, str] | None
+    sd: str | timedelta | None
+    total: str | timedelta | None
+    criterion: str
+    shortest: Mapping[str, str] | None
+    longest: Mapping[str, str] | None
+    laps: Mapping[str, str] | None
+    present: Mapping[str, str] | None
 
 
 class TriathlonFit(Fit):
@@ -37,10 +54,12 @@ class TriathlonFit(Fit):
         return Leg(params, np.array([self.spec["legs"][leg]["knots_mi"] for leg in self.legs]))
 
     def observed(self, leg: str) -> Tally:
-        """The distances in miles and times in minutes that this leg was fitted to."""
+        """Give the distances in miles, the times in minutes and the counts [time] that this `leg` was fitted to."""
         self.require_sampled()
         if "observed_data" not in self.groups:
-            raise InputError("Only a fit of the thesis model keeps its times. Use races(), or fit with model='thesis'.")
+            raise InputError(
+                'Only a fit of the thesis model keeps its times. Use races(), or fit with `model="thesis"`.'
+            )
         return Tally(*(self.groups["observed_data"][f"{leg}_{name}"].values for name in ("miles", "minutes", "count")))
 
     def fair_distances(
@@ -52,7 +71,7 @@ class TriathlonFit(Fit):
         criterion: str = "sd",
         level: float = DEFAULT_LEVEL,
     ) -> pd.DataFrame:
-        """The distances, in km, at which every leg's time has the same SD.
+        """Find the distances, in km, at which every leg's time has the same SD.
 
         With `criterion="share"` each has the same share of the variance of the total, and with `"mean"` the same mean.
         Give one of `anchor`, a leg's distance (`{"run": "10km"}`); `sd`, the SD to reach (`"8min"`); and `total`,
@@ -80,10 +99,17 @@ class TriathlonFit(Fit):
         total: str | timedelta | None = None,
         criterion: str = "sd",
     ) -> fair.Courses:
-        """The draws behind `fair_distances`. Their `distance` [leg, draw] is in km: 0 or inf where there is none."""
+        """Give the draws behind `fair_distances`, whose arguments these are.
+
+        Their `distance` [leg, draw] is in km, and is 0 or inf where there is none.
+        """
         target = fair.parse_target(self.legs, anchor, sd, total, criterion)
         self.require_converged()
         return fair.solve(self._legs(criterion), target, self.precision)
+
+    def design(self, *limits: Any, **more_limits: Any) -> pd.DataFrame:
+        """Refuse to find a course within limits, which only a `HierarchicalFit` can do."""
+        raise InputError('A course within limits needs `model="hierarchical"`.')
 
     @property
     def range_km(self) -> Floats:
@@ -97,7 +123,10 @@ class TriathlonFit(Fit):
         return fair.Legs(draws, mean_time if criterion == "mean" else sd_time, sd_time, mean_time, KM_PER_MILE)
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """A row for each parameter: mean, sd, lower, upper, ess and rhat. The thesis printed only 95% limits."""
+        """Give a row for each parameter, with mean, sd, lower and upper at this `level`, ess and rhat.
+
+        The published estimates have limits only at 95%, as the thesis printed them.
+        """
         if self.sampled:
             return super().summary(level)
         check_level(level)
@@ -109,17 +138,89 @@ class TriathlonFit(Fit):
         return frame.reindex(columns=["mean", "sd", "lower", "upper", "ess", "rhat"])
 
     def describe(self) -> str:
-        """One line on the model and its data."""
+        """Say in one line what model was fitted, and to what data."""
         return super().describe() if self.sampled else "The published estimates of Curtis (2004), Table 4.5."
 
     def _next(self) -> tuple[str, ...]:
-        return (".fair_distances(), .plot_curves(), .save()",)
+        return (".fair_distances(), .plot_curves(), .report(), .save()",)
+
+    def to_dict(self, level: float = DEFAULT_LEVEL, **question: Unpack[Question]) -> dict[str, Any]:
+        """Give the fair distances, the parameters and the checks as plain data, as `fairjax fair --json` prints them.
+
+        Args:
+            level: The probability inside each interval.
+            question: `anchor`, `sd` or `total`, and `criterion`, as for `fair_distances`. With `shortest`, `longest` or
+                `laps`, and perhaps `present`, the answer also has the course of `design`. If nothing sets the race's
+                size, the run is held at 10 km, or with no run the last leg in the middle of the distances fitted.
+        """
+        return report.to_dict(self, self.answer(level, **question))
+
+    def report(
+        self, path: PathLike, level: float = DEFAULT_LEVEL, *, miles: bool | None = None, **question: Unpack[Question]
+    ) -> None:
+        """Write the fair distances, their plots and the checks to `path`, as one HTML page.
+
+        The `level` and the `question` are those of `to_dict`. With `miles`, distances are in miles first, as they are
+        by default if the anchor is.
+        """
+        miles = report.in_miles(question.get("anchor")) if miles is None else miles
+        self.page(self.answer(level, **question), miles).write(path, provenance.recorded(self.spec))
+
+    def answer(self, level: float = DEFAULT_LEVEL, **question: Unpack[Question]) -> Answer:
+        """Work out the tables that `to_dict`, `page` and `figures` show. The arguments are those of `to_dict`."""
+        check_level(level)
+        if unknown := question.keys() - Question.__optional_keys__:
+            raise TypeError(f"Unexpected keyword {min(unknown)!r}; choose from {', '.join(Question.__annotations__)}.")
+        if not self.converged:
+            return Answer(self.legs, level, reason=self.verdict())
+        anchor, sd, total = question.get("anchor"), question.get("sd"), question.get("total")
+        criterion, course = question.get("criterion", "sd"), None
+        limits = {name: question.get(name) for name in ("shortest", "longest", "laps")}
+        if any(limits.values()):
+            if sd is not None:
+                raise InputError("Within limits the SDs may differ, so give `anchor=...` or `total=...`, not `sd=...`.")
+            present = question.get("present")
+            course = self.design(anchor, total=total, **limits, present=present, criterion=criterion, level=level)
+            anchor, total = None, timedelta(seconds=course["mean_s"].sum())
+        elif anchor is None and sd is None and total is None:
+            return self._usual_answer(level, criterion)
+        table = self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level)
+        return Answer(self.legs, level, table, course)
+
+    def _usual_answer(self, level: float, criterion: str) -> Answer:
+        """The answer when nothing sets the race's size. A fit that cannot be resized says so in place of one."""
+        require_choice("criterion", criterion, fair.CRITERIA)
+        middle = float(f"{np.sqrt(self.range_km[-1].prod()):.2g}")
+        anchor = {"run": "10km"} if "run" in self.legs else {self.legs[-1]: f"{middle:f}km"}
+        try:
+            return Answer(self.legs, level, self.fair_distances(anchor, criterion=criterion, level=level))
+        except InputError as error:
+            return Answer(self.legs, level, reason=str(error))
+
+    def page(self, answer: Answer, miles: bool = False) -> Page:
+        """Lay out the page that `report` writes for this `answer`."""
+        if answer.distances is None:
+            figures = {"traces": self.plot_traces()}
+        else:
+            figures = {"fair": self._plot_table(answer.distances)}
+            figures |= {"curves": self.plot_curves()} if self.sampled else {}
+        return report.page(self, answer, figures, miles)
+
+    def figures(self, answer: Answer) -> dict[str, "Figure"]:
+        """Draw every plot that the fit supports for this `answer`, each under a name that suits a file."""
+        figures = {} if answer.distances is None else {"fair": self._plot_table(answer.distances)}
+        if self.sampled:
+            figures |= {"curves": self.plot_curves(), "traces": self.plot_traces()}
+            figures |= {"posteriors": self.plot_posteriors(answer.level)}
+        if self.groups.keys() & {"observed_data", "races"}:
+            figures |= {f"residuals_{leg}": self.plot_residuals(leg) for leg in self.legs}
+        return figures
 
     def plot_curves(self) -> "Figure":
-        """For each leg, the fitted mean and the band for 90% of athletes, over the data."""
-        from fairjax.triathlon import plots
+        """Plot each leg's fitted mean and the band for 90% of athletes, over the data."""
+        from fairjax.triathlon.thesis import plots
 
-        return plots.curves(self)
+        return plots.curves({leg: self.observed(leg) for leg in self.legs}, self.curves, self, self.precision)
 
     def plot_fair(
         self,
@@ -130,27 +231,31 @@ class TriathlonFit(Fit):
         criterion: str = "sd",
         level: float = DEFAULT_LEVEL,
     ) -> "Figure":
-        """Each leg's SD against its distance, with the fair point. The arguments are those of `fair_distances`."""
+        """Plot each leg's SD against its distance, with the fair point. The arguments are those of `fair_distances`."""
+        return self._plot_table(self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level))
+
+    def _plot_table(self, table: pd.DataFrame) -> "Figure":
         from fairjax.triathlon import plots
 
-        table = self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level)
-        return plots.fair(self, table, self._legs("sd"))
+        return plots.fair(table, self._legs("sd"), self.range_km, self, self.precision)
 
     def plot_residuals(self, leg: str) -> "Figure":
-        """Histograms and normal plots of one leg's standardised residuals, overall and by distance."""
-        from fairjax.triathlon import plots
+        """Plot histograms and normal plots of one leg's standardised residuals, overall and by distance."""
+        from fairjax.triathlon.thesis import plots
 
         require_choice("leg", leg, self.legs)
-        return plots.residuals(self, leg)
+        return plots.residuals(leg, self.observed(leg), self.curves, self.legs.index(leg), self, self.precision)
 
     def plot_traces(self) -> "Figure":
-        """Each parameter's chains."""
+        """Plot each parameter's chains."""
         from fairjax.report import draws
 
-        return draws.traces(self, columns=len(Params._fields))
+        self.require_sampled()
+        return draws.traces(self.draws, self.summary(), self, len(Params._fields))
 
     def plot_posteriors(self, level: float = DEFAULT_LEVEL) -> "Figure":
-        """Each parameter's posterior, with its interval."""
+        """Plot each parameter's posterior, with its interval at this `level`."""
         from fairjax.report import draws
 
-        return draws.posteriors(self, level, columns=len(Params._fields))
+        self.require_sampled()
+        return draws.posteriors(self.draws, self.summary(level), self, len(Params._fields), level)

@@ -75,7 +75,7 @@ def test_handicap_prints_each_table(table):
         ("project today.csv --review today.csv", "will not be overwritten"),
         ("project today.csv --report past.csv", "report.html"),
         ("project today.csv --fit past.csv", "not a fit saved by fairjax"),
-        ("project today.csv --fan nobody --plots plots", "--fan needs"),
+        ("project today.csv --fan nobody --plots plots", "needs one runner's"),
         ("project club.csv", "checkpoint's distance"),
         ("validate past.csv", "two or more"),
         ("handicap club.csv --start-list Nowhere", "no race 'Nowhere'"),

@@ -1,9 +1,11 @@
 import json
 from pathlib import Path
 
+import arviz_stats
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from shoes import COLUMNS
 
 import fairjax as fj
@@ -39,3 +41,53 @@ def test_format_1_still_opens():
             {k: v["mean"] for k, v in group["parameters"].items()}
         )
         assert len(fits[name].effect_by("athlete")) == group["athletes"]
+
+
+def test_groups_in_format_1_open_whole_and_save_again(tmp_path):
+    """This file was written once, by fairjax 0.4.0. Never regenerate it."""
+    old, expected = fj.load(FILES / "by_format_1.nc"), json.loads((FILES / "by_format_1.json").read_text())
+    old.save(tmp_path / "fit.nc")
+    for fits in (old, fj.load(tmp_path / "fit.nc")):
+        assert (fits.by, list(fits)) == ("squad", list(expected))
+        for name, group in expected.items():
+            fit = fits[name]
+            assert group["spec"].items() <= fit.spec.items()
+            assert {axis: len(labels) for axis, labels in fit.coords.items()} == group["coords"]
+            dims = {key: {each: list(held[each].dims) for each in held} for key, held in fit.groups.items()}
+            assert dims == group["variables"]
+            assert fit.summary()["mean"].to_dict() == pytest.approx(group["means"])
+            assert fit.to_datatree().identical(old[name].to_datatree())
+    assert list(old.to_datatree().children) == ["posterior", "posterior_", "a_b_1"]
+
+
+def shortened(fit, draws, without):
+    posterior = fit.groups["posterior"]
+    kept = {name: each._replace(values=each.values[:, :draws]) for name, each in posterior.items() if name != without}
+    return type(fit)({**fit.groups, "posterior": kept}, fit.coords, fit.spec)
+
+
+def test_arviz_reads_each_group_and_all_together(shoe_fit, tmp_path):
+    fits = fj.effects.GroupFits({"men": shoe_fit, "women": shortened(shoe_fit, 50, without="sd_race_s")}, "sex")
+    fits.save(tmp_path / "fit.nc")
+    with xr.open_datatree(tmp_path / "fit.nc") as tree:
+        men, both = (arviz_stats.summary(node, round_to="none") for node in (tree["men"], tree))
+    assert men["mean"].to_dict() == pytest.approx(shoe_fit.summary()["mean"].to_dict())
+    assert len(both) == 2 * (len(men) - 1)
+    assert both.loc["effect_s[women]", "mean"] == pytest.approx(shoe_fit.draws["effect_s"][:, :50].mean())
+
+
+def test_groups_keep_superchains_only_where_they_agree(shoe_fit):
+    spec = shoe_fit.spec | {"sampling": shoe_fit.spec["sampling"] | {"superchains": 2}}
+    nested = type(shoe_fit)(shoe_fit.groups, shoe_fit.coords, spec)
+    for other, kept in ((nested, True), (shoe_fit, False)):
+        tree = fj.effects.GroupFits({"a": nested, "b": other}, "sex").to_datatree()
+        assert "superchain" in tree["a/posterior"].coords
+        assert ("superchain" in tree["posterior"].coords) == kept
+
+
+def test_groups_pass_predictive_on_only_when_it_is_true(shoe_fit, monkeypatch):
+    tree, calls = shoe_fit.to_datatree(), []
+    monkeypatch.setattr(type(shoe_fit), "to_datatree", lambda self, **options: calls.append(options) or tree)
+    fits = fj.effects.GroupFits({"men": shoe_fit}, "sex")
+    fits.to_datatree(), fits.to_datatree(predictive=True)
+    assert calls == [{}, {"predictive": True}]

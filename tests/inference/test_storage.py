@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 import fairjax as fj
+from fairjax.inference.fit import DRAW, Fit, Variable
 
 FORMATS = Path(__file__).parent / "files"
 
@@ -32,6 +33,37 @@ def test_the_published_model_saves_too(tmp_path):
     fit = fj.triathlon.fit(model="published")
     fit.save(tmp_path / "fit.nc")
     pd.testing.assert_frame_equal(fj.load(tmp_path / "fit.nc").fair_distances(sd="9min"), fit.fair_distances(sd="9min"))
+
+
+def plain_fit(superchains):
+    """Short chains, in which each of 8 superchains has an offset of its own."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(128, 20)) + random.normal(size=(128, 1)) / 2 + np.tile(np.arange(8), 16)[:, None] / 20
+    groups = {
+        "posterior": {"x": Variable(DRAW, x)},
+        "sample_stats": {"diverging": Variable(DRAW, np.zeros(x.shape, bool))},
+        "constant_data": {"scale": Variable((), np.array(2.0))},
+    }
+    return Fit(groups, {}, {"model": "own", "sampling": {"superchains": superchains, "draws": 20}})
+
+
+def test_arviz_gives_our_nested_rhat(tmp_path):
+    fit = plain_fit(superchains=8)
+    fit.save(tmp_path / "fit.nc")
+    with xr.open_datatree(tmp_path / "fit.nc") as tree:
+        nested = arviz_stats.rhat_nested(tree, superchain_ids=tree["posterior"]["superchain"].values)["x"].item()
+        assert arviz_stats.rhat(tree)["x"].item() > nested + 0.05
+    assert nested == pytest.approx(fit.summary().loc["x", "rhat"], rel=1e-9)
+    assert "superchain" not in plain_fit(superchains=0).posterior.coords
+
+
+def test_a_fit_of_no_study_comes_back_plain(tmp_path):
+    fit = plain_fit(superchains=8)
+    fit.save(tmp_path / "fit.nc")
+    loaded = fj.load(tmp_path / "fit.nc")
+    assert type(loaded) is Fit
+    assert loaded.to_datatree().identical(fit.to_datatree())
+    assert loaded.to_datatree().attrs["fairjax_format"] == 2
 
 
 def test_arviz_reads_the_file(fitted, saved):

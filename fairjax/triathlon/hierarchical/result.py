@@ -205,11 +205,14 @@ class HierarchicalFit(TriathlonFit):
         """For each leg, the typical mean and SD against distance, over the races."""
         from fairjax.triathlon.hierarchical import plots
 
-        return plots.curves(self)
+        typical, races = self.profile(typical=True, checked=False), self.races() if "races" in self.groups else None
+        return plots.curves(typical, self.legs, self.range_km, races, self, self.precision)
 
     def plot_residuals(self, leg: str) -> "Figure":
         """Each race's observed quantiles of one leg against the fitted ones."""
         from fairjax.triathlon.hierarchical import plots
 
         require_choice("leg", leg, self.legs)
-        return plots.residuals(self, leg)
+        races, index = self.races().xs(leg, level="leg"), self.legs.index(leg)
+        observed, fitted = (self.groups["races"][name].values[:, index] for name in ("observed_s", "fitted_s"))
+        return plots.residuals(leg, index, races, observed, fitted, self)

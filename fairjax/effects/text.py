@@ -1,11 +1,11 @@
-"""The answer of `fairjax effect`, for people."""
+"""A treatment's effect in words and tables, from the plain data of `to_dict`."""
 
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fairjax.cli.output import Heading, Table
 from fairjax.effects.answers import AVERAGE, NEW, time_unit
+from fairjax.report.text import Heading, Table
 
 _CAVEAT = (
     "A negative effect is a gain. The treatment caused it only if its use had nothing to do with an athlete's form."
@@ -13,7 +13,7 @@ _CAVEAT = (
 
 
 def in_words(answer: Mapping[str, Any]) -> list[str]:
-    """A sentence for each group."""
+    """Put the `answer` of `to_dict` in a sentence for each group."""
     groups, sentences = answer.get("groups", {"": answer}), []
     unit, size = time_unit([limit for group in groups.values() for limit in group["effect_s"].values()])
     for name, group in groups.items():
@@ -30,7 +30,7 @@ def in_words(answer: Mapping[str, Any]) -> list[str]:
 
 
 def as_lines(answer: Mapping[str, Any]) -> list[str]:
-    """From the data that `--json` prints."""
+    """Write the `answer` of `to_dict` as tables, with its checks and a last line on what it means."""
     groups = answer.get("groups", {"": answer})
     unit = time_unit([limit for group in groups.values() for limit in group["effect_s"].values()])
     lines: list[str] = []

@@ -1,37 +1,47 @@
-"""The plots and the report of `fairjax project`."""
+"""A race's projections as plain data and as a page."""
 
+import copy
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-import fairjax
-from fairjax.cli.output import Heading, Table, listed, span
 from fairjax.errors import InputError
-from fairjax.pacing import PacingFit
+from fairjax.pacing.flags import review
+from fairjax.pacing.qualifying import count_qualifiers
 from fairjax.reading import format_duration, screening
 from fairjax.reading.tables import named
 from fairjax.reading.tables.splits import Splits
+from fairjax.report import advice, plain
+from fairjax.report.page import Page
+from fairjax.report.protocols import Captioned
+from fairjax.report.text import Heading, Table, listed, span
 
 if TYPE_CHECKING:
-    from fairjax.report.page import Page
+    from matplotlib.figure import Figure
 
+_TITLE = "Projected finish times"
+_CAPTIONS = {
+    "finishes": "The finish times, real and projected.",
+    "fan": "One runner's race, and how the projection narrowed.",
+}
 _MOST_ROWS = 100
 _OUT = {"overdue": "are overdue at a mat", "dnf": "did not finish", "dns": "did not start", "dq": "were disqualified"}
 
 
-def _once(table: pd.DataFrame) -> Any:
-    """A mask of the rows that repeat no other."""
+def once(table: pd.DataFrame) -> Any:
+    """Mark the rows [runner] of the `table` of `project` that repeat no other."""
     return ~table["note"].str.contains(screening.REPEAT).to_numpy()
 
 
 def _racing(table: pd.DataFrame) -> Any:
     """A mask of the runners who are racing and have a projection."""
-    return (table["projected"] & (table["state"] == "racing")).to_numpy() & _once(table)
+    return (table["projected"] & (table["state"] == "racing")).to_numpy() & once(table)
 
 
 def runner(splits: Splits, wanted: str) -> int:
-    """The position of the one runner with this bib or name or, in a table with neither, this number from 1."""
+    """Find the position of the one runner with the `wanted` bib or name or, with neither, that number from 1."""
     labels = [
         named.labels(splits.table.iloc[:, splits.taken[name].position])
         for name in ("bib", "name")
@@ -40,30 +50,67 @@ def runner(splits: Splits, wanted: str) -> int:
     for cells in labels or [np.arange(1, len(splits.table) + 1).astype(str)]:
         if len(rows := np.flatnonzero(named.positions(pd.Series(cells), [" ".join(wanted.split())]) == 0)) == 1:
             return int(rows[0])
-    raise InputError(
-        f"--fan needs one runner's {'bib or name' if labels else 'number, counted from 1'}, and {wanted!r} is not one."
-    )
+    label = "bib or name" if labels else "number, counted from 1"
+    raise InputError(f"`fan=...` needs one runner's {label}, and {wanted!r} is not one.")
 
 
-def figures(fit: PacingFit, splits: Splits, table: pd.DataFrame, row: int | None) -> dict[str, Any]:
-    """The finish times, and the fan chart of a runner: by default, the one with the middle projection."""
-    from fairjax.pacing import plots
-
+def middle_runner(table: pd.DataFrame) -> int | None:
+    """Find the position of the runner with the middle projection, or None if no one is projected."""
     projected = np.flatnonzero(_racing(table))
-    if row is None and len(projected):
-        row = projected[np.argsort(table["finish_s"].to_numpy()[projected])[len(projected) // 2]]
-    return {"finishes": plots.finishes(fit, table[_once(table)])} | (
-        {} if row is None else {"fan": fit.plot_runner(splits, row)}
-    )
+    if not len(projected):
+        return None
+    return int(projected[np.argsort(table["finish_s"].to_numpy()[projected])[len(projected) // 2]])
+
+
+def method_to_dict(fit: Captioned, spec: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the method and its history as plain data, from the fit and its `spec`."""
+    return {
+        "model": spec["model"],
+        "description": fit.describe(),
+        "converged": fit.converged,
+        "verdict": fit.verdict(),
+        "mats_km": list(spec["km"]),
+        "rows": copy.deepcopy(spec["rows"]),
+        "seed": spec["seed"],
+    }
+
+
+def to_dict(table: pd.DataFrame, level: float) -> dict[str, Any]:
+    """Give the `table` of `project` as plain data: the count in each state, and every row.
+
+    Cells that JSON has no type for, such as dates, become text.
+    """
+    runners = [
+        {str(name): cell if isinstance(cell, str | int | float | None) else str(cell) for name, cell in row.items()}
+        for row in plain.records(table)
+    ]
+    counts = table["state"][once(table)].value_counts()
+    return {"level": level, "states": {state: int(count) for state, count in counts.items()}, "runners": runners}
+
+
+def method_page(fit: Captioned, summary: pd.DataFrame) -> Page:
+    """Lay out the method and the `summary` of its history, for a fit that was given no race to project."""
+    lines = [["quantity", "value"]]
+    lines += [[name, f"{value:,.6g}"] for name, value in summary.iloc[0].dropna().items()]
+    checks = [fit.describe(), fit.verdict()]
+    words = [*checks, "No race was given, so no one is projected. Give its splits to report(path, splits)."]
+    return Page(_TITLE, words, [Table(lines)] if len(lines) > 1 else [], checks=checks)
 
 
 def page(
-    fit: PacingFit, splits: Splits, table: pd.DataFrame, row: int | None, level: float, target: str | None
-) -> "Page":
-    """The report."""
-    from fairjax.report.page import Page
+    fit: Captioned, splits: Splits, table: pd.DataFrame, figures: Mapping[str, "Figure"], level: float, target: object
+) -> Page:
+    """Lay out a race's projections.
 
-    ahead, counts = _racing(table), table["state"][_once(table)].value_counts()
+    Args:
+        fit: The fit that projected them.
+        splits: The race as it was read.
+        table: Its table from `project`.
+        figures: The plots `finishes` and perhaps `fan`, by name.
+        level: The probability inside the table's intervals.
+        target: The time behind the table's `p_target`, or None.
+    """
+    ahead, counts = _racing(table), table["state"][once(table)].value_counts()
     finished, runners = counts.get("finished", 0), counts.sum()
     rows, widths = table[ahead], (table["upper_s"] - table["lower_s"])[ahead]
     answer = [f"Of {runners:,} runners, {finished:,} finished and {len(rows):,} have a projected time."]
@@ -91,17 +138,13 @@ def page(
         *([Table([["note", "runners"], *([note, f"{n:,}"] for note, n in notes.items())])] if len(notes) else []),
     ]
     # Who was flagged is for the timer, and not for a page that is passed around.
-    flagged = len(fairjax.pacing.review(splits))
+    flagged = len(review(splits))
     checks.append(
         f"Segments that look too fast, as a faulty mat can make them: {flagged:,}."
-        + " The timer can list them with --review." * bool(flagged)
+        + f" {advice.LIST_FLAGS}" * bool(flagged)
     )
-    captions = {
-        "finishes": "The finish times, real and projected.",
-        "fan": "One runner's race, and how the projection narrowed.",
-    }
-    plots = {captions[name]: figure for name, figure in figures(fit, splits, table, row).items()}
-    return Page("Projected finish times", answer, details, plots, checks, lists=_runners(splits, table, places, level))
+    plots = {_CAPTIONS[name]: figure for name, figure in figures.items()}
+    return Page(_TITLE, answer, details, plots, checks, lists=_runners(splits, table, places, level))
 
 
 def _minutes(seconds: float) -> str:
@@ -126,7 +169,7 @@ def _by_mat(rows: pd.DataFrame, places: Any, widths: pd.Series) -> list[str]:
 def _qualifiers(table: pd.DataFrame) -> list[str]:
     if "margin_s" not in table:
         return []
-    counts = fairjax.pacing.count_qualifiers(table).query("finishers + projected > 0")
+    counts = count_qualifiers(table).query("finishers + projected > 0")
     headers = {"finishers": "finishers", "qualified": "qualified", "may_qualify": "depends on birthday"}
     headers |= {"projected": "projected", "would_qualify": "would qualify", "accepted": "accepted, expected"}
     counts = counts.filter(list(headers)).rename(columns=headers)
@@ -142,7 +185,5 @@ def _runners(splits: Splits, table: pd.DataFrame, places: Any, level: float) -> 
         shown, table[["finish_s", "lower_s", "upper_s"]].to_numpy()[shown], strict=True
     ):
         lines.append([splits.name(row), f"{places[row]:g} km", format_duration(finish), span(lower, upper)])
-    more = [f"These are the first {_MOST_ROWS} of {len(rows):,}. The command below prints them all."] * (
-        len(rows) > _MOST_ROWS
-    )
+    more = [f"These are the first {_MOST_ROWS} of {len(rows):,}. {advice.LIST_PROJECTED}"] * (len(rows) > _MOST_ROWS)
     return [Heading("The projected runners"), Table(lines), *more] if len(rows) else []

@@ -1,23 +1,42 @@
-"""What `fairjax audit` prints."""
+"""An audit as plain data, as text and as a page."""
 
-import json
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from fairjax.cli import fair_output, output
-from fairjax.cli.output import Heading, Table
+import pandas as pd
+
 from fairjax.reading import KM_PER_MILE, format_duration
-from fairjax.triathlon import Audit
-from fairjax.triathlon.auditing import MEASURES
+from fairjax.report import plain
+from fairjax.report.page import Page
+from fairjax.report.protocols import Posterior
+from fairjax.report.text import Heading, Table, worst_parameters
+from fairjax.triathlon import report
 
 if TYPE_CHECKING:
-    from fairjax.report.page import Page
+    from matplotlib.figure import Figure
 
+MEASURES = ("mean_s", "sd_s", "share", "places_percent")
 _LIMITS = ("median", "lower", "upper")
 
 
-def as_json(audit: Audit, level: float) -> str:
-    """The audit for programs."""
+class Findings(Protocol):
+    """The tables of an audit, as `Audit` documents them."""
+
+    legs: pd.DataFrame
+    fair: pd.DataFrame | None
+    transitions: pd.DataFrame | None
+    finishers: int | None
+    notes: list[str]
+    level: float
+
+    @property
+    def fit(self) -> Posterior: ...
+    @property
+    def movement(self) -> dict[str, Any] | None: ...
+
+
+def to_dict(audit: Findings) -> dict[str, Any]:
+    """Give the audit as plain data."""
 
     def leg(row: dict[str, Any]) -> dict[str, Any]:
         intervals = {name: {key: row.pop(f"{name}_{key}") for key in _LIMITS} for name in MEASURES}
@@ -26,36 +45,33 @@ def as_json(audit: Audit, level: float) -> str:
         }
         return intervals | {"places": places} | row
 
-    document = fair_output.about(audit.fit, level) | {
+    return report.about(audit.fit, audit.level) | {
         "finishers": audit.finishers,
-        "legs": {name: leg(row) for name, row in output.rows(audit.legs).items()},
-        "transitions": None if audit.transitions is None else output.rows(audit.transitions),
-        "distances_km": None if audit.fair is None else output.rows(audit.fair),
+        "legs": {name: leg(row) for name, row in plain.rows(audit.legs).items()},
+        "transitions": None if audit.transitions is None else plain.rows(audit.transitions),
+        "distances_km": None if audit.fair is None else plain.rows(audit.fair),
         "standings": audit.movement,
-        "notes": audit.notes,
+        "notes": list(audit.notes),
     }
-    return json.dumps(document, indent=2, allow_nan=False)
 
 
-def as_text(audit: Audit, level: float) -> str:
-    """The audit for people."""
-    return "\n".join([*_answer(audit, level), *audit.notes, audit.fit.describe(), audit.fit.verdict()])
+def as_lines(audit: Findings) -> list[str]:
+    """Write the audit for people."""
+    return [*_answer(audit), *audit.notes, audit.fit.describe(), audit.fit.verdict()]
 
 
-def page(audit: Audit, level: float, miles: bool) -> "Page":
-    """The report."""
-    from fairjax.report.page import Page
-
-    lead, *details = _answer(audit, level, miles)
-    fair = [] if audit.fair is None else [f"A fair version has {fair_output.in_words(audit.fair['median'], miles)}."]
+def page(audit: Findings, figure: "Figure", miles: bool) -> Page:
+    """Lay out the audit with its `figure`. With `miles`, distances are in miles first."""
+    lead, *details = _answer(audit, miles)
+    fair = [] if audit.fair is None else [f"A fair version has {report.in_words(audit.fair['median'], miles)}."]
     meaning = "The SD is how far a typical time lies from the average. The wider that spread, the more a leg decides."
-    checks = [audit.fit.describe(), audit.fit.verdict(), *output.parameters(audit.fit, level)]
-    figures = {"Each leg's spread, and its share of the differences in total time.": audit.plot()}
+    checks = [audit.fit.describe(), audit.fit.verdict(), *worst_parameters(audit.fit.summary(audit.level))]
+    figures = {"Each leg's spread, and its share of the differences in total time.": figure}
     return Page("Which leg decides this race", [lead, *fair, *audit.notes], [meaning, *details], figures, checks)
 
 
-def _answer(audit: Audit, level: float, miles: bool = False) -> list[str]:
-    shares, limits, field = audit.legs["share_median"], f"{100 * level:g}% interval", audit.finishers or 100
+def _answer(audit: Findings, miles: bool = False) -> list[str]:
+    shares, limits, field = audit.legs["share_median"], f"{100 * audit.level:g}% interval", audit.finishers or 100
     lines = [
         ["leg", "miles" if miles else "km", "mean time", "SD", limits, "share", limits, f"1 SD, places in {field:,}"]
     ]
@@ -97,7 +113,7 @@ def _answer(audit: Audit, level: float, miles: bool = False) -> list[str]:
     if audit.finishers:
         text += ["", Heading("Against other age-group races on this course"), "", _comparison(audit), ""]
     if audit.fair is not None:
-        text += [Heading("The fair version"), "", *fair_output.distances(audit.fair, True, miles)]
+        text += [Heading("The fair version"), "", *report.distances(audit.fair, True, miles)]
     if moves := audit.movement:
         text.append(
             f"There the median athlete would move by {moves['median_places']:,.0f} in the standings, and none by over "
@@ -107,7 +123,7 @@ def _answer(audit: Audit, level: float, miles: bool = False) -> list[str]:
     return text
 
 
-def _comparison(audit: Audit) -> Table:
+def _comparison(audit: Findings) -> Table:
     def percent(value: float) -> str:
         return "-" if math.isnan(value) else f"{value:.0f}%"
 

@@ -1,0 +1,112 @@
+"""A club's handicaps as plain data and as a page."""
+
+import copy
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pandas as pd
+
+from fairjax.reading import format_duration
+from fairjax.report import advice, plain
+from fairjax.report.page import Page
+from fairjax.report.protocols import Posterior
+from fairjax.report.text import Heading, Table, listed, span, worst_parameters
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_ROWS = 300
+
+
+class Answer(NamedTuple):
+    """The tables of `races`, `runners` and any `start_list`, with intervals at this `level`, and the `cautions`."""
+
+    races: pd.DataFrame
+    runners: pd.DataFrame
+    starts: pd.DataFrame | None
+    level: float
+    cautions: Sequence[str]
+
+
+def to_dict(fit: Posterior, answer: Answer) -> dict[str, Any]:
+    """Give the fit's `answer`, its parameters and its checks as plain data."""
+    return {
+        "model": fit.spec["model"],
+        "description": fit.describe(),
+        "level": answer.level,
+        "races": plain.records(answer.races),
+        "runners": plain.records(answer.runners),
+        "start_list": None if answer.starts is None else plain.records(answer.starts),
+        "cautions": list(answer.cautions),
+        "parameters": plain.rows(fit.summary(answer.level)),
+        "converged": fit.converged,
+        "verdict": fit.verdict(),
+        "problems": fit.problems,
+        "rows": copy.deepcopy(fit.spec["rows"]),
+        "seed": fit.seed,
+    }
+
+
+def failed_page(fit: Posterior, level: float) -> Page:
+    """Lay out the checks of a fit that did not converge."""
+    return Page("Club handicaps", ["There is no answer.", fit.verdict()], checks=_checks(fit, level), failed=True)
+
+
+def page(fit: Posterior, answer: Answer, difficulties: "Figure", residuals: "Figure") -> Page:
+    """Lay out any start list, the figures of `plot_races` and `plot_checks`, and then the races and the runners."""
+    races, runners, starts, level, cautions = answer
+    main = races[races["group"] == 1].sort_values("difficulty")
+    (_, quickest), (_, slowest) = main.iloc[[0, -1]].iterrows()
+    words = [
+        f"The average runner takes from {format_duration(quickest['average_runner_s'])} in {quickest['race']} to "
+        f"{format_duration(slowest['average_runner_s'])} in {slowest['race']}.",
+        f"Each of the {len(runners):,} runners has an expected time in each race, whether they ran it or not.",
+    ]
+    limits, grouped = f"{level:.0%} range", bool(cautions)
+    lead, details = ([], []) if starts is None else _start_list(starts, limits)
+    figures = {
+        "How long each race takes, against the typical one.": difficulties,
+        "Every result against the model's time for it.": residuals,
+    }
+    lists = [*_races(races, limits, grouped), *_runners(runners, limits, grouped)]
+    return Page("Club handicaps", [*lead, *words, *cautions], details, figures, _checks(fit, level), lists=lists)
+
+
+def _checks(fit: Posterior, level: float) -> list[str]:
+    assumption = "Each runner is taken to be equally good in every race and every year."
+    return [fit.describe(), fit.verdict(), assumption, *(worst_parameters(fit.summary(level)) if fit.sampled else [])]
+
+
+def _start_list(starts: pd.DataFrame, limits: str) -> tuple[list[str], list[str]]:
+    """A sentence on the start list, and then the list with those who have no start."""
+    placed = starts.dropna(subset="start_s")
+    lead = (
+        f"The {len(placed):,} runners start over {format_duration(placed['start_s'].max())}, slowest first, "
+        f"and should all finish about {format_duration(placed['predicted_s'].max())} after the first leaves."
+    )
+    lines = [["runner", "start", "expected time", limits, "races run"]]
+    for row in placed.itertuples():
+        times = map(format_duration, (row.start_s, row.predicted_s))
+        lines.append([row.runner, *times, span(row.lower_s, row.upper_s), str(row.races)])
+    others = [f"{listed(list(names))}: {note}." for note, names in starts.drop(placed.index).groupby("note")["runner"]]
+    return [lead], [Heading("The start list"), Table(lines), *others]
+
+
+def _races(races: pd.DataFrame, limits: str, grouped: bool) -> list[str]:
+    lines = [["race", "runners", "average runner", "difficulty", limits]]
+    for row in races.sort_values(["group", "difficulty"]).itertuples():
+        interval = f"{row.lower:.3f} to {row.upper:.3f}".replace("nan to nan", "-")
+        cells = [f"{row.runners:,}", format_duration(row.average_runner_s), f"{row.difficulty:.3f}", interval]
+        lines.append([f"{row.race} (group {row.group})" if grouped else row.race, *cells])
+    meaning = "A difficulty of 1.1 means a time 10% longer than in the typical race, for its length or its hills."
+    return [Heading("The races"), meaning, Table(lines)]
+
+
+def _runners(runners: pd.DataFrame, limits: str, grouped: bool) -> list[str]:
+    lines = [["runner", "races run", "rating", "in the typical race", limits]]
+    for row in runners.head(_MOST_ROWS).itertuples():
+        cells = [str(row.races), f"{row.rating:.3f}", format_duration(row.typical_s), span(row.lower_s, row.upper_s)]
+        lines.append([f"{row.runner} (group {row.group})" if grouped else row.runner, *cells])
+    meaning = "A rating of 0.9 means a time 10% shorter than the average runner's."
+    more = [f"These are the fastest {_MOST_ROWS}; {advice.LIST_RUNNERS}"] if len(runners) > _MOST_ROWS else []
+    return [Heading("The runners"), meaning, Table(lines), *more]
