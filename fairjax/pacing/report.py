@@ -26,6 +26,13 @@ _CAPTIONS = {
     "finishes": "The finish times, real and projected.",
     "fan": "One runner's race, and how the projection narrowed.",
 }
+_QUANTITIES = {
+    "finishers": "finishers",
+    "length_km": "length, km",
+    "mats": "mats",
+    "fastest_s_per_km": "fastest pace, seconds a km",
+    "slowest_s_per_km": "slowest pace, seconds a km",
+}
 _MOST_ROWS = 100
 _OUT = {"overdue": "are overdue at a mat", "dnf": "did not finish", "dns": "did not start", "dq": "were disqualified"}
 
@@ -91,7 +98,7 @@ def to_dict(table: pd.DataFrame, level: float) -> dict[str, Any]:
 def method_page(fit: Captioned, summary: pd.DataFrame) -> Page:
     """Lay out the method and the `summary` of its history, for a fit that was given no race to project."""
     lines = [["quantity", "value"]]
-    lines += [[name, f"{value:,.6g}"] for name, value in summary.iloc[0].dropna().items()]
+    lines += [[_QUANTITIES[name], f"{value:,.6g}"] for name, value in summary.iloc[0].dropna().items()]
     checks = [fit.describe(), fit.verdict()]
     words = [*checks, "No race was given, so no one is projected. Give its splits to report(path, splits)."]
     return Page(_TITLE, words, [Table(lines)] if len(lines) > 1 else [], checks=checks)

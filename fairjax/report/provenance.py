@@ -29,5 +29,5 @@ def _account(spec: Mapping[str, Any]) -> list[str]:
     group = f"{spec['group']}: " if spec.get("group") else ""
     source = f" from {spec['source']}" if spec.get("source") else ""
     used = f"{group}Of {rows.get('read', rows['used']):,} rows{source}, {rows['used']:,} were used."
-    reasons = [f"{count:,} {reason}" for reason, count in rows.get("set_aside", {}).items() if count]
+    reasons = [f"{reason} ({count:,})" for reason, count in rows.get("set_aside", {}).items() if count]
     return [used, f"Set aside: {'; '.join(reasons)}."] if reasons else [used]
