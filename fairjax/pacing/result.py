@@ -152,7 +152,7 @@ class PacingFit(Shown):
         given = {parse_distance(mat): _seconds(mat, time) for mat, time in splits.items()}
         length = self.length if distance is None else parse_distance(distance)
         if length is None or not given or max(given) > length + _SAME_MAT_KM:
-            raise InputError("Give one or more splits, and the race's length as `distance=...` if there is no history.")
+            raise InputError("Give one or more splits, and the race's length (`distance=...`) if there is no history.")
         # The history's mats tell where the runner would be seen next.
         later = [km for km in self.spec["km"][:-1] if max(given) + _SAME_MAT_KM < km < length - _SAME_MAT_KM]
         km = np.array([*sorted(given), *later, *([length] if max(given) < length - _SAME_MAT_KM else [])])
@@ -193,7 +193,7 @@ class PacingFit(Shown):
 
     def _chances(self, level: float, quantiles: Sequence[float], target: object) -> Floats:
         if (name := self.spec["model"]) != DEFAULT and target is not None:
-            raise InputError(f"The chance of beating `target=...` needs the default method, and this is {name}.")
+            raise InputError(f"Chances of a `target=...` need the default method, and this is {name}.")
         if len(quantiles) and name not in WITH_INTERVALS:
             raise InputError(f"{name} gives no quantiles. These do: {', '.join(WITH_INTERVALS)}.")
         return projection.chances(level, quantiles)

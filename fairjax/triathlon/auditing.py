@@ -167,7 +167,7 @@ def audit(
         if len(cleaned.fields) > 1:
             raise InputError(
                 f"An audit takes one race, and these results hold {len(cleaned.fields):,}, such as "
-                f"{cleaned.fields[0].name!r}. Choose one with `subset={{'race': 'NAME'}}`."
+                f'{cleaned.fields[0].name!r}. Choose one with `subset={{"race": "NAME"}}`.'
             )
         (field,), fit = (
             cleaned.fields,
