@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import fairjax
 from fairjax.batch import custom, resampling, sources
 from fairjax.batch.bootstrap import ThesisBootstrap
 from fairjax.batch.study import Job, Replicate, Study
+from fairjax.effects import fitting as effects
 from fairjax.errors import ConvergenceError, InputError
 from fairjax.inference import Options, batching
 from fairjax.inference.plans import Plan, run_plan
@@ -90,7 +90,7 @@ class Planner:
         elif study.question == "effects":
             results = resampling.by_athlete(results, settings["athlete"], random) if study.resample else results
             sizes = self._sizes(job.group, job.cell) if study.replicates > 1 else None
-            plan = fairjax.effects.fitting.plan(results, settings | {"seed": job.seed(study.seed)}, sizes)
+            plan = effects.plan(results, settings | {"seed": job.seed(study.seed)}, sizes)
         elif study.resample in ("fitted", "prior"):
             plan, truth = self._simulate_thesis(job, settings, random)
         else:
@@ -109,7 +109,7 @@ class Planner:
         """Return the sizes of the first data set's arrays, to which its replicates are padded."""
         results, _, own = self.replicate(Job(group, cell, 0))
         try:
-            return fairjax.effects.fitting.sizes(results, {**self._settings[cell], **own})
+            return effects.sizes(results, {**self._settings[cell], **own})
         except FAILURES:
             return None
 

@@ -18,12 +18,12 @@ from fairjax.mixed import data, estimation
 from fairjax.mixed.design import Design
 from fairjax.mixed.models import MODELS
 from fairjax.mixed.sums import UNPADDED, Sizes
+from fairjax.reading import Sources
 from fairjax.reading.hints import NO_HINTS, Hints
-from fairjax.reading.tables import named
 
 
 def fit(
-    results: named.Source | Sequence[named.Source],
+    results: Sources,
     *,
     time: str,
     treatment: str,
@@ -97,7 +97,7 @@ def fit(
     return fitted
 
 
-def plan(results: named.Source, settings: Mapping[str, Any], least: Sizes | None) -> Plan[EffectsFit] | EffectsFit:
+def plan(results: Sources, settings: Mapping[str, Any], least: Sizes | None) -> Plan[EffectsFit] | EffectsFit:
     """Return the plan of one fit in a batch, or the fit itself if it is by REML.
 
     `settings` are keywords of `fit`, and the design's arrays are padded to the sizes in `least`.
@@ -112,7 +112,7 @@ def plan(results: named.Source, settings: Mapping[str, Any], least: Sizes | None
     return Plan(search.problem.target, data.data_of(design, search.problem.precision), finish)
 
 
-def sizes(results: named.Source, settings: Mapping[str, Any]) -> Sizes:
+def sizes(results: Sources, settings: Mapping[str, Any]) -> Sizes:
     """Return sizes that hold the arrays of these results, and of nearly any resample of them."""
     design = _prepare(results, {**settings, "screen": False})[""].design
     return Sizes(design.columns, len(design.sums.count), len(design.sums.dense), 3 * len(design.sums.sparse) // 2)

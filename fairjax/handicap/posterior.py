@@ -1,4 +1,4 @@
-"""The default: the mixed model of `fairjax.effects`, with runners and races and no treatment, on pseudo-times."""
+"""The default: the mixed model of `fairjax.mixed`, with runners and races and no treatment, on pseudo-times."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,7 +20,7 @@ _NOISE = 100_000
 
 
 def design(results: Results, pseudo: Floats, coords: Mapping[str, list[str]]) -> Design:
-    """Runners are the model's athletes."""
+    """Return the mixed model's design for these pseudo-times [result]. Runners are its athletes."""
     codes, labels = (
         {"athlete": results.runner, "race": results.race},
         {"athlete": coords["runner"], "race": coords["race"], "covariate": []},
@@ -29,10 +29,10 @@ def design(results: Results, pseudo: Floats, coords: Mapping[str, list[str]]) ->
     return Design(MODELS["log"], observed, ("athlete", "race"))
 
 
-def sample(model: Design, options: Options, independent: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The groups of a fit, and what to add to its specification."""
+def sample(model: Design, options: Options, metropolis: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the groups of a fit, and what to add to its specification."""
     with one_blas_thread():
-        groups, spec, _ = sample_posterior(model, options, independent)
+        groups, spec, _ = sample_posterior(model, options, metropolis)
     drawn = {name: variable.values for name, variable in groups["posterior"].items()}
     scalars = {"intercept": drawn["intercept"], "sd_runner": drawn["sd_athlete"], "sd_race": drawn["sd_race"]}
     scalars["scale_day"] = drawn["sd_resid"] / INFLATION**0.5
@@ -44,14 +44,20 @@ def sample(model: Design, options: Options, independent: bool) -> tuple[dict[str
     }, spec
 
 
+def mixed_sds(fit: Fit) -> dict[str, Floats]:
+    """Return the draws [chain, draw] of the mixed model's SDs, by term."""
+    drawn = fit.draws
+    return {"athlete": drawn["sd_runner"], "race": drawn["sd_race"], "resid": drawn["scale_day"] * INFLATION**0.5}
+
+
 def moments(fit: Fit, model: Design) -> Moments:
-    """Of the draws. The runners' effects are drawn now, a block at a time."""
+    """Return the posterior moments of the effects. The runners' are drawn now, a block at a time."""
     drawn = {name: values.ravel() for name, values in fit.draws.items()}
     races, level = (
         fit.groups["effects"]["race_effect"].values.reshape(len(drawn["intercept"]), -1),
         drawn["intercept"][:, None],
     )
-    sds = {"athlete": drawn["sd_runner"], "race": drawn["sd_race"], "resid": drawn["scale_day"] * INFLATION**0.5}
+    sds = {name: draws.ravel() for name, draws in mixed_sds(fit).items()}
     effects = {"fixed": np.c_[level - model.response.mean(), 0 * level], "race": races}
     mean = (races + level).mean(axis=0)
     apart = (races + level - mean) / len(races) ** 0.5
@@ -65,8 +71,8 @@ def moments(fit: Fit, model: Design) -> Moments:
 
 
 def half_widths(fit: Fit, variance: Floats, level: float) -> Floats:
-    """Of the intervals of log times to come, whose means have this variance: a day's luck is added to that doubt."""
+    """Return half the width of each interval of a log time to come: a residual, plus a mean with this `variance`."""
     random, scales = np.random.default_rng(fit.seed), fit.draws["scale_day"].ravel()
-    luck, doubt = np.resize(scales, _NOISE) * random.standard_t(FREEDOM, _NOISE), random.standard_normal(_NOISE)
+    residual, normal = np.resize(scales, _NOISE) * random.standard_t(FREEDOM, _NOISE), random.standard_normal(_NOISE)
     sds = np.linspace(np.nanmin(variance) ** 0.5, np.nanmax(variance) ** 0.5, 12)
-    return np.interp(np.sqrt(variance), sds, [np.quantile(np.abs(luck + sd * doubt), level) for sd in sds])
+    return np.interp(np.sqrt(variance), sds, [np.quantile(np.abs(residual + sd * normal), level) for sd in sds])

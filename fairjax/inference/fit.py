@@ -21,6 +21,7 @@ from fairjax.inference.model import Model
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.figure import Figure
 
 
 @dataclass(repr=False, eq=False)
@@ -188,7 +189,33 @@ class Fit(Shown):
 
     def _next(self) -> tuple[str, ...]:
         """What to call next, and then any cautions."""
-        return (".summary(), .save()",)
+        return (".summary(), .report(), .to_datatree(), .save()",)
+
+    def to_dict(self, level: float = DEFAULT_LEVEL) -> dict[str, Any]:
+        """Return the checks, and the `summary` at this level under `parameters`, as plain data."""
+        from fairjax.report import generic
+
+        return generic.to_dict(self, level)
+
+    def report(self, path: PathLike, level: float = DEFAULT_LEVEL) -> None:
+        """Write the verdict, the summary at this level and the plots to `path`, as one HTML page."""
+        from fairjax.report import generic
+
+        generic.report(self, path, level)
+
+    def plot_traces(self) -> "Figure":
+        """Plot the chains of each parameter or, of many, of the 12 with the fewest effective draws."""
+        from fairjax.report import generic
+
+        self.require_sampled()
+        return generic.plot_traces(self)
+
+    def plot_posteriors(self, level: float = DEFAULT_LEVEL) -> "Figure":
+        """Plot the posteriors, with their intervals, of the parameters that `plot_traces` shows."""
+        from fairjax.report import generic
+
+        self.require_sampled()
+        return generic.plot_posteriors(self, level)
 
     def to_datatree(self, predictive: bool = False) -> "xr.DataTree":
         """Return everything in the fit, as ArviZ reads it.

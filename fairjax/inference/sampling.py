@@ -147,7 +147,7 @@ def as_fit(model: Model, data: Any, run: driver.Run) -> Fit:
     if draws.latent:
         groups["blocks" if model.blocks else "effects"] = labelled(draws.latent)
     sampling = run.sampling | ({"block_rhat": run.block_rhat} if model.blocks else {})
-    spec = {"study": "custom", "model": model.name, "sampling": sampling, "versions": dict(cache.versions())}
+    spec = {"model": model.name, "sampling": sampling, "versions": dict(cache.versions())}
     return Fit(groups, {}, spec, run.statistics, lambda: (model, data))
 
 
