@@ -16,9 +16,9 @@ from jax import Array, lax
 
 from fairjax import devices
 from fairjax.inference import compilation
+from fairjax.inference.noise import wrap_key
 from fairjax.inference.padding import bucket, in_pieces
 from fairjax.inference.plans import Plan
-from fairjax.inference.target import wrap_key
 from fairjax.triathlon import quadrature
 from fairjax.triathlon.thesis import fitting as thesis
 

@@ -10,12 +10,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fairjax.inference import preconditioner
+from fairjax.inference import noise, preconditioner
 from fairjax.inference.chunks import CHUNK, Chunk
-from fairjax.inference.kernels import Kernel, Point
+from fairjax.inference.kernels import Kernel, Noise, Point
 from fairjax.inference.modes import Modes, select
 from fairjax.inference.preconditioner import Moments, Preconditioner
-from fairjax.inference.target import Density, wrap_key
+from fairjax.inference.target import Density
 
 _MAX_STEP_SIZE = 2.0
 # The range of a random factor on the length of each trajectory.
@@ -66,21 +66,25 @@ class Schedule(NamedTuple):
     skip: Any
 
 
-def start(modes: Modes, scatter_key: Array, key: Array, starts: Array, step_size: Array) -> State:
-    """Scatter chains around the modes, more widely than the posterior.
+def start(distinct: int, modes: Modes, scatter_key: Array, key: Array, chains: Array, step_size: Array) -> State:
+    """Scatter a group's chains around the modes, more widely than the posterior.
 
-    `starts` [chain] numbers their starting points. Chains with the same number and `scatter_key` start together.
+    Args:
+        distinct: The number of starting points. Chain c starts at point c modulo this number.
+        modes: Where the searches ended.
+        scatter_key: The data of the PRNG key that places the points, which all groups share.
+        key: The data of the group's own PRNG key.
+        chains: The numbers [chain] of the group's chains.
+        step_size: The first step size.
     """
     heaviest = modes.heaviest()
+    (bits,) = noise.random_bits(scatter_key, (distinct, len(heaviest.origin)))
 
     def scatter(number: Array) -> Array:
         home = select(modes.each, modes.homes[number % len(modes.homes)])
-        z = jax.random.uniform(
-            jax.random.fold_in(wrap_key(scatter_key), number), home.origin.shape, step_size.dtype, -2, 2
-        )
-        return heaviest.whiten(home.origin + home.step(z))
+        return heaviest.whiten(home.origin + home.step(4 * noise.uniform(bits[number], step_size.dtype) - 2))
 
-    position = jax.vmap(scatter)(starts)
+    position = jax.vmap(scatter)(chains % distinct)
     empty = Moments.of(position[:0], heaviest.link.shape[2])
     return State(heaviest, position, step_size, jnp.ones_like(step_size), key, jnp.zeros_like(step_size), empty, empty)
 
@@ -95,16 +99,19 @@ def advance(density: Density, kernel: Kernel, thinning: int, state: State, sched
     whitening, dtype = state.preconditioner, state.position.dtype
     change = density.around(whitening.origin)
     log_density = jax.jit(lambda z: change(whitening.step(z)))
-    following, move_key, jitter_key, draw_key = jax.random.split(wrap_key(state.key), 4)
-    keys = jax.random.split(move_key, (CHUNK, len(state.position)))
-    lengths = schedule.length * state.spread * jax.random.uniform(jitter_key, (CHUNK,), dtype, *_JITTER)
+    each, size = (CHUNK, len(state.position)), state.position.shape[1]
+    following, draw_keys, keys, momenta, uniforms, jitter = noise.random_bits(
+        state.key, (2,), (*each, 2), (*each, 2), (*each, size), each, (CHUNK,)
+    )
+    noises = Noise(keys, noise.normal(momenta, dtype), noise.uniform(uniforms, dtype))
+    lengths = schedule.length * state.spread * (_JITTER[0] + (_JITTER[1] - _JITTER[0]) * noise.uniform(jitter, dtype))
     begin_tuning, tune, tuned = dual_averaging_adaptation(schedule.acceptance, gamma=_GAMMA)
 
     def transition(index: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
         points, tuning, trace = carry
         step_size = jnp.where(schedule.adapt, jnp.exp(tuning.log_step_size), state.step_size).clip(max=_MAX_STEP_SIZE)
-        move = density.map(lambda key, point: kernel(key, point, log_density, step_size, lengths[index]))
-        points, acceptance, diverging = move(keys[index], points)
+        move = density.map(lambda own, point: kernel(own, point, log_density, step_size, lengths[index]))
+        points, acceptance, diverging = move(select(noises, index), points)
         recorded = points.position, points.gradient, acceptance, diverging
         trace = jax.tree.map(
             lambda buffer, row: lax.dynamic_update_index_in_dim(buffer, row, index, 0), trace, recorded
@@ -123,21 +130,21 @@ def advance(density: Density, kernel: Kernel, thinning: int, state: State, sched
     state = state._replace(
         position=points.position,
         step_size=jnp.where(schedule.adapt, tuned(tuning).clip(max=_MAX_STEP_SIZE), state.step_size),
-        key=jax.random.key_data(following),
+        key=following,
     )
-    posterior, latent = _record(density, whitening, draw_key, zs)
+    posterior, latent = _record(density, whitening, draw_keys, zs)
     latent = jax.tree.map(lambda leaf: leaf[::thinning], latent)
     chunk = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), Chunk(posterior, latent, acceptance, diverging))
     return _add_moments(state, zs, gradients, schedule), chunk
 
 
-def _record(density: Density, whitening: Preconditioner, key: Array, zs: Array) -> tuple[Any, Any]:
+def _record(density: Density, whitening: Preconditioner, keys: Array, zs: Array) -> tuple[Any, Any]:
     """Return the posterior's quantities and the latent variables [draw, chain, ...] at whitened points."""
 
     def draw(key: Array, z: Array) -> tuple[Any, Any]:
-        return density.draw(key, whitening.origin + whitening.step(z))[1:]
+        return density.draw(noise.wrap_key(key), whitening.origin + whitening.step(z))[1:]
 
-    over_chains, keys = density.map(draw), jax.random.split(key, zs.shape[:2])
+    over_chains = density.map(draw)
     if density.collapsed:  # Each draw factorises a matrix, so they are not all held at once.
         return lax.map(lambda row: over_chains(*row), (keys, zs))
     return density.map(over_chains)(keys, zs)

@@ -11,11 +11,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from fairjax.inference import noise
 from fairjax.inference.chunks import Chunk
 from fairjax.inference.modes import Modes
 from fairjax.inference.preconditioner import Root
 from fairjax.inference.proposal import Proposal, fit_proposal
-from fairjax.inference.target import Density, wrap_key
+from fairjax.inference.target import Density
 
 _WIDENING = 1.5
 # A pilot run draws at least this share of its points from the t.
@@ -60,29 +61,31 @@ def advance(
     chains = len(state.position)
     least = jnp.where(pilot, _PILOT_DEFENSIVE_WEIGHT, 0).astype(proposal.origin.dtype)
     proposal = proposal._replace(defensive_weight=jnp.maximum(proposal.defensive_weight, least))
-    following, propose_key, draw_key, accept_key = jax.random.split(wrap_key(state.key), 4)
+    following, draw_keys, proposing, accepting = noise.random_bits(
+        state.key, (2,), ((length + 1) * chains, 2), (proposal.words, length * chains), (length, chains)
+    )
 
     # The chains' present points come first. Their effects are drawn afresh, which is a Gibbs step.
-    positions = jnp.vstack([state.position, proposal.draw(propose_key, length * chains)])
-    inputs = jax.random.split(draw_key, len(positions)), positions
+    positions = jnp.vstack([state.position, proposal.draw(proposing)])
+    inputs = noise.wrap_key(draw_keys), positions
     values, *kept = lax.map(lambda each: density.draw(*each), inputs, batch_size=batch)
     values = jnp.where(jnp.isfinite(values), values, -jnp.inf)
     points = Points(positions, values, values - proposal.log_density(positions))
     log_weights = points.log_weight.reshape(length + 1, chains)
-    visited = _accept(accept_key, log_weights).T
+    visited = _accept(noise.uniform(accepting, values.dtype), log_weights).T
 
     size = len(state.recent.position)
     recent = jax.tree.map(lambda old, new: jnp.concatenate([new[chains:], old])[:size], state.recent, points)
     posterior, latent = jax.tree.map(lambda leaf: leaf[visited], kept)
     accepted = visited // chains == jnp.arange(1, length + 1)[None]
     chunk = Chunk(posterior, latent, accepted.astype(values.dtype), jnp.zeros_like(accepted), log_weights[1:].T)
-    return State(positions[visited[:, -1]], jax.random.key_data(following), recent), chunk
+    return State(positions[visited[:, -1]], following, recent), chunk
 
 
-def _accept(key: Array, log_weights: Array) -> Array:
+def _accept(uniforms: Array, log_weights: Array) -> Array:
     """Return which point each chain holds after each step [step, chain], counted through `log_weights` row by row."""
     numbers = jnp.arange(log_weights.size).reshape(log_weights.shape)
-    thresholds = log_weights[1:] + jax.random.exponential(key, log_weights[1:].shape, log_weights.dtype)
+    thresholds = log_weights[1:] - jnp.log(uniforms)
 
     def step(held: tuple[Array, Array], offer: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
         threshold, log_weight, number = offer

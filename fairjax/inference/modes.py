@@ -8,9 +8,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from fairjax.inference import curvature, preconditioner
+from fairjax.inference.noise import wrap_key
 from fairjax.inference.preconditioner import Preconditioner
 from fairjax.inference.problem import Problem
-from fairjax.inference.target import SEARCHES, Density, wrap_key
+from fairjax.inference.target import SEARCHES, Density
 
 _MAX_STEPS, _MAX_BACKTRACKS, _BACKTRACK = 200, 8, 0.3
 # A mode with less than this share of the heaviest one's mass cannot move an interval.

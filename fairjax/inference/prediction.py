@@ -12,8 +12,9 @@ from fairjax.errors import InputError
 from fairjax.inference import compilation, constants, tracing
 from fairjax.inference.groups import DRAW, Groups, Variable, labelled
 from fairjax.inference.model import Model, from_named, named_leaves
+from fairjax.inference.noise import wrap_key
 from fairjax.inference.padding import in_pieces
-from fairjax.inference.target import Target, wrap_key
+from fairjax.inference.target import Target
 
 # Draws are thinned until a group holds about this many numbers, but not below this many draws in all.
 _MOST_NUMBERS, _FEWEST_DRAWS = 2**24, 256

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from fairjax.inference import noise
 from fairjax.inference.preconditioner import Root, inverse_root, product, symmetric_power
 from fairjax.lapack import singly
 
@@ -42,11 +43,15 @@ class Proposal(NamedTuple):
         flat = jnp.outer(ones, jnp.linspace(0, 1, _CELLS + 1, dtype=origin.dtype))
         return cls(origin, scale, ones[0], -ones, ones, flat)
 
-    def draw(self, key: Array, count: int) -> Array:
-        """Return independent positions [point, coordinate]."""
+    @property
+    def words(self) -> int:
+        """The number of random uint32 that one draw takes."""
+        return len(self.origin) + _FREEDOM + 1
+
+    def draw(self, bits: Array) -> Array:
+        """Return independent positions [point, coordinate] from random bits [word, point]."""
         size = len(self.origin)
-        uniform = jax.random.uniform(key, (size + _FREEDOM + 1, count), self.origin.dtype, 2**-24)
-        normal = math.sqrt(2) * lax.erf_inv(2 * uniform[:-1] - 1)
+        uniform, normal = noise.uniform(bits, self.origin.dtype), noise.normal(bits[:-1], self.origin.dtype)
         heavy_tailed = normal[:size] * lax.rsqrt(jnp.mean(normal[size:] ** 2, axis=0, keepdims=True))
         edges = jnp.arange(_CELLS + 1, dtype=self.origin.dtype)
         cells = jax.vmap(jnp.interp, (0, 0, None))(uniform[:size], self.cumulative, edges)

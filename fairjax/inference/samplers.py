@@ -110,10 +110,10 @@ class Hamiltonian(Sampler):
 
     def _start(self, group: int, step_size: Any) -> hamiltonian.State:
         """The chains of one superchain start together."""
-        chains = np.split(np.arange(self.options.chains, dtype=np.int32), self.groups)[group]
-        starts = np.tile(chains % (self.options.superchains or self.options.chains), (len(step_size), 1))
+        chains: Any = np.split(np.arange(self.options.chains, dtype=np.int32), self.groups)[group]
+        distinct, chains = self.options.superchains or int(self.options.chains), np.tile(chains, (len(step_size), 1))
         keys = self.problem.keys(self.seeds, 1), self.problem.keys(self.seeds, 2, group)
-        return self.problem.run_without_model(hamiltonian.start, (), self.modes, *keys, starts, step_size)
+        return self.problem.run_without_model(hamiltonian.start, (distinct,), self.modes, *keys, chains, step_size)
 
     def _advance(self, transitions: int, adapt: bool, skip: int, state: hamiltonian.State) -> Any:
         schedule = hamiltonian.Schedule(

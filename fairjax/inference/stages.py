@@ -40,7 +40,7 @@ class Stage(NamedTuple):
 METROPOLIS = (Stage(None, (1024,) * 4, doublings=0), Stage(None, (2048,), doublings=3))
 _GRADIENT = {
     "blackjax": (
-        Stage(blackjax_hmc, (32, 32), doublings=1, step_size=1.0, rejection=0.02, length=0.55 * math.pi),
+        Stage(blackjax_hmc, (32, 32), doublings=1, step_size=1.0, rejection=0.03, length=0.52 * math.pi),
         Stage(blackjax_hmc, (64, 64, 64), doublings=2, step_size=0.25, rejection=0.01, length=0.75 * math.pi),
         Stage(blackjax_nuts, (64, 128, 256, 128), doublings=4, step_size=0.1, rejection=0.005),
     ),
@@ -67,7 +67,7 @@ def choose_stages(backend: str, metropolis: bool, coordinates: int, blocks: bool
     size = min(max(coordinates / 5, 1) ** 0.5, 5)
     quick = quick._replace(step_size=quick.step_size / size, rejection=max(quick.rejection, 0.02 * size))
     if blocks:
-        quick = quick._replace(windows=(64, 64, 64), doublings=2, length=1.2 * quick.length)
+        quick = quick._replace(windows=(64, 64, 64), doublings=2, length=1.25 * quick.length)
         return [quick, careful._replace(doublings=3)]
     if not mode_found:
         quick = quick._replace(windows=(16, 16, 32, 64, 128, 64), doublings=2)

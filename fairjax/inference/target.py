@@ -18,6 +18,7 @@ from jax import Array, lax
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import compilation, constants
 from fairjax.inference.model import Collapsed, Incremental, Model, Transform, from_named, named_leaves, path_name
+from fairjax.inference.noise import wrap_key
 
 SEARCHES = 8
 # A model with more coordinates than this, and no blocks, has a diagonal preconditioner.
@@ -167,11 +168,6 @@ class Density:
         if not self._chain_devices or len(array) % len(self._chain_devices):
             return array
         return lax.with_sharding_constraint(array, compilation.sharding(self._chain_devices, True))
-
-
-def wrap_key(key_data: Array) -> Array:
-    """Return the PRNG key with this data [2]. Threefry gives the same bits on any layout of devices."""
-    return jax.random.wrap_key_data(key_data, impl="threefry2x32")
 
 
 def as_floats(leaf: Any) -> Array:

@@ -17,7 +17,8 @@ from fairjax import devices
 from fairjax.errors import InputError
 from fairjax.inference import compilation, constants
 from fairjax.inference.model import Collapsed, Model
-from fairjax.inference.target import Target, transform_of, wrap_key
+from fairjax.inference.noise import wrap_key
+from fairjax.inference.target import Target, transform_of
 
 # XLA hands these to LAPACK on a CPU, where a batch of them can hang jaxlib 0.10.
 _LAPACK = {"cholesky", "eigh", "eig", "lu", "svd", "qr", "geqrf", "triangular_solve"}

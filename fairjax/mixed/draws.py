@@ -5,7 +5,6 @@ block from its own seed, so that every question sees the same draws.
 """
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +12,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from fairjax.arrays import Floats, Integers
-from fairjax.inference import compilation
+from fairjax.inference import compilation, noise
 from fairjax.inference.padding import piece
 from fairjax.inference.threads import in_threads
 from fairjax.mixed.core import athletes
@@ -35,9 +33,7 @@ def draw_block(projected: athletes.Pair, shape: athletes.Shape, chunk: athletes.
     """
     shared, (intercept, slope, residual) = chunk[0], chunk[1][:, None]
     t1, t2 = (part[:, -1:] - jnp.matmul(part[:, :-1], shared, precision="highest") for part in projected)
-    # Seven digits of noise are plenty. NumPy's bits and this inverse make it in half the time of JAX's normals.
-    uniform = ((part >> 8).astype(jnp.float32) * 2**-24 for part in bits)
-    first, second = (math.sqrt(2) * lax.erf_inv(2 * part + (2**-24 - 1)).astype(t1.dtype) for part in uniform)
+    first, second = (noise.normal(part, t1.dtype) for part in bits)
     shape = jax.tree.map(lambda entry: entry[:, None], shape)
     return athletes.draw(shape, intercept, slope, residual, (t1, t2), (first, second))
 

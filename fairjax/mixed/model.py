@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from fairjax.inference import Collapsed, Model, Transform
+from fairjax.inference.noise import normal
 from fairjax.mixed import core
 from fairjax.mixed.core import centred
 from fairjax.mixed.core.priors import sample_sds, unconstrain
@@ -63,8 +64,7 @@ def _log_density(layout: Layout, params: Params, data: Data) -> Array:
 
 def _draw(layout: Layout, key: Array, params: Params, data: Data) -> tuple[Array, Params, Params]:
     sd, columns = _vector(layout, params), len(data.priors.mean)
-    # Seven digits of noise are plenty, and take half the time.
-    noise = jax.random.normal(key, (columns + layout.noises,), jnp.float32).astype(sd.dtype)
+    noise = normal(jax.random.bits(key, (columns + layout.noises,), jnp.uint32), sd.dtype)
     if data.centre is None:
         shared, value = core.draw_shared(sd, noise[:columns], data.sums, data.priors)
     else:
