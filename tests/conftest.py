@@ -15,10 +15,16 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _cache(tmp_path_factory):
-    """A program cache that starts empty, shared by parallel workers and never the user's own."""
+    """Use a program cache and a signing secret that are never the user's own, and that parallel workers share.
+
+    The cache starts empty, unless FAIRJAX_TEST_CACHE names a folder in which to keep it between runs.
+    """
     base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    cache = Path(os.environ.get("FAIRJAX_TEST_CACHE") or shared / "cache").absolute()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FAIRJAX_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
+        patch.setenv("FAIRJAX_CACHE", str(cache))
+        patch.setenv("XDG_STATE_HOME", str(cache.with_name(f"{cache.name}-state")))
         yield
 
 
