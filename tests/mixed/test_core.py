@@ -11,11 +11,12 @@ from scipy import integrate, stats
 from fairjax.effects import observations
 from fairjax.errors import InputError
 from fairjax.inference import compilation
-from fairjax.mixed import core, evaluation, sums
-from fairjax.mixed.core.priors import GAMMA_PRECISION, HALF_NORMAL
+from fairjax.inference.target import Density, Target
+from fairjax.inference.threads import in_threads
+from fairjax.mixed import core, data, sums
+from fairjax.mixed.core.priors import GAMMA_PRECISION, HALF_NORMAL, unconstrain
 from fairjax.mixed.design import Design
 from fairjax.mixed.draws import Draws
-from fairjax.mixed.evaluation import Evaluator
 from fairjax.mixed.models import MODELS
 from fairjax.mixed.observations import Observations
 
@@ -27,6 +28,26 @@ def design_of(frame, covariates=(), model="default"):
     columns = observations.Columns(*shoes.COLUMNS.values(), covariates, None, None)
     observed, _ = observations.number(observations.tidy(frame, columns)[1], columns)
     return Design(MODELS[model], observed, MODELS[model].terms)
+
+
+def _draw_at(target, arrays, positions):
+    density = Density(target, arrays)
+
+    def draw(position):
+        return density.draw(jax.random.key(0), position)
+
+    return jax.lax.map(draw, positions, batch_size=target.model.log_density.batch)
+
+
+def evaluator(design, arrays, precision):
+    """Return the function from SDs [point, SD] to the log-density, quantities and effects, as Metropolis finds them."""
+
+    def evaluate(sd):
+        with jax.enable_x64(True):
+            positions = np.asarray(jax.vmap(unconstrain, (0, None))(sd, design.priors))
+        return compilation.run(_draw_at, (Target(data.model_of(design)),), precision, arrays, positions)
+
+    return evaluate
 
 
 def vector(sd):
@@ -174,7 +195,7 @@ def test_a_prior_integrates_to_one_where_it_is_sampled(design, family, x64):
 def test_unconstrain_inverts_constrain(frame, model, x64):
     design = design_of(frame, model=model)
     sd = np.geomspace(1e-4, 1e4, len(design.sds))
-    np.testing.assert_allclose(core.constrain(design.unconstrain(sd), design.priors)[0], sd)
+    np.testing.assert_allclose(core.constrain(unconstrain(sd, design.priors), design.priors)[0], sd)
 
 
 def test_simulated_rows_have_the_models_covariance(frame, design, x64):
@@ -184,12 +205,12 @@ def test_simulated_rows_have_the_models_covariance(frame, design, x64):
     assert np.abs(white @ white.T / len(keys) - np.eye(len(frame))).max() < 5.5 / len(keys) ** 0.5
 
 
-def test_long_calls_on_every_core_all_give_the_same_density(monkeypatch):
+def test_long_calls_on_every_core_all_give_the_same_density():
     """Left to itself, jaxlib 0.10 gets most of these wrong."""
-    monkeypatch.setattr(evaluation, "_CALL_ENTRIES", 2**27)
     design = design_of(shoes.trial(0, rows=30_000, athletes=1_000, courses=40, years=5))
+    evaluate = evaluator(design, data.data_of(design, "float64"), "float64")
     with compilation.one_blas_thread():
-        values, _ = evaluation.Evaluator(design, "float64")(np.tile(design.starts()[0], (2048, 1)))
+        values = np.ravel(in_threads(lambda _: evaluate(np.tile(design.starts()[0], (1024, 1)))[0], range(2)))
     np.testing.assert_allclose(values, values[0], rtol=1e-12, equal_nan=False)
 
 
@@ -200,7 +221,12 @@ def test_float32_holds_the_density_at_a_million_rows():
     seconds = random.normal(9000 - 100 * treated + 80 * codes["course"] + codes["athlete"] % 700, 250)
     observed = Observations(seconds, treated, codes, np.empty((rows, 0)), labels | {"covariate": []})
     design = Design(MODELS["default"], observed, ("athlete", "course"))
-    positions = design.unconstrain(np.array([202, 200, 250]) + random.normal(0, [1, 60, 0.4], (50, 3)))
-    (exact, effects), (rounded, others) = (Evaluator(design, each)(positions) for each in ("float64", "float32"))
-    np.testing.assert_allclose(rounded, exact, rtol=0, atol=0.05)
-    np.testing.assert_allclose(others, effects, atol=0.5)
+    double, single = (data.data_of(design, precision) for precision in ("float64", "float32"))
+    sd = np.vstack([single.centre.sd, np.array([202, 200, 250]) + random.normal(0, [1, 60, 0.4], (50, 3))])
+    exact, *effects = evaluator(design, double, "float64")(sd)
+    rounded, *others = evaluator(design, single, "float32")(sd)
+    assert rounded.dtype == "float32"
+    # In float32 the density is an increment from the centre.
+    np.testing.assert_allclose(rounded - rounded[0], exact - exact[0], rtol=0, atol=0.05)
+    for found, expected in zip(jax.tree.leaves(others), jax.tree.leaves(effects), strict=True):
+        np.testing.assert_allclose(found, expected, atol=0.5)

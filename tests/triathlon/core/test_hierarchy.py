@@ -9,7 +9,7 @@ from scipy import stats
 
 from fairjax.increments import Incremented
 from fairjax.triathlon.core import hierarchy, race, scaling
-from fairjax.triathlon.hierarchical.nodes import compress_race
+from fairjax.triathlon.hierarchical.data import compress_race
 
 from_position, log_likelihood = jax.jit(race.from_position), jax.jit(race.log_likelihood)
 
@@ -55,13 +55,15 @@ def test_simulated_athletes_have_the_races_moments_and_shares(x64):
     np.testing.assert_allclose(race.shares(race.equal_share_sds(correlations), correlations), 1 / 3)
 
 
-@pytest.mark.parametrize("kind", range(3))
-def test_curves_follow_their_formulas(kind, x64):
+@pytest.mark.parametrize("name", ["power", "shifted", "thesis"])
+def test_curves_follow_their_formulas(name, x64):
     ratio, delta, beta = np.array([0.2, 1, 3, 8]), np.exp(0.4) / 10, 0.7
-    h = [np.log(ratio), (1 + delta) * np.log((ratio + delta) / (1 + delta)), -np.expm1(-beta * (ratio - 1)) / beta][
-        kind
-    ]
-    curve = scaling.Scaling(2.0, 1.1, 0.4, None, 10.0, 2.0, 30.0, kind)
+    h = {
+        "power": np.log(ratio),
+        "shifted": (1 + delta) * np.log((ratio + delta) / (1 + delta)),
+        "thesis": -np.expm1(-beta * (ratio - 1)) / beta,
+    }[name]
+    curve = scaling.Scaling(2.0, 1.1, 0.4, None, 10.0, 2.0, 30.0, scaling.CURVES[name])
     np.testing.assert_allclose(scaling.log_size(curve, 10 * ratio), 2 + 1.1 * h)
     beyond = np.array([0, 0, 0, h[3] - h[2]])
     np.testing.assert_allclose(scaling.log_size(curve._replace(drift=np.log(2)), 10 * ratio), 2 + 1.1 * (h + beyond))
@@ -69,7 +71,7 @@ def test_curves_follow_their_formulas(kind, x64):
 
 def test_the_population_is_a_t_for_each_event(x64):
     random, event, km = np.random.default_rng(0), np.array([0, 0, 1, 0, 2, 2]), races.COURSES[[0, 0, 1, 0, 3, 3]]
-    axes, seen = hierarchy.Axes(races.COURSES[1], np.zeros(3, int)), race.Race(*random.normal(0, 0.5, (4, 6, 3)))
+    axes, seen = hierarchy.Axes(races.COURSES[1], scaling.CURVES["power"]), race.Race(*random.normal(0, 0.5, (4, 6, 3)))
 
     def dense(p):
         f, g = (
@@ -85,22 +87,22 @@ def test_the_population_is_a_t_for_each_event(x64):
                 )
                 legs = np.diag((own * named[f"{part}_scatter"]) ** 2) + (field * named[f"{part}_field"]) ** 2
                 years = np.maximum(named.get(f"{part}_event", 0), np.eye(rows.sum()))
-                total += stats.multivariate_t(shape=np.kron(years, legs), df=hierarchy.FREEDOM).logpdf(
+                total += stats.multivariate_t(shape=np.kron(years, legs), df=hierarchy.DEFAULTS.freedom).logpdf(
                     residual[rows].ravel()
                 )
         return total
 
     vectors = random.normal(0, 0.5, (3, 49))
-    populations = [hierarchy.unpack(vector, np) for vector in vectors]
+    populations = [hierarchy.unpack(vector) for vector in vectors]
     gaps = [float(jax.jit(hierarchy.log_population)(seen, p, km, event, axes)) - dense(p) for p in populations]
     np.testing.assert_allclose(gaps, gaps[0])
-    np.testing.assert_allclose(hierarchy.pack(hierarchy.unpack(vectors, np)), vectors)
+    np.testing.assert_allclose(hierarchy.pack(hierarchy.unpack(vectors)), vectors)
 
     p, keys = populations[0], jax.random.split(jax.random.key(0), 5000)
     drawn = jax.vmap(hierarchy.draw_race, (0, None, None, None))(keys, p, np.zeros(3), np.zeros(3))
     scale = np.hypot(p.sd_field * np.hypot(1, p.sd_field_short / 3), p.sd_scatter[0] * np.hypot(1, p.sd_short / 3))
     v = np.array(drawn.log_sd[:, 0] - p.coupling[0] * drawn.log_mean[:, 0])
-    assert stats.kstest(v, stats.t(hierarchy.FREEDOM, scale=scale).cdf).pvalue > 0.01
+    assert stats.kstest(v, stats.t(hierarchy.DEFAULTS.freedom, scale=scale).cdf).pvalue > 0.01
 
 
 @pytest.mark.parametrize(("thousands", "link", "leap"), [(1000, 1, 0), (1000, 4, 0), (1, 2, 4)])

@@ -6,10 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fairjax as fj
-from fairjax.inference.mode import find_modes, starting_points
-from fairjax.triathlon import compress, core, model_data, tally
+from fairjax.inference import compilation
+from fairjax.inference import problem as engine
+from fairjax.inference.modes import find_modes, select
+from fairjax.inference.target import Target
+from fairjax.triathlon import compress, core, tally
 from fairjax.triathlon.core.centred import Problem, density_around, parameters
-from fairjax.triathlon.thesis import inputs, published
+from fairjax.triathlon.thesis import data, model, published
 
 PRIORS, KNOTS = core.THESIS_PRIORS["run"], helpers.KNOTS["run"]
 
@@ -31,14 +34,13 @@ def row_by_row(params, miles, times):
 
 def around_the_mode(rule, radii):
     """The problem, its mode, and steps from it of the given lengths in posterior SDs."""
-    typical, starts = inputs.starting_points(rule, PRIORS)
-    problem, random = Problem(model_data([rule], [PRIORS]), typical[None]), np.random.default_rng(0)
-    whitening, _ = starting_points(
-        find_modes(density_around, problem, starts[None], "float64"), random.uniform(-2, 2, (1, 1, 5))
-    )
+    arrays, random = data.sampler_data([rule], [PRIORS]), np.random.default_rng(0)
+    modes = find_modes(engine.Problem.of(Target(model.MODEL), [arrays], "float64"), [0])
+    laplace = select(compilation.to_host(modes), 0).heaviest()
+    assert modes.found.all()
     directions = random.normal(size=(len(radii), 5))
-    steps = directions / np.linalg.norm(directions, axis=1, keepdims=True) * np.c_[radii] @ whitening.scale[0].T
-    return jax.tree.map(lambda leaf: leaf[0], problem), whitening.origin[0], steps
+    steps = directions / np.linalg.norm(directions, axis=1, keepdims=True) * np.c_[radii] @ laplace.shared.matrix.T
+    return select(Problem(arrays.times, arrays.typical), 0), laplace.origin, steps
 
 
 @pytest.mark.parametrize(

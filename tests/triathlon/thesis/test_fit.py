@@ -13,7 +13,7 @@ import fairjax as fj
 from fairjax.triathlon import core
 from fairjax.triathlon.thesis import published
 
-FILES = Path(__file__).parent / "files"
+FILES = Path(__file__).parents[1] / "files"
 TRUTH = np.ravel(list(published.MEANS.values()))
 
 fit_thesis = functools.partial(fj.triathlon.fit, model="thesis")
@@ -205,7 +205,7 @@ def test_bad_targets_are_named(fitted, target, message):
 
 def test_the_example_follows_the_thesis_and_says_that_it_is_simulated():
     example = fj.triathlon.example_results()
-    design = pd.read_csv(Path(__file__).parents[2] / "data" / "thesis_table_3_1.csv")
+    design = pd.read_csv(Path(__file__).parents[3] / "data" / "thesis_table_3_1.csv")
     assert example.groupby("race", sort=False).size().tolist() == design["athletes"].tolist()
     fit = fit_thesis(example, screen=False)
     assert "simulated" in fit.describe()
