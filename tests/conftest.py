@@ -2,7 +2,9 @@ import os
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
+import races
 import shoes
 from helpers import simulate_results
 from hypothesis import settings
@@ -65,3 +67,13 @@ def trial():
 @pytest.fixture(scope="session")
 def shoe_fit(trial, _cache):
     return fj.effects.fit(trial, **shoes.COLUMNS)
+
+
+@pytest.fixture(scope="session")
+def one_race():
+    return races.frame(races.times(np.random.default_rng(1), 300))
+
+
+@pytest.fixture(scope="session")
+def race_fit(one_race, _cache):
+    return fj.triathlon.fit(one_race)

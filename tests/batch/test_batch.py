@@ -1,12 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+import races
 from helpers import simulate_results
 from scipy import stats
 from shoes import COLUMNS
 
 import fairjax as fj
 from fairjax.batch import Replicate, Study, resampling
+from fairjax.batch.study import Job
+from fairjax.inference import driver
 from fairjax.triathlon.thesis import published
 
 THESIS = {"model": "thesis", "screen": False}
@@ -14,6 +17,31 @@ THESIS = {"model": "thesis", "screen": False}
 
 def run(data, **study):
     return fj.batch.run(Study(data, **{"fit": THESIS} | study))
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The real and padded sizes of each vmapped run, under `many`, and the seed of each single run, under `one`."""
+    made, run_many, run_one = {"many": [], "one": []}, driver.run_many, driver.run_one
+
+    def many(problem, options, seeds, *more, **named):
+        made["many"].append((len(seeds), problem.fits))
+        return run_many(problem, options, seeds, *more, **named)
+
+    def one(problem, options, *more, **named):
+        made["one"].append(options.seed)
+        return run_one(problem, options, *more, **named)
+
+    monkeypatch.setattr(driver, "run_many", many)
+    monkeypatch.setattr(driver, "run_one", one)
+    return made
+
+
+def errors(rows, fit):
+    """Return how far a fit's means are from those in its rows of a table, in Monte Carlo standard errors."""
+    alone = fit.summary()
+    ours = rows.set_index("quantity").loc[alone.index]
+    return ((ours["mean"] - alone["mean"]) / (alone["sd"] * np.sqrt(1 / alone["ess"] + 1 / ours["ess"]))).abs()
 
 
 def test_a_fit_in_a_batch_agrees_with_a_fit_alone_and_a_failure_spoils_no_other(results, fitted):
@@ -38,6 +66,11 @@ def test_an_unconverged_fit_has_no_figures(results):
     table = run(results, fit=THESIS | {"draws": 8})
     assert table[["converged", "quantity"]].to_numpy().tolist() == [[False, ""]]
     assert "did not converge" in table.loc[0, "note"]
+
+
+def test_a_failed_fit_is_run_again_once_and_its_padding_copies_are_not(results, calls):
+    run(results, fit=THESIS | {"draws": 8})
+    assert calls == {"many": [(1, 16)], "one": [Job(0, 0, 0).seed(0)]}
 
 
 def test_seeds_belong_to_the_fit_and_not_to_the_studys_size(results):
@@ -85,11 +118,27 @@ def test_a_function_simulates_each_replicate():
     assert table["rank"].between(0.0001, 0.9999).all()
 
 
-def test_effects_are_fitted_one_by_one(trial, shoe_fit):
+def test_effects_are_fitted_over_a_grid_of_priors(trial, shoe_fit):
     table = run(trial, question="effects", fit=COLUMNS, grid={"prior_scale": [1, 0.001]})
     usual, narrow = table.query("quantity == 'average_effect_s'").to_dict("records")
     assert usual["median"] == pytest.approx(shoe_fit.effect().loc["average", "median_s"], abs=0.1 * usual["sd"])
     assert abs(narrow["median"]) < abs(usual["median"]) / 2
+
+
+def test_bootstrap_shoe_fits_share_one_program_and_agree_with_single_fits(trial, calls):
+    table = run(trial, question="effects", fit=COLUMNS, resample="bootstrap", replicates=2)
+    assert calls == {"many": [(2, 2)], "one": []}
+    for replicate, rows in table.groupby("replicate"):
+        resample = resampling.by_athlete(trial, "athlete", Job(0, 0, replicate).random(0))
+        assert (errors(rows, fj.effects.fit(resample, **COLUMNS)) < 4).all()
+
+
+def test_hierarchical_fits_share_one_program_and_agree_with_single_fits(one_race, race_fit, calls):
+    other = races.frame(races.times(np.random.default_rng(2), 500, sd=np.array([7.0, 9, 6])))
+    table = run({"one": one_race, "other": other}, fit={})
+    assert calls == {"many": [(2, 2)], "one": []}
+    for name, alone in (("one", race_fit), ("other", fj.triathlon.fit(other))):
+        assert (errors(table[table["data"] == name], alone) < 4.5).all()
 
 
 def test_resamples_keep_athletes_whole_and_races_their_size(trial, results):

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sampled
 from scipy import stats
 
 import fairjax as fj
@@ -121,3 +122,23 @@ def test_format_1_still_opens():
     """This file was written once, by the release that introduced handicaps. Never regenerate it."""
     found = fj.load(FILES / "format_1.nc").runners().set_index("runner")["typical_s"].to_dict()
     assert found == pytest.approx(json.loads((FILES / "format_1.json").read_text()), abs=0.2)
+
+
+def test_a_fits_model_has_a_gradient(fit, tmp_path):
+    sampled.assert_differentiable(fit, tmp_path)
+
+
+def test_the_pointwise_log_likelihood_leaves_each_result_out(fit):
+    tree, _ = sampled.cross_validate(fit, "response")
+    logs, rows = np.log(fit.groups["observed_data"]["pseudo_time_s"].values), np.arange(len(TIMES))
+    np.testing.assert_allclose(tree["observed_data"]["response"], logs)
+    for draw in ((0, 0), (-1, -1)):
+        at = {name: float(values[draw]) for name, values in tree["posterior"].items()}
+        covariance = (2.5 * logs.std(ddof=1)) ** 2 + 7 / 5 * at["scale_day"] ** 2 * np.eye(len(rows))
+        for name in ("runner", "race"):
+            covariance += at[f"sd_{name}"] ** 2 * np.equal.outer(*[TIMES[name].to_numpy()] * 2)
+        whole, *rest = (
+            stats.multivariate_normal(cov=covariance[kept][:, kept]).logpdf((logs - logs.mean())[kept])
+            for kept in (rows, *(rows != row for row in rows[::10]))
+        )
+        np.testing.assert_allclose(tree["log_likelihood"]["response"][draw][::10], whole - np.array(rest), atol=1e-7)
