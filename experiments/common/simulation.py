@@ -14,7 +14,13 @@ from fairjax.triathlon import core
 from fairjax.triathlon.thesis import published
 
 DESIGN = ROOT / "data" / "thesis_table_3_1.csv"
-SHOE_COLUMNS = {"time": "time_s", "treatment": "shoe", "athlete": "athlete", "course": "course", "race": "year"}
+SHOE_COLUMNS: dict[str, Any] = {
+    "time": "time_s",
+    "treatment": "shoe",
+    "athlete": "athlete",
+    "course": "course",
+    "race": "year",
+}
 COURSES_KM = ((0.75, 20, 5), (1.5, 40, 10), (1.9, 90, 21.1), (3.8, 180, 42.2))
 # Near what the Vaporfly study's men show, under the names of the default model's parameters.
 SHOE_TRUTH = {
@@ -69,7 +75,7 @@ def simulated_marathons(
 
 
 def simulated_races(
-    seed: int, events: int, athletes: int = 500, population: Any = None, courses: Any = COURSES_KM
+    seed: Any, events: int, athletes: int = 500, population: Any = None, courses: Any = COURSES_KM
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Races drawn from a population, by default the reference fit's means; and those means that hold for any pivot."""
     reference, means = _reference()
@@ -92,8 +98,8 @@ def _reference() -> tuple[Any, pd.Series]:
 def _minutes(keys: jax.Array, km: jax.Array, population: Any, axes: Any, athletes: int) -> jax.Array:
     def one(key: jax.Array, km: jax.Array) -> jax.Array:
         keys = jax.random.split(key, 1 + athletes)
-        typical = (core.scaling.log_size(curve, km) for curve in core.hierarchy.curves(population, axes))
-        race = core.hierarchy.draw_race(keys[0], population, *typical)
+        log_means, log_sds = (core.scaling.log_size(curve, km) for curve in core.hierarchy.curves(population, axes))
+        race = core.hierarchy.draw_race(keys[0], population, log_means, log_sds)
         return jax.vmap(core.race.simulate_athlete, (0, None))(keys[1:], race)
 
     return jax.vmap(one)(keys, km)

@@ -1,10 +1,11 @@
 """Check and time the fits on whatever device JAX finds. It needs no outside data, and exits 1 if a check fails.
 
 Each fit of simulated results must converge, recover the truth, and agree with a float64 fit on the CPU. So must the
-projections, and a batch, which is also timed on two CPU cores. With no accelerator it runs a few small cases, unless
-given --full.
+projections, and a batch of each model, which is also timed on two CPU cores. With no accelerator it runs a few small
+cases, unless given --full.
 """
 
+import dataclasses
 import functools
 import itertools
 import logging
@@ -17,7 +18,9 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import numpyro
 import pandas as pd
+from numpyro import distributions
 
 import fairjax as fj
 from experiments import ROOT
@@ -29,10 +32,13 @@ from experiments.common.simulation import (
     simulated_results,
 )
 from experiments.common.timing import seconds
+from fairjax.batch import Study
+from fairjax.batch.fitting import Fitter
 from fairjax.triathlon.thesis import published
 
 # Limits: in posterior SDs from the truth, and in Monte Carlo standard errors from the CPU's means and answers.
 MAX_FROM_TRUTH, MAX_FROM_CPU = 4.0, 4.5
+RIEGEL_TRUTH = pd.Series({"level": 1.5, "exponent": 1.06, "sigma": 0.1})
 
 
 class Case(NamedTuple):
@@ -43,6 +49,43 @@ class Case(NamedTuple):
     truth: Any
     answers: Callable[[Any], pd.DataFrame]
     settings: list[tuple[str | None, int]]
+
+
+class Batch(NamedTuple):
+    """A study of bootstrap fits, and how many of them to make.
+
+    Attributes:
+        study: It returns the study, of one replicate.
+        fits: The number to time on the device.
+        cpu_fits: The number to time on two CPU cores.
+        compared: The number to compare with float64 fits on the CPU.
+    """
+
+    study: Callable[[], Study]
+    fits: int
+    cpu_fits: int
+    compared: int
+
+
+def riegel(km: Any, minutes: Any) -> None:
+    """Model a run's time as a power of its distance, with heavy-tailed residuals in log time."""
+    level = numpyro.sample("level", distributions.Normal(1.5, 1))
+    exponent = numpyro.sample("exponent", distributions.Normal(1, 0.3))
+    sigma = numpyro.sample("sigma", distributions.HalfNormal(0.5))
+    typical = level + exponent * jax.numpy.log(km)
+    numpyro.sample("log_minutes", distributions.StudentT(5, typical, sigma), obs=jax.numpy.log(minutes))
+
+
+def simulated_runs(rows: int) -> pd.DataFrame:
+    """Return runs that follow `riegel` with `RIEGEL_TRUTH`."""
+    random, (level, exponent, sigma) = np.random.default_rng(1), RIEGEL_TRUTH
+    km = random.choice([5, 10, 21.1, 42.2], rows)
+    return pd.DataFrame({"km": km, "minutes": km**exponent * np.exp(level + sigma * random.standard_t(5, rows))})
+
+
+def marathon_minutes(fit: Any) -> pd.DataFrame:
+    minutes = np.exp(fit.draws["level"]) * 42.2 ** fit.draws["exponent"]
+    return pd.DataFrame([np.quantile(minutes, [0.5, 0.05, 0.95])], columns=["median", "lower", "upper"])
 
 
 def fair_distances(fit: Any) -> pd.DataFrame:
@@ -62,6 +105,7 @@ def difficulties(fit: Any) -> pd.DataFrame:
 
 def cases(full: bool) -> Iterator[Case]:
     """The first setting of each is an accelerator's default."""
+    settings: list[tuple[str | None, int]]
     many, truth = fj.devices.ACCELERATOR_CHAINS, np.ravel([*published.MEANS.values()])
     for scale, settings in (
         (38.31, [("blackjax", many)]),
@@ -83,6 +127,8 @@ def cases(full: bool) -> Iterator[Case]:
     club = fj.handicap.example_times(1000, 25, turnout=0.15)
     truth = pd.Series({"sd_runner": 0.17, "sd_race": 0.4})
     yield Case(f"handicap, {len(club):,}", functools.partial(fj.handicap.fit, club), truth, difficulties, [(None, 16)])
+    fit = functools.partial(fj.sample, riegel, runs := simulated_runs(10_000 if full else 500))
+    yield Case(f"NumPyro model, {len(runs):,}", fit, RIEGEL_TRUTH, marathon_minutes, [(None, many if full else 16)])
 
 
 def timed_fit(case: Case, **options: Any) -> tuple[Any, float]:
@@ -142,28 +188,56 @@ def check_projections(full: bool) -> Iterator[bool]:
         yield abs(found / expected - 1) < 0.02
 
 
-def batch(fits: int, precision: str) -> tuple[pd.DataFrame, float]:
-    """Bootstrap fits, and how many are made a second once compiled."""
-    settings = {"fit": {"model": "thesis", "precision": precision}, "resample": "bootstrap"}
-    fj.batch.run(fj.batch.Study(results := fj.triathlon.example_results(), **settings))
+bootstrap = functools.partial(Study, resample="bootstrap")
+BATCHES = {
+    "thesis": Batch(lambda: bootstrap(fj.triathlon.example_results(), fit={"model": "thesis"}), 4096, 512, 16),
+    "hierarchical": Batch(lambda: bootstrap(simulated_races(1, 12)[0], fit={"reference": False}), 128, 8, 4),
+    "shoe": Batch(
+        lambda: bootstrap(simulated_marathons(1, 900, 300, 8, 2), question="effects", fit=SHOE_COLUMNS), 1024, 64, 4
+    ),
+    "own model": Batch(lambda: bootstrap(simulated_runs(500), model=riegel), 4096, 256, 16),
+}
+
+
+def study_of(name: str, fits: int, precision: str) -> Study:
+    study = BATCHES[name].study()
+    return dataclasses.replace(study, replicates=fits, fit={**study.fit, "precision": precision})
+
+
+def timed_batch(name: str, fits: int, precision: str) -> tuple[pd.DataFrame, float]:
+    """Return a batch's table, and how many fits are made a second once one block of them has compiled."""
+    study = study_of(name, fits, precision)
+    fj.batch.run(dataclasses.replace(study, replicates=min(fits, Fitter(study).size)))
     start = time.perf_counter()
-    return fj.batch.run(fj.batch.Study(results, replicates=fits, **settings)), fits / (time.perf_counter() - start)
+    return fj.batch.run(study), fits / (time.perf_counter() - start)
 
 
-def check_batch(precision: str, full: bool) -> Iterator[bool]:
-    table, rate = batch(4096 if full else 16, precision)
-    with fj.devices.host_cpu():
-        expected, _ = batch(16, "float64")
-    error = expected["sd"] * np.sqrt(1 / expected["ess"] + 1 / table["ess"])
-    apart = ((table["mean"] - expected["mean"]) / error).abs().max()
-    print(f"Batch, {precision}: {rate:,.0f} fits a second, {apart:.1f} standard errors from the CPU's.", flush=True)
-    yield table["converged"].all() and apart < MAX_FROM_CPU
-    if full:
-        script = "import os; os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2]); "
-        script += "from experiments.validation import accelerator as a; "
-        command = [sys.executable, "-c", script + "a.logging.disable(); print(a.batch(512, 'float64')[1])"]
-        slow = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"JAX_PLATFORMS": "cpu"})
-        print(f"That is {rate / float(slow):.1f} times as many as on two CPU cores.")
+def rate_on_two_cores(name: str, fits: int) -> float:
+    """Return the float64 fits a second in a process that has two CPU cores and no accelerator."""
+    script = "import os; os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2]); "
+    script += "from experiments.validation import accelerator as a; "
+    script += f"a.logging.disable(); print(a.timed_batch({name!r}, {fits}, 'float64')[1])"
+    command = [sys.executable, "-c", script]
+    return float(subprocess.check_output(command, cwd=ROOT, env=os.environ | {"JAX_PLATFORMS": "cpu"}))
+
+
+def check_batches(precision: str, full: bool) -> Iterator[bool]:
+    for name, batch in list(BATCHES.items())[: None if full else 1]:
+        table, rate = timed_batch(name, batch.fits if full else batch.compared, precision)
+        with fj.devices.host_cpu():
+            expected = fj.batch.run(study_of(name, batch.compared, "float64"))
+        both = expected.merge(table, on=["replicate", "quantity"], suffixes=("_cpu", ""))
+        error = both["sd_cpu"] * np.sqrt(1 / both["ess_cpu"] + 1 / both["ess"])
+        apart = ((both["mean"] - both["mean_cpu"]) / error).abs().max()
+        converged = table.groupby("fit")["converged"].first()
+        print(
+            f"Batch, {name}, {precision}: {rate:,.1f} fits a second, {converged.sum():,} of {len(converged):,} "
+            f"converged, {apart:.1f} standard errors from the CPU's.",
+            flush=True,
+        )
+        yield converged.all() and apart < MAX_FROM_CPU
+        if full:
+            print(f"That is {rate / rate_on_two_cores(name, batch.cpu_fits):.1f} times as many as on two CPU cores.")
 
 
 def main() -> int:
@@ -171,7 +245,7 @@ def main() -> int:
     device, full = jax.devices()[0], "--full" in sys.argv or not fj.devices.on_cpu()
     precisions = ["float64", "float32"] if full and device.platform != "tpu" else ["float32"]
     print(f"{len(fj.devices.in_use())} x {device.device_kind} ({device.platform}), jax {jax.__version__}\n")
-    passed = [*check_batch("float32", full), *check_projections(full), *check_fits(precisions, full)]
+    passed = [*check_batches("float32", full), *check_projections(full), *check_fits(precisions, full)]
     print(f"\n{sum(passed)} of {len(passed)} checks passed.")
     return int(not all(passed))
 

@@ -18,8 +18,9 @@ import fairjax as fj
 from experiments.common.simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons, simulated_races
 from fairjax.batch import Replicate, Study
 from fairjax.inference import Variable
+from fairjax.triathlon import fitting
 from fairjax.triathlon.core import hierarchy
-from fairjax.triathlon.hierarchical import cleaning, problem
+from fairjax.triathlon.hierarchical import cleaning, model
 
 # The shoe model's priors scale with the SD of the times. `prior_scale` undoes that, and holds them at this.
 SPREAD_S = 300.0
@@ -44,22 +45,22 @@ def effect() -> Study:
 def hierarchical() -> Study:
     shipped = fj.triathlon.reference()
     draws = hierarchy.pack(shipped.population)
-    wide = hierarchy.unpack(draws.mean(axis=0) + WIDENING * (draws - draws.mean(axis=0)), np)._asdict()
+    wide = hierarchy.unpack(draws.mean(axis=0) + WIDENING * (draws - draws.mean(axis=0)))._asdict()
     posterior = {
         name: Variable(dims, wide[name].reshape(values.shape))
         for name, (dims, values) in shipped.groups["posterior"].items()
     }
     reference = type(shipped)({**shipped.groups, "posterior": posterior}, shipped.coords, shipped.spec)
-    some = cleaning.clean(fj.read_results(simulated_races(0, 4)[0]), {}, False)
-    prior = problem.build(some.fields, some.legs, "power", reference)
+    # With a reference for every leg, the prior does not depend on the races.
+    target, data, _ = fitting.plan(simulated_races(0, 4)[0], "hierarchical", reference=reference, screen=False)
+    sample_prior = jax.jit(target.model.sample_prior)  # type: ignore[arg-type]
 
     def draw(random: np.random.Generator) -> Replicate:
-        vector = prior.prior_mean + np.linalg.solve(prior.prior_root, random.standard_normal(len(prior.prior_mean)))
-        population = jax.tree.map(np.asarray, hierarchy.unpack(vector, np))
-        truth = {name: value for name, value in population._asdict().items() if value.ndim == 0}
-        for name, values in population._asdict().items():
-            truth |= {f"{leg}.{name}": values[i] for i, leg in enumerate(some.legs) if values.ndim}
-        return Replicate(simulated_races(random.integers(2**31), 32, 300, population)[0], truth)
+        params = jax.device_get(sample_prior(jax.random.key(random.integers(2**31)), data))
+        truth = {name: value for name, value in params.items() if value.ndim == 0}
+        for name, values in params.items():
+            truth |= {f"{leg}.{name}": values[i] for i, leg in enumerate(shipped.legs) if values.ndim}
+        return Replicate(simulated_races(random.integers(2**31), 32, 300, model.population(params))[0], truth)
 
     def simulate(random: np.random.Generator) -> Replicate:
         """Fitting what cleaning leaves would cut the tails. Choosing whole replicates by their data alone is exact."""
