@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import races
 
@@ -62,7 +63,24 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec("\n".join(blocks(page, "python")), names)
-    assert "samples" in names or (names["fit"].converged if "fit" in names else names["table"]["converged"].all())
+    checks = [passed for value in names.values() for passed in converged(value)]
+    assert checks, "the page should leave a result to check"
+    assert all(checks)
+
+
+def converged(value):
+    """Whether each result in a variable of any name has converged."""
+    if isinstance(value, list):
+        return [passed for item in value for passed in converged(item)]
+    if isinstance(value, fj.inference.Samples):
+        return [not value.diagnostics.problems()]
+    if isinstance(value, pd.DataFrame):
+        return [value["converged"].all()] if "converged" in value else []
+    if isinstance(value, fj.pacing.PacingFit):
+        return [value.project(fj.pacing.example_splits(9, stopped="3h"))["finish_s"].notna().any()]
+    if isinstance(value, fj.triathlon.Audit):
+        return [value.fit.converged]
+    return [value.converged] if isinstance(value, fj.inference.Fit | fj.effects.GroupFits) else []
 
 
 def test_links_lead_to_files_and_headings():

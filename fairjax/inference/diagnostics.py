@@ -48,7 +48,8 @@ class Diagnostics(NamedTuple):
             return f"parameter {index}" if names is None else names[index]
 
         found = []
-        if (undefined := np.isnan(self.rhat + self.ess)).any():
+        # A constant has an R-hat of exactly 1, which is no excuse if nothing else moves.
+        if (undefined := np.isnan(self.rhat + self.ess) | (self.rhat == 1).all()).any():
             found.append(f"the chains of {name(undefined.argmax())} are stuck or have run away")
         if self.rhat.max() >= MAX_RHAT:
             worst = self.rhat.argmax()

@@ -13,7 +13,7 @@ from fairjax.inference.preconditioner import Preconditioner
 from fairjax.inference.problem import Problem
 from fairjax.inference.target import SEARCHES, Density
 
-_MAX_STEPS, _MAX_BACKTRACKS, _BACKTRACK = 200, 8, 0.3
+_MAX_STEPS, _MAX_BACKTRACKS, _BACKTRACK, _MAX_REMEASURES = 200, 8, 0.3, 4
 # A mode with less than this share of the heaviest one's mass cannot move an interval.
 _MIN_MASS = 0.005
 # Where no mode is found, chains start this far from the model's own starting points.
@@ -128,9 +128,7 @@ def _newton(density: Density, start: Preconditioner, tolerance: Array) -> _Searc
         return curvature.from_values(density.map(density.around(origin)), origin, at, width, tolerance)
 
     def unfinished(state: _Search) -> Array:
-        # The first step only measures the widths.
-        far = (state.distance > tolerance) | (state.steps < 2)
-        return far & (state.steps < _MAX_STEPS) & (state.backtracks < _MAX_BACKTRACKS)
+        return (state.distance > tolerance) & (state.steps < _MAX_STEPS) & (state.backtracks < _MAX_BACKTRACKS)
 
     def advance(state: _Search) -> _Search:
         found = differentiate(state.laplace.origin, state.trial, state.width)
@@ -140,7 +138,10 @@ def _newton(density: Density, start: Preconditioner, tolerance: Array) -> _Searc
         step, distance = laplace.step(slope), jnp.linalg.norm(slope)
         step /= jnp.maximum(jnp.max(jnp.abs(step) / (2 + jnp.abs(position))), 1)
 
-        gained = jnp.isfinite(found.value + distance) & ((found.value > found.origin_value) | (state.steps == 0))
+        gained = jnp.isfinite(found.value + distance) & ((found.value > found.origin_value) | ~state.trial.any())
+        # Differences that were far too wide mislead, so they are taken again in the same place.
+        again = (found.width < state.width / 3).any() & (state.steps < _MAX_REMEASURES)
+        step, distance = jnp.where(again, 0, step), jnp.where(again, jnp.inf, distance)
         moved = _Search(laplace, found.value, distance, step, found.width, state.steps + 1, jnp.int32(0))
         stayed = state._replace(trial=_BACKTRACK * state.trial, steps=state.steps + 1, backtracks=state.backtracks + 1)
         return jax.tree.map(lambda new, old: jnp.where(gained, new, old), moved, stayed)

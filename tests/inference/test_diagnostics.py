@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
@@ -5,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from fairjax.inference import diagnose
+from fairjax.inference import Diagnostics, compilation, diagnose, diagnostics
 
 
 @given(
@@ -39,3 +41,18 @@ def test_nested_rhat_is_arvizs():
     draws = np.random.default_rng(0).standard_normal((2, 32, 10)) + np.arange(32)[:, None] % 4 / 5
     expected = [array_stats.rhat_nested(each, np.arange(32) % 4) for each in draws]
     np.testing.assert_allclose(diagnose(draws, superchains=4).rhat, expected)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-9), ("float32", 2e-3)])
+def test_the_compiled_diagnostics_are_those_of_numpy(precision, tolerance):
+    draws = lfilter([1], [1, -0.6], np.random.default_rng(0).standard_t(3, (4, 8, 128))).astype(precision)
+    draws[1, :, 1::2], draws[2], draws[3, 0, 0] = draws[1, :, ::2], 0.5, np.nan
+    found = compilation.run(functools.partial(diagnostics.statistics, superchains=4), (), precision, draws)
+    np.testing.assert_allclose(found, diagnostics.statistics(draws.astype(float), 4), rtol=tolerance)
+    assert found[:, 2].tolist() == [1, 1024, 1024]
+
+
+def test_a_constant_passes_only_beside_something_that_moves():
+    draws = np.stack([np.ones((4, 1000)), np.random.default_rng(0).normal(size=(4, 1000))])
+    assert Diagnostics(*diagnostics.statistics(draws, 0), 0).problems() == []
+    assert "stuck" in Diagnostics(*diagnostics.statistics(draws[:1], 0), 0).problems()[0]

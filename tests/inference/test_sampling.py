@@ -1,113 +1,190 @@
+"""Users' own models, against posteriors that are known exactly."""
+
+import json
+
+import arviz_stats
+import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pandas as pd
 import pytest
 from scipy import stats
 
-from fairjax.inference import Options, progress, runner, sample, sample_many
+import fairjax as fj
+from fairjax.inference import Blocks, Options, driver
+
+PRIOR = {"sd": 10.0}
 
 
-def gaussian(origin, data):
-    mean, root = data
-    return lambda step: -jnp.sum((root @ (origin + step - mean)) ** 2) / 2
+def regression(x, y):
+    beta = numpyro.sample("beta", dist.Normal(0, PRIOR["sd"]).expand([2]))
+    numpyro.deterministic("total", beta.sum())
+    rate = numpyro.sample("rate", dist.Gamma(2, 1))
+    numpyro.sample("wait", dist.Exponential(rate), obs=jnp.array([0.5, 1.5, 4.0]))
+    numpyro.sample("y", dist.Normal(beta[0] + beta[1] * x, 1), obs=y)
 
 
-def banana(origin, bend):
-    def log_density(step):
-        x, y = origin + step
-        return -(x**2 + (y - bend * x**2) ** 2) / 2
-
-    return log_density
+def line(seed):
+    random = np.random.default_rng(seed)
+    return {"x": (x := random.normal(3, 1, 40)), "y": random.normal(1 + 2 * x)}
 
 
-def two_peaks(origin, log_odds):
-    def log_density(step):
-        x = (origin + step)[0]
-        return jnp.logaddexp(-((x - 30) ** 2) / 2 + log_odds, -((x + 30) ** 2) / 2)
+def exact(data):
+    """The means and SDs of beta[0], beta[1], rate and total."""
+    design = np.c_[np.ones(40), data["x"]]
+    covariance = np.linalg.inv(design.T @ design + np.eye(2) / PRIOR["sd"] ** 2)
+    mean, rate = covariance @ design.T @ data["y"], stats.gamma(5, scale=1 / 7)
+    return [*mean, rate.mean(), mean.sum()], [*np.diagonal(covariance) ** 0.5, rate.std(), covariance.sum() ** 0.5]
 
-    return log_density
 
-
-def assert_moments(draws, mean, sd, ess):
-    """Means and variances within four Monte Carlo standard errors."""
-    z = (draws.reshape(len(draws), -1) - np.c_[mean]) / np.c_[sd]
-    assert (np.abs(z.mean(1)) < 4 / np.sqrt(ess)).all()
-    assert (np.abs((z**2).mean(1) - 1) < 4 * (z**2).std(1) / np.sqrt(ess)).all()
+def assert_posterior(summary, mean, sd, limit=4):
+    """Means and SDs within some Monte Carlo standard errors."""
+    error = np.asarray(sd) / summary["ess"].to_numpy() ** 0.5
+    np.testing.assert_array_less(np.abs(summary["mean"] - mean), limit * error)
+    np.testing.assert_array_less(np.abs(summary["sd"] - sd), limit * error)
 
 
 @pytest.fixture(scope="module")
-def gaussians():
-    """Two strongly correlated normals whose scales span six orders of magnitude."""
+def fit():
+    return fj.sample(regression, line(0))
+
+
+def test_a_numpyro_model_has_its_exact_posterior(fit):
+    assert fit.converged
+    assert list(fit.summary().index) == ["beta[0]", "beta[1]", "rate", "total"]
+    assert_posterior(fit.summary(), *exact(line(0)))
+
+
+def test_a_frame_serves_as_the_data(fit):
+    pd.testing.assert_frame_equal(
+        fj.sample(regression, pd.DataFrame(line(0)).assign(name="a")).summary(), fit.summary()
+    )
+
+
+def test_the_fit_has_the_density_that_it_sampled(fit):
+    with jax.enable_x64(True):
+        params = fit.model.init(jax.random.key(0), fit.data)
+        slope = jax.grad(fit.model.log_density)(params, fit.data)["rate"]
+        assert float(slope) == pytest.approx(4 / float(params["rate"]) - 7)
+
+
+def test_a_changed_variable_is_never_answered_from_an_older_program(fit, monkeypatch):
+    monkeypatch.setitem(PRIOR, "sd", 0.1)
+    assert_posterior(fj.sample(regression, line(0)).summary(), *exact(line(0)))
+
+
+def test_a_users_fit_saves_and_reports(fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    loaded = fj.load(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(loaded.summary(), fit.summary())
+    assert json.loads(json.dumps(loaded.to_dict()))["parameters"]["rate"]["mean"] == fit.summary().loc["rate", "mean"]
+    loaded.report(tmp_path / "fit.html")
+    assert "beta[1]" in (tmp_path / "fit.html").read_text(encoding="utf-8")
+    with pytest.raises(fj.InputError, match="holds no code"):
+        loaded.to_datatree(predictive=True)
+
+
+def test_arviz_gets_the_exact_leave_one_out_densities(fit):
+    tree, (x, y) = fit.to_datatree(predictive=True), line(0).values()
+    covariance = 100 * (1 + np.outer(x, x)) + np.eye(40)
+    precision = np.linalg.inv(covariance)
+    expected = stats.norm.logpdf(precision @ y / np.diagonal(precision), 0, np.diagonal(precision) ** -0.5)
+    assert arviz_stats.loo(tree, var_name="y").elpd == pytest.approx(expected.sum(), abs=0.2)
+    assert stats.kstest(tree["prior"]["rate"].to_numpy().ravel(), stats.gamma(2).cdf).pvalue > 0.01
+    beta = tree["posterior"]["beta"].to_numpy()
+    residuals = tree["posterior_predictive"]["y"].to_numpy() - beta[..., :1] - beta[..., 1:] * x
+    assert stats.kstest(residuals.ravel(), "norm").pvalue > 0.01
+    np.testing.assert_array_equal(tree["observed_data"]["y"], y)
+
+
+def test_many_fits_are_one_program_and_each_is_its_own(monkeypatch):
+    calls, run_many = [], driver.run_many
+    monkeypatch.setattr(driver, "run_many", lambda *arguments: calls.append(arguments[0].fits) or run_many(*arguments))
+    broken = line(9) | {"y": np.full(40, np.nan)}
+    with pytest.warns(fj.ConvergenceWarning, match="1 of 4 fits failed. Fit 3"):
+        fits = fj.sample_many(regression, [line(1), line(2), line(3), broken], seed=[1, 2, 3, 4])
+    assert (calls, [each.converged for each in fits]) == ([4], [True, True, True, False])
+    for seed, each in enumerate(fits[:3], 1):
+        assert_posterior(each.summary(), *exact(line(seed)))
+    reordered = fj.sample_many(regression, [line(3), line(5), line(6)], seed=[3, 5, 6])
+    pd.testing.assert_frame_equal(reordered[0].summary(), fits[2].summary(), rtol=1e-6)
+
+
+def schools(group, y):
+    """It counts the groups in NumPy, factorises a matrix, and has a support that depends on a parameter."""
+    upper = numpyro.sample("upper", dist.Uniform(1, 3))
+    numpyro.sample("inner", dist.Uniform(0, upper))
+    numpyro.sample("factor", dist.LKJCholesky(2, 2.0))
+    size = len(np.unique(group))
+    mean = numpyro.sample("mean", dist.MultivariateNormal(jnp.zeros(size), jnp.eye(size) * (1 + 0 * upper)))
+    numpyro.sample("y", dist.Normal(mean[group], 1), obs=y)
+
+
+def test_what_stock_numpyro_takes_is_sampled():
+    summary = fj.sample(schools, {"group": [0, 0, 1], "y": pd.Series([1.0, 2.0, 3.0])}).summary()
+    names = ["upper", "inner", "factor[1,0]", "mean[0]", "mean[1]"]
+    assert_posterior(summary.loc[names], [2, 1, 0, 1, 1.5], np.sqrt([1 / 3, 4 / 9, 1 / 5, 1 / 3, 1 / 2]))
+    assert summary.loc["factor[0,0]", ["mean", "rhat"]].tolist() == [1, 1]
+
+
+def grouped(params, data):
+    """Each group's mean is normal around the overall one, and is measured once. `scale` has a gamma posterior."""
+    measured = jnp.sum(((data["y"] - params["group"]) / data["error"]) ** 2)
+    prior = 2 * jnp.log(params["scale"]) - params["scale"]
+    return prior - (measured + jnp.sum((params["group"] - params["overall"]) ** 2)) / 2
+
+
+GROUPED = fj.Model(
+    grouped,
+    lambda key, data: {"scale": 1.0, "overall": jax.random.normal(key), "group": jnp.zeros_like(data["y"])},
+    constraints={"scale": dist.constraints.positive},
+)
+
+
+@pytest.mark.parametrize(("blocks", "precision"), [(Blocks(("group",), 4), "float32"), (None, "float64")])
+def test_hundreds_of_parameters_are_sampled_with_or_without_their_structure(blocks, precision):
     random = np.random.default_rng(0)
-    factor = (random.normal(size=(2, 4, 4)) + 3) * np.c_[[1e-3, 1e-1, 10, 1e3]]
-    return random.normal(size=(2, 4)), np.linalg.inv(factor), np.linalg.norm(factor, axis=-1)
+    data = {"y": random.normal(5, 1, 301), "error": np.geomspace(0.01, 2, 301)}
+    fit = fj.sample(GROUPED.replace(blocks=blocks), data, precision=precision)
+    weights = 1 / (1 + data["error"] ** 2)
+    assert fit.converged
+    assert_posterior(fit.summary()[:2], [3, weights @ data["y"] / weights.sum()], [3**0.5, weights.sum() ** -0.5])
+    draws = fit.groups["blocks" if blocks else "posterior"]["group"].values
+    expected = data["error"] ** 2 * weights + (1 - weights) ** 2 / weights.sum()
+    np.testing.assert_allclose(draws.var(axis=(0, 1)), expected, rtol=0.2)
 
 
-@pytest.mark.parametrize("backend", ["blackjax", "numpyro"])
-def test_badly_scaled_normals_are_sampled(gaussians, backend):
-    mean, root, sd = gaussians
-    samples = sample(gaussian, (mean, root), np.zeros((2, 1, 4)), Options(backend=backend))
-    assert samples.diagnostics.problems() == []
-    assert samples.diagnostics.ess.min() > 4000
-    assert_moments(samples.draws.reshape(8, -1), mean.ravel(), sd.ravel(), samples.diagnostics.ess)
+def funnel():
+    scale = numpyro.sample("v", dist.Normal(0, 3))
+    numpyro.sample("x", dist.Normal(0, jnp.exp(scale / 2)).expand([9]))
 
 
-def test_threads_and_one_batched_call_give_the_same_draws(gaussians, monkeypatch):
-    def run():
-        return sample(gaussian, gaussians[:2], np.zeros((2, 1, 4)), Options(chains=4, draws=70)).draws
-
-    threaded = run()
-    monkeypatch.setattr(runner, "_MAX_THREADED_SETS", 0)
-    assert threaded.shape == (2, 4, 4, 70)
-    np.testing.assert_allclose(run(), threaded, rtol=1e-4)
+def test_a_centred_funnel_is_reported():
+    with pytest.warns(fj.ConvergenceWarning, match="did not converge"):
+        assert not fj.sample(funnel, draws=512).converged
 
 
-def test_a_curved_posterior_is_sampled_until_it_converges():
-    samples = sample(banana, np.array([1.0]), np.ones((1, 1, 2)), Options())
-    assert samples.diagnostics.problems() == []
-    assert samples.acceptance.mean() > 0.95, "the first, quick stage should not have been enough"
-    assert_moments(samples.draws[0], [0, 1], [1, np.sqrt(3)], samples.diagnostics.ess)
+def test_default_chains_fit_themselves_to_the_problem(monkeypatch):
+    monkeypatch.setattr(fj.devices, "on_cpu", lambda: False)
+    assert [Options().with_at_most(most).chains for most in (1000, 40, 0)] == [256, 32, 4]
+    assert Options(chains=256).with_at_most(40).chains == 256
 
 
-def test_a_negligible_mode_is_left_even_if_found_first():
-    samples = sample(two_peaks, np.array([12.0]), np.array([[[-25.0], [25.0]]]), Options())
-    assert samples.diagnostics.problems() == []
-    assert stats.kstest(samples.draws[..., ::4].ravel(), stats.norm(30).cdf).pvalue > 0.01
-
-
-def test_modes_that_the_chains_cannot_cross_are_reported():
-    samples = sample(two_peaks, np.array([1.0]), np.array([[[-25.0], [25.0]]]), Options())
-    assert "disagree" in samples.diagnostics.problems()[0]
-
-
-def test_a_density_that_is_nowhere_finite_is_reported():
-    assert sample(banana, np.array([np.nan]), np.ones((1, 1, 2)), Options(chains=2, draws=8)).diagnostics.problems()
-
-
-@pytest.mark.parametrize(("enabled", "patience", "shown"), [(True, 0, True), (True, 1e6, False), (False, 0, False)])
-def test_progress_shows_only_on_long_runs(monkeypatch, capsys, enabled, patience, shown):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(progress, "_PATIENCE_S", patience)
-    with progress.ProgressBar(enabled) as bar:
-        bar.update("Sampling", 1, 4)
-    output = capsys.readouterr()
-    assert ("Sampling" in output.err, output.out) == (shown, "")
-
-
-def test_an_ensemble_of_short_chains_samples_a_curved_posterior():
-    samples = sample(banana, np.array([0.3]), np.ones((1, 1, 2)), Options(chains=256))
-    assert (samples.diagnostics.problems(), samples.draws.shape[-1]) == ([], 64)
-    assert_moments(samples.draws[0], [0, 0.3], [1, np.sqrt(1.18)], samples.diagnostics.ess)
-
-
-def test_nested_rhat_reports_modes_that_an_ensemble_cannot_cross():
-    samples = sample(two_peaks, np.array([1.0]), np.array([[[-25.0], [25.0]]]), Options(chains=128))
-    assert "disagree" in samples.diagnostics.problems()[0]
-
-
-def test_among_many_fits_a_hard_one_is_run_again_and_a_broken_one_is_marked():
-    easy, hard, broken = sample_many(banana, np.array([0, 1, np.nan]), np.ones((3, 1, 2)), [1, 2, 3], Options(chains=8))
-    assert [bool(each.diagnostics.problems()) for each in (easy, hard, broken)] == [False, False, True]
-    assert easy.draws.size < hard.draws.size
-    assert_moments(easy.draws[0], [0, 0], [1, 1], easy.diagnostics.ess)
-    assert_moments(hard.draws[0], [0, 1], [1, np.sqrt(3)], hard.diagnostics.ess)
+@pytest.mark.parametrize(
+    ("model", "data", "message"),
+    [
+        (regression, {"x": [1.0]}, "missing a required argument: 'y'"),
+        (regression, [1.0], "must be a dict"),
+        (regression, line(0) | {"y": np.full(40, np.nan)}, "not finite at any starting point"),
+        ("regression", {}, "must be a fairjax.Model or a NumPyro"),
+        (lambda: numpyro.sample("k", dist.Poisson(2)), None, "'k' is discrete"),
+        (lambda: None, None, "no latent"),
+        (GROUPED.replace(log_density=lambda params, _: params["group"]), {"y": [1.0, 2.0]}, "one number"),
+        (GROUPED.replace(constraints={"sigma": dist.constraints.positive}), {"y": [1.0], "error": 1.0}, "sigma"),
+    ],
+)
+def test_a_model_that_cannot_be_sampled_is_refused(model, data, message):
+    with pytest.raises(fj.InputError, match=message):
+        fj.sample(model, data)

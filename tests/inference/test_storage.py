@@ -9,7 +9,8 @@ import pytest
 import xarray as xr
 
 import fairjax as fj
-from fairjax.inference.groups import DRAW, Fit, Variable
+from fairjax.inference import Fit
+from fairjax.inference.groups import DRAW, Variable
 
 FORMATS = Path(__file__).parent / "files"
 

@@ -1,0 +1,109 @@
+"""The real models run with an accelerator's defaults, and every program lowers for CUDA and TPU.
+
+All of it runs on a CPU, so it shows nothing about accuracy or speed there.
+"""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+import races
+from shoes import COLUMNS
+
+import fairjax as fj
+from fairjax.batch import resampling
+from fairjax.inference import compilation, hamiltonian, kernels
+from fairjax.mixed import data as mixed
+from fairjax.triathlon import core
+
+
+@pytest.fixture(scope="module")
+def accelerated(results, trial):
+    """The results made as on a GPU, and the programs that they and their answers compile."""
+    programs, find = {}, compilation._program
+
+    def record(*arguments):
+        return programs.setdefault(arguments, find(*arguments))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(compilation, "_program", record)
+        patch.setattr(fj.devices, "on_cpu", lambda: False)
+        thesis = fj.triathlon.fit(results, model="thesis", screen=False)
+        for target in ({"anchor": {"run": "10km"}}, {"sd": "9min"}, {"total": "3h"}):
+            thesis.fair_distances(**target)
+        times = races.times(np.random.default_rng(0), 300)
+        audit = fj.triathlon.audit(races.frame(times), criterion="share")
+        audit.fit.design(total="3h", laps={"run": "2km"})
+        shoes = fj.effects.fit(trial, **COLUMNS)
+        shoes.effect_by("athlete"), shoes.leave_one_out()
+        patch.setattr(fj.devices, "on_cpu", lambda: True)
+        for method in ("default", "knn", "rescaled-knn", "linear"):
+            fj.pacing.fit(fj.pacing.example_splits(250), method).project(fj.pacing.example_splits(9, stopped="3h"))
+    return {"thesis": thesis, "audit": audit, "times": times, "shoes": shoes, "programs": list(programs.values())}
+
+
+def test_an_accelerators_defaults_give_the_posteriors_of_a_cpu(accelerated, fitted, shoe_fit):
+    for fit, expected, chains in ((accelerated["thesis"], fitted, 256), (accelerated["shoes"], shoe_fit, 16)):
+        assert (fit.converged, fit.spec["sampling"]["chains"]) == (True, chains)
+        found, expected = fit.summary(), expected.summary()
+        error = expected["sd"] * np.sqrt(1 / found["ess"] + 1 / expected["ess"])
+        np.testing.assert_array_less((found["mean"] - expected["mean"]).abs(), 4 * error)
+
+
+def test_an_accelerators_defaults_audit_a_race(accelerated):
+    audit, sampling = accelerated["audit"], accelerated["audit"].fit.spec["sampling"]
+    assert (audit.fit.converged, sampling["chains"], sampling["superchains"]) == (True, 256, 8)
+    np.testing.assert_allclose(audit.legs["sd_s_median"], audit.legs["observed_sd_s"], rtol=0.06)
+    assert audit.fit.diagnostics.ess.min() > 0.4 * 256 * audit.fit.posterior.sizes["draw"]
+
+
+@pytest.fixture(scope="module")
+def calls(accelerated):
+    """Each function with the shapes of its arguments, and the programs that these fits did not need."""
+    found = [(each.flat, [jax.ShapeDtypeStruct(*shape) for shape in each.shapes]) for each in accelerated["programs"]]
+    advance = next(each for each in accelerated["programs"] if hamiltonian.advance in each.statics)
+    for kernel in (kernels.blackjax_nuts, kernels.numpyro_nuts):
+        statics = (*advance.statics[:2], (kernel, 1), ())
+        other = compilation._Program(advance.function, statics, "", advance.structure, advance.shapes, ())
+        found.append((other.flat, [jax.ShapeDtypeStruct(*shape) for shape in advance.shapes]))
+
+    thesis, design = accelerated["thesis"].data, accelerated["shoes"].design
+    priors = jax.tree.map(lambda leaf: leaf[0], thesis.times.priors)
+    found.append((functools.partial(resampling._simulate, fixed=None), (np.zeros(2, np.uint32), np.ones(8), priors)))
+    tiles = fj.batch.bootstrap.Tiles(
+        *np.ones((2, 4), np.uint32),
+        np.ones((4, 64), bool),
+        np.ones((3, 4), np.uint32),
+        np.ones((3, 8)),
+        np.ones((3, 4, 64)),
+    )
+    found.append((functools.partial(fj.batch.bootstrap.resample, 6), (tiles, np.zeros((2, 2), np.uint32))))
+    found.append(
+        (jax.grad(core.log_density), (core.Params(*np.ones(5)), jax.tree.map(lambda leaf: leaf[0], thesis.times)))
+    )
+    found.append((fj.pacing.neighbours.nearest_200, (np.ones((400, 6)), np.ones(400), np.ones((6, 16)))))
+    effects = fj.effects.core.Params(np.ones(6), np.zeros(design.columns), np.zeros((50, 2)))
+    found.append((jax.grad(fj.effects.core.log_density), (effects, design.data, design.priors)))
+    model, sds = mixed.model_of(design), dict.fromkeys(mixed.layout_of(design).parameters, np.ones(()))
+    for data in (mixed.data_of(design, precision) for precision in ("float64", "float32")):
+        found.append((jax.grad(model.log_density), (sds, data)))
+        found.append((functools.partial(model.log_density.draw, jax.random.key(0)), (sds, data)))
+    return found
+
+
+@pytest.mark.parametrize(("platform", "precision"), [("tpu", "float32"), ("cuda", "float64")])
+def test_programs_lower(calls, platform, precision):
+    assert len(calls) > 45
+    for function, like in calls:
+        # The projections' network always works in float32.
+        kind = precision if any(leaf.dtype == np.float64 for leaf in jax.tree.leaves(like)) else "float32"
+        arguments = jax.tree.map(
+            lambda leaf, kind=kind: jax.ShapeDtypeStruct(leaf.shape, kind if leaf.dtype.kind == "f" else leaf.dtype),
+            like,
+        )
+        with jax.enable_x64(kind == "float64"):
+            text = jax.export.export(jax.jit(function), platforms=[platform])(*arguments).mlir_module()
+        assert "lapack" not in text
+        assert "callback" not in text
+        assert ("xf64" in text or "<f64" in text) == (kind == "float64")
