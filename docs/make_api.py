@@ -12,10 +12,11 @@ PAGE = Path(__file__).with_name("api.md")
 INTRO = """# API reference
 
 `help(name)` gives each argument's meaning. `python docs/make_api.py` writes this page. The pure JAX functions are
-listed with [the triathlon](usage.md#the-jax-core) and [the shoe](effects.md#the-jax-core) models.
+listed with [the triathlon](usage.md#the-jax-core) and [the shoe](effects.md#the-jax-core) models, and the NumPyro
+functions with [your own models](own-models.md).
 """
 NAMES = {
-    "": "read_results Hints load InputError ConvergenceError ConvergenceWarning",
+    "": "sample sample_many Model read_results Hints load InputError ConvergenceError ConvergenceWarning",
     "triathlon": "fit reference audit example_results TriathlonFit HierarchicalFit Audit",
     "effects": "fit example_results EffectsFit GroupFits",
     "pacing": "fit validate plot_errors review count_qualifiers example_splits PacingFit",
@@ -23,11 +24,12 @@ NAMES = {
     "batch": "run Study Replicate",
     "devices": "join in_use",
     "datasets": "vaporfly boston fetch",
-    "inference": "sample sample_many diagnose Options Fit",
+    "inference": "sample sample_many diagnose Options Fit Blocks Transform Collapsed Incremental",
 }
 # Members that only the package itself has a use for.
 INTERNAL = {"view", "estimate", "restore", "take", "answer", "profile", "source_of", "axes", "given", "record", "cells"}
-INTERNAL |= {"settings", "require_size", "require_sampled", "unit", "roles", "check", "describe"}
+INTERNAL |= {"settings", "require_size", "require_sampled", "unit", "roles", "check", "describe", "page", "figures"}
+INTERNAL |= {"of", "with_at_most"}
 
 
 def brief(default: Any) -> Any:

@@ -7,12 +7,13 @@ The parts are listed in PARTS. It needs a Unix-like system and nothing else runn
 `docs/performance.md` explains the figures.
 """
 
-from experiments.benchmarks import batch, effects, features, handicap, pacing, posteriordb, races, thesis
+from experiments.benchmarks import batch, effects, features, handicap, host, pacing, posteriordb, races, thesis
 from experiments.common.timing import run_parts
 
 PARTS = {
     "features": features.main,
     "posteriordb": posteriordb.main,
+    "host": host.main,
     "thesis": thesis.main,
     "batch": batch.main,
     "races": races.main,

@@ -39,9 +39,9 @@ def first_width(position: Array, gradients: bool) -> Array:
 def from_gradients(density: Density, origin: Array, at: Array, width: Array) -> Derivatives:
     """Difference the gradient. One difference moves the same coordinate of every block, as they are independent."""
     size, (count, each) = density.shared, density.blocks
-    directions = np.zeros((size + each, len(at)), at.dtype)
-    directions[:size, :size], directions[size:, size:] = np.eye(size), np.tile(np.eye(each), count)
-    steps = jnp.vstack([jnp.zeros_like(at), at, at[None] + directions * width[None]])
+    moved_by = jnp.append(jnp.arange(size), size + jnp.tile(jnp.arange(each), count))
+    differences = jnp.where(jnp.arange(size + each)[:, None] == moved_by[None], width[None], 0)
+    steps = jnp.vstack([jnp.zeros_like(at), at, at[None] + differences])
     values, gradients = density.map(jax.value_and_grad(density.around(origin)))(steps)
 
     change = gradients[1:2] - gradients[2:]

@@ -109,7 +109,7 @@ class Fit(Shown):
         """The draws [chain, draw] of each scalar parameter, under a name such as `swim.tau1` or `beta[0]`."""
         posterior = self.groups["posterior"]
         return {
-            label: np.moveaxis(posterior[name].values, (0, 1), (-2, -1))[index]
+            label: posterior[name].values.T[index[::-1]].T
             for label, (name, index) in self._scalars.items()
         }
 
@@ -119,7 +119,7 @@ class Fit(Shown):
         self.require_sampled()
         if self.statistics:
             values = np.transpose(
-                [np.moveaxis(self.statistics[name], 0, -1)[index] for name, index in self._scalars.values()]
+                [self.statistics[name].T[index[::-1]] for name, index in self._scalars.values()]
             )
         else:
             values = statistics(np.stack(list(self.draws.values())), self.spec["sampling"].get("superchains", 0))

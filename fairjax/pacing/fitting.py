@@ -46,7 +46,7 @@ def fit(
         method: `default`, or one of Hammerling et al. (2014): `knn`, `rescaled-knn`, `linear`, `anova`, `svd`,
             `split-ratio`, `soft-impute`, `britt` or `constant-pace`.
         distance: The race's length, where the history does not show it.
-        seed: The same seed, history and versions give the same default.
+        seed: It fixes the order of the default's training and its first weights.
         precision: That of the published methods. The default always works in float32.
         hints: Overrides for the reading.
     """
