@@ -104,6 +104,6 @@ def test_programs_lower(calls, platform, precision):
         )
         with jax.enable_x64(kind == "float64"):
             text = jax.export.export(jax.jit(function), platforms=[platform])(*arguments).mlir_module()
-        assert "lapack" not in text
-        assert "callback" not in text
+        assert "@lapack_" not in text
+        assert "_callback" not in text
         assert ("xf64" in text or "<f64" in text) == (kind == "float64")

@@ -127,7 +127,7 @@ class _Group(NamedTuple):
 
 
 def _prepare(results: Any, settings: Mapping[str, Any], least: Sizes = UNPADDED) -> dict[str, _Group]:
-    """Read, check and screen each group's rows. `settings` are keywords of `fit`, and any it lacks take their default."""
+    """Read, check and screen each group's rows. `settings` are keywords of `fit`, with its defaults."""
     given = {**fit.__kwdefaults__, **settings}  # type: ignore[dict-item]
     model, prior_scale = given["model"], checks.positive_scale(given["prior_scale"])
     covariates = [given["covariates"]] if isinstance(given["covariates"], str) else list(given["covariates"])

@@ -58,7 +58,7 @@ def from_gradients(density: Density, origin: Array, at: Array, width: Array) -> 
 def from_values(
     log_density: Callable[[Array], Array], origin: Array, at: Array, width: Array, tolerance: Array
 ) -> Derivatives:
-    """Difference the values alone, for a few coordinates of order one. `log_density` takes steps [point, coordinate]."""
+    """Difference the values alone, for a few coordinates of order one. The density takes many steps at once."""
     size = len(at)
     unit, (first, second) = np.eye(size, dtype=at.dtype), np.triu_indices(size, 1)
     stencil = np.concatenate([np.zeros((1, size), at.dtype), unit, -unit, unit[first] + unit[second]])

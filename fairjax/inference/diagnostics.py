@@ -101,7 +101,7 @@ def _statistics(draws: Any, superchains: int) -> Any:
 
 
 def largest_split_rhat(draws: Any, superchains: int) -> Any:
-    """Return the largest plain R-hat [...] of draws [..., series, chain, draw] over half chains, or 99 if one has none."""
+    """Return the largest plain R-hat [...] of draws [..., series, chain, draw] over half chains. NaN counts as 99."""
     xp, half = draws.__array_namespace__(), max(draws.shape[-1] // 2, 2)
     halves = xp.concatenate([draws[..., :half], draws[..., -half:]], axis=-2)
     with np.errstate(all="ignore"):

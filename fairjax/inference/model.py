@@ -30,7 +30,7 @@ class Transform(NamedTuple):
 class Blocks(NamedTuple):
     """Parameters whose rows are nearly independent of each other given the rest, such as each race's own.
 
-    The Hessian is then an arrowhead matrix, so finding the mode and preconditioning take time in proportion to the rows.
+    The Hessian is then an arrowhead matrix, so Newton's method and preconditioning take time in proportion to the rows.
     The samplers are exact whether or not this holds.
 
     Attributes:

@@ -26,8 +26,8 @@ class Modes(NamedTuple):
     Attributes:
         each: Every search's Laplace approximation, along a first axis.
         best: The number of the search that found the heaviest mode.
-        homes: The searches [8] near which the chains start, in turn. If there is another mode that matters, every fourth
-            chain starts there, so that R-hat fails unless the chains cross between the two.
+        homes: The searches [8] near which the chains start, in turn. If there is another mode that matters, every
+            fourth chain starts there, so that R-hat fails unless the chains cross between the two.
         finite: Whether the density is finite at any starting point.
         found: Whether any search reached a mode. If none did, `each` is centred on the starting points.
         unique: Whether it did, and no other mode matters.

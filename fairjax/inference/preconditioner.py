@@ -82,7 +82,7 @@ class Preconditioner(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Sums over draws of a whitened vector: of itself [coordinate], its squares, and its shared part's outer product."""
+    """The sums over draws of a whitened vector [coordinate], of its squares and of its shared outer product."""
 
     first: Any
     squares: Any

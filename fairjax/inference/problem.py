@@ -49,7 +49,7 @@ class Problem:
         return cls(target, compilation.to_device(data, precision, among), fits, parts, precision, among)
 
     def keys(self, seeds: Sequence[int], *purpose: int) -> NDArray[np.uint32]:
-        """Return the data of a PRNG key [data set, 2], which depends only on its fit's seed, its part and the purpose."""
+        """Return PRNG keys' data [data set, 2]. Each depends only on its fit's seed, its part and the purpose."""
         each = [np.random.SeedSequence(seed, spawn_key=purpose).generate_state(2 * self.parts) for seed in seeds]
         return np.reshape(each, (-1, 2))
 

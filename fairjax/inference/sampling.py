@@ -34,7 +34,7 @@ def sample(
 
     Args:
         model: A `Model`, or a NumPyro model function.
-        data: For a NumPyro function, a dict of its keyword arguments. For a `Model`, the pytree that its functions take.
+        data: For a NumPyro function, a dict of its keyword arguments. For a `Model`, the pytree its functions take.
         seed: It fixes the PRNG keys.
         chains: The chains to run at once. By default 16 on a CPU and up to 256 on an accelerator.
         draws: The draws in each chain. By default, as many as the convergence checks need.

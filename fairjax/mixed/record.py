@@ -14,7 +14,7 @@ from fairjax.mixed.observations import FACTORS, Observations
 
 
 def label_draws(design: Design, posterior: Mapping[str, Floats], shared: Floats) -> dict[str, dict[str, Variable]]:
-    """Return the groups `posterior` and `effects`, from the reported quantities and the shared effects [chain, draw, ...]."""
+    """Return the groups `posterior` and `effects`, from quantities and shared effects [chain, draw, ...]."""
     effects = {term: Variable((*DRAW, factor(term)), shared[..., span]) for term, span in design.spans.items()}
     return {
         "posterior": {name: Variable((*DRAW, "covariate")[: each.ndim], each) for name, each in posterior.items()},

@@ -57,7 +57,7 @@ def test_each_group_and_cell_has_its_exact_posterior_and_a_changed_model_is_not_
         ("study.toml", "model.py:mean", "model.py", "must name a Python file and a model"),
         ("study.toml", ":mean", ":other", "defines nothing called 'other'"),
         ("study.toml", "data.scale", "data.spread", "missing a required argument: 'scale'"),
-        ("results.csv", "note\n", "note\na,,\n", "has no y"),
+        ("results.csv", "note\n", "note\na,,late\n", "has no y"),
     ],
 )
 def test_a_study_that_cannot_run_is_refused(rows, file, old, new, message):

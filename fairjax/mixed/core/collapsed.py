@@ -66,7 +66,7 @@ def draw_shared(sd: Array, noise: Array, sums: Sums, priors: Priors) -> tuple[Ar
 
 
 def conditional(sd: Array, sums: Sums, priors: Priors) -> tuple[Array, Array, Array]:
-    """Return the shared effects' mean [column] given y and the SDs, a root R of their covariance R'R, and log p(y, sd)."""
+    """Return the shared effects' mean given y and the SDs, a root R of their covariance R'R, and log p(y, sd)."""
     system = assemble(sd, sums, priors)
     lower, size = factorise(system), len(priors.mean)
     root = lax.linalg.triangular_solve(lower[:-1, :-1], jnp.eye(size, dtype=sd.dtype), left_side=True, lower=True)

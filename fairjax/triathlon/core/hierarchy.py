@@ -29,8 +29,8 @@ class Constants:
     Attributes:
         freedom: The degrees of freedom of the Student t.
         max_event: The largest correlation between the years of one event.
-        mean_floor, sd_floor, shape_floor, link_floor: The least scatter of each part. No two races are more alike, which
-            keeps the posterior from narrowing to a funnel when the data cannot tell races apart.
+        mean_floor, sd_floor, shape_floor, link_floor: The least scatter of each part. No two races are more alike,
+            which keeps the posterior from narrowing to a funnel when the data cannot tell races apart.
     """
 
     freedom: int = 5
