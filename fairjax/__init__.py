@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from fairjax.errors import ConvergenceError, ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from fairjax import batch, datasets, devices, effects, handicap, inference, pacing, triathlon
+    from fairjax import batch, datasets, devices, effects, gallery, handicap, inference, pacing, triathlon
     from fairjax.inference.model import Model
     from fairjax.inference.sampling import sample, sample_many
     from fairjax.loading import load
@@ -26,6 +26,7 @@ __all__ = [
     "datasets",
     "devices",
     "effects",
+    "gallery",
     "handicap",
     "inference",
     "load",

@@ -1,0 +1,211 @@
+"""Each NumPyro function has the density of the fast model, up to a constant. Nothing here is sampled."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+import races
+import shoes
+from helpers import simulate_results
+from jax.flatten_util import ravel_pytree
+from numpyro.infer.util import log_density
+
+import fairjax as fj
+from fairjax import gallery
+from fairjax.effects import observations
+from fairjax.gallery.race_times import RaceTimes
+from fairjax.handicap.additive import Results
+from fairjax.inference import Fit, Variable
+from fairjax.inference.numpyro_models import from_numpyro
+from fairjax.mixed import record
+from fairjax.mixed.models import MODELS
+from fairjax.triathlon import fitting
+from fairjax.triathlon.core import Params, hierarchy, race
+from fairjax.triathlon.hierarchical import cleaning
+from fairjax.triathlon.hierarchical import data as hierarchical_data
+from fairjax.triathlon.thesis import fitting as thesis
+from fairjax.triathlon.thesis import model as thesis_model
+from fairjax.triathlon.thesis import published
+
+POINTS = 5
+SAMPLED = {"sampling": {"precision": "float64"}}
+
+
+@pytest.fixture(autouse=True)
+def _float64():
+    with jax.enable_x64(True):
+        yield
+
+
+def unsampled(model, data):
+    return Fit({}, {}, SAMPLED, source=lambda: (model, data))
+
+
+def assert_parallel(twin, fast, tolerance):
+    """The two differ by a constant, at points where they vary by far more than the tolerance."""
+    assert np.ptp(fast) > 1
+    assert np.ptp(np.subtract(twin, fast)) < tolerance
+
+
+def test_the_thesis_model():
+    frame = fj.read_results(simulate_results(per_race=40, seed=0))
+    prepared = thesis.prepare(thesis.usable(frame, {}, False), {"swim": {"alpha": (10, 4), "beta": (0.5, 0.1)}})
+    rows = thesis_model.Rows(prepared.times.miles, prepared.times.minutes)
+    fit = unsampled(thesis_model.MODEL, thesis.plan(prepared).data._replace(rows=rows))
+    arguments, random = gallery.thesis_data(fit), np.random.default_rng(0)
+
+    @jax.jit
+    def both(params):
+        mean, sd = arguments["priors"]["beta"]
+        sites = params._asdict() | {"beta_z": (params.beta - mean) / sd}
+        del sites["beta"]
+        return log_density(gallery.thesis, (), arguments, sites)[0], fit.model.log_density(params, fit.data)
+
+    centre = np.transpose(list(published.MEANS.values()))
+    points = [Params(*centre * np.exp(random.normal(0, 0.02, centre.shape))) for _ in range(POINTS)]
+    assert_parallel(*zip(*map(both, points), strict=True), 1e-3)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {
+            "reference": False,
+            "curve": "shifted",
+            "covariates": ["heat"],
+            "constants": {"freedom": 8, "sd_floor": 0.05, "max_event": 0.7},
+            "priors": {"swim.sd_exponent": (1.1, 0.05)},
+        },
+    ],
+    ids=["with the reference", "alone and changed"],
+)
+def test_the_hierarchical_model(settings):
+    """The fast density is of each race's position, so it has the Jacobian of the map from that to the race."""
+    season = races.season(0, events=4, years=2, athletes=40)
+    season = season[season["race"] != "Event 1 2021"].assign(heat=lambda rows: pd.factorize(rows["race"])[0] ** 0.5)
+    plan = fitting.plan(season, "hierarchical", **settings)
+    fields = hierarchical_data.in_blocks(cleaning.clean(fj.read_results(season), {}, True).fields)
+    fit = unsampled(plan.target.model, plan.data._replace(rows=hierarchical_data.rows(fields)))
+    arguments, data = gallery.hierarchical_data(fit), jax.tree.map(jnp.asarray, fit.data)
+    assert [group.shape for group in arguments["events"]] == [(1, 1), (3, 2)]
+
+    @jax.jit
+    def both(free):
+        params = hierarchy.constrain(free, data.constants)
+        own, jacobian = jax.vmap(race.from_position)(free["race_position"], data.nodes)
+        sites = {f"{name}_z": (free[name] - mean) / sd for name, (mean, sd) in arguments["priors"].items()}
+        sites |= {"race_log_mean": own.log_mean, "race_log_sd": own.log_sd, "race_shape": own.shape}
+        sites["race_link_offset"] = 4 * (own.link - 1)
+        twin, trace = log_density(gallery.hierarchical, (), arguments, sites)
+        gaps = jnp.concatenate([jnp.ravel(trace[name]["value"] - params[name]) for name in arguments["priors"]])
+        fast = fit.model.log_density(params, data) + hierarchy.log_jacobian(free) - jacobian.sum()
+        return twin, fast, jnp.abs(gaps).max()
+
+    random = np.random.default_rng(0)
+    start = jax.jit(lambda: hierarchy.unconstrain(fit.model.init(None, data), data.constants))()
+    points = [jax.tree.map(lambda leaf: random.normal(leaf, 0.1), start) for _ in range(POINTS)]
+    twin, fast, gaps = zip(*map(both, points), strict=True)
+    assert_parallel(twin, fast, 1e-3)
+    assert max(gaps) < 1e-9
+
+
+def test_race_times_are_simulated_with_their_moments_and_correlations():
+    times = RaceTimes(races.MEAN, races.SD, races.SHAPE, np.arctanh(races.LOADING))
+    drawn = np.asarray(jax.jit(lambda key: times.sample(key, (100_000,)))(jax.random.key(0)))
+    expected = races.times(np.random.default_rng(0), 100_000)
+    np.testing.assert_allclose(*np.quantile([drawn, expected], [0.05, 0.5, 0.95], axis=1).swapaxes(0, 1), rtol=0.005)
+    np.testing.assert_allclose(np.corrcoef(drawn.T), np.corrcoef(expected.T), atol=0.015)
+
+
+def assert_collapses(function, arguments, fit, site_of, scale):
+    """Integrate a function's Gaussian effects out, and compare it with the fit's density of the SDs near `scale`.
+
+    `site_of` takes an SD's name and value to the function's site, its value, and the log Jacobian.
+    """
+    twin, random = from_numpyro(function), np.random.default_rng(0)
+    shapes = jax.eval_shape(lambda key: twin.init(key, arguments), jax.random.key(0))
+    names = list(jax.eval_shape(lambda key: fit.model.init(key, fit.data), jax.random.key(0)))
+    given = {site_of(name, 1.0)[0] for name in names}
+    zero, unravel = ravel_pytree({name: np.zeros(each.shape) for name, each in shapes.items() if name not in given})
+
+    @jax.jit
+    def parts(sds):
+        sites, values, jacobians = zip(*(site_of(*item) for item in sds.items()), strict=True)
+
+        def joint(effects):
+            return twin.log_density(unravel(effects) | dict(zip(sites, values, strict=True)), arguments)
+
+        quadratic = joint(zero) + sum(jacobians), jax.grad(joint)(zero), -jax.hessian(joint)(zero)
+        return quadratic, fit.model.log_density(sds, fit.data)
+
+    def both(sds):
+        (height, slope, curvature), fast = jax.device_get(parts(sds))
+        return height + (slope @ np.linalg.solve(curvature, slope) - np.linalg.slogdet(curvature)[1]) / 2, fast
+
+    points = [{name: scale * random.lognormal(0, 0.7) for name in names} for _ in range(POINTS)]
+    assert_parallel(*zip(*map(both, points), strict=True), 1e-5)
+
+
+def effects_fit(model, covariates=(), prior_scale=1.0, without=()):
+    rows, random = shoes.trial(0, rows=40, athletes=10, courses=3), np.random.default_rng(0)
+    codes = {name: pd.factorize(rows[name])[0] for name in ("athlete", "course")}
+    codes["race"] = rows.groupby(["course", "year"]).ngroup().to_numpy()
+    labels = {name: list(map(str, np.unique(each))) for name, each in codes.items()} | {"covariate": list(covariates)}
+    values = random.normal(30, 5, (len(rows), len(covariates)))
+    observed = observations.Observations(rows["time_s"].to_numpy(), rows["shoe"].to_numpy(int), codes, values, labels)
+    terms = [term for term in MODELS[model].terms if term not in without]
+    spec = SAMPLED | {"model": model, "terms": terms, "prior_scale": prior_scale}
+    return fj.effects.EffectsFit(*record.label_observations(observed), spec)
+
+
+@pytest.mark.parametrize(
+    ("model", "scale", "changes"),
+    [("default", 150, {}), ("log", 0.02, {"covariates": ["age", "heat"], "prior_scale": 0.5, "without": ["race"]})],
+)
+def test_the_default_shoe_models(model, scale, changes):
+    fit = effects_fit(model, **changes)
+    assert_collapses(
+        gallery.shoes, gallery.shoes_data(fit), fit, lambda name, sd: (name.removesuffix("_s"), sd, 0), scale
+    )
+
+
+@pytest.mark.parametrize("model", ["m1", "m2", "m3", "m4", "m5"])
+def test_the_published_shoe_models(model):
+    def precision(name, sd):
+        return name.replace("sd_", "tau_"), sd**-2, jnp.log(2 / sd**3)
+
+    fit = effects_fit(model)
+    assert_collapses(gallery.published_shoes, gallery.published_shoes_data(fit), fit, precision, 3)
+
+
+def test_the_handicap_model():
+    club = fj.handicap.example_times(12, 4, turnout=0.8)
+    (runner, runners), (event, events) = pd.factorize(club["runner"]), pd.factorize(club["race"])
+    seconds = club["time_s"].to_numpy()
+    rows = {"runner_of": runner, "race_of": event, "time_s": seconds}
+    rows["pseudo_time_s"] = Results(runner, event, seconds).pseudo_seconds()
+    groups = {"observed_data": {name: Variable(("result",), values) for name, values in rows.items()}}
+    fit = fj.handicap.HandicapFit(groups, {"runner": list(runners), "race": list(events)}, SAMPLED)
+
+    def renamed(name, sd):
+        return name.replace("athlete", "runner"), sd, 0
+
+    assert_collapses(gallery.handicap, gallery.handicap_data(fit), fit, renamed, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("function", "model", "changes", "message"),
+    [
+        (gallery.thesis_data, "default", {}, 'model="thesis"'),
+        (gallery.hierarchical_data, "default", {}, "a hierarchical fit"),
+        (gallery.handicap_data, "default", {}, "a handicap fit"),
+        (gallery.shoes_data, "m4", {}, 'model="default"'),
+        (gallery.published_shoes_data, "log", {}, 'model="m1"'),
+        (gallery.published_shoes_data, "m4", {"prior_scale": 2.0}, "as it was published"),
+    ],
+)
+def test_a_fit_of_another_model_is_refused(function, model, changes, message):
+    with pytest.raises(fj.InputError, match=message):
+        function(effects_fit(model, **changes))
