@@ -65,6 +65,7 @@ def build(
     settings: priors.Settings | None = None,
     covariates: Floats | None = None,
     constants: Constants | None = None,
+    covariate_names: Sequence[str] = (),
 ) -> model.Data:
     """Return the model's data.
 
@@ -77,6 +78,7 @@ def build(
         settings: The user's changes to the prior.
         covariates: The centred covariates [race, covariate].
         constants: The model's fixed numbers.
+        covariate_names: The covariates' names, by which `settings` may refer to them.
     """
     nodes: Nodes = jax.tree.map(lambda *leaves: np.array(leaves), *(compress_race(field.minutes) for field in fields))
     km = np.array([field.km for field in fields])
@@ -99,7 +101,7 @@ def build(
     if len(legs) == 2:
         prior.mean[links & ~steady] = np.arctanh(np.tanh(prior.mean[links]).prod())
         prior.set(links & steady, _WHOLE_LINK, _FIXED)
-    prior.change(settings or {})
+    prior.change(settings or {}, covariate_names)
 
     link_sd = np.where(np.equal(legs, longest), _FIXED if len(legs) == 2 else _STEADY_LINK[1], _LOOSE_LINK)
     loose = np.array([np.full(len(legs), _LOOSE_SHAPE), link_sd]) if own or len(legs) == 2 else None

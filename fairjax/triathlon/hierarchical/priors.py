@@ -1,5 +1,6 @@
 """The normal prior on the hierarchical model's unconstrained parameters: weak, or from a reference fit, or the user's."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -66,25 +67,41 @@ class Prior(NamedTuple):
         self.mean[known], self.covariance[np.ix_(known, known)] = table.mean(axis=0), np.cov(table.T)
         self.covariance[known, known] *= 1 + _JITTER
 
-    def change(self, settings: Settings) -> None:
+    def change(self, settings: Settings, covariates: Sequence[str] = ()) -> None:
         """Set priors by pairs, under a parameter's name, under `leg.name`, or in a mapping under a leg's name.
 
-        A positive parameter's pair is its median and the SD of its log, and any other's is a mean and an SD.
+        A positive parameter's pair is its median and the SD of its log, and any other's is a mean and an SD. The
+        coefficients of one of the `covariates` are set under `covariate.name` or `leg.covariate.name`.
         """
         for key, pair in flattened(settings).items():
-            leg, _, name = key.rpartition(".")
-            require_choice("A prior's parameter", name, dict.fromkeys(self.name.tolist()))
-            if leg:
-                require_choice(
-                    f"The leg of a prior on {name}", leg, dict.fromkeys(self.leg[self.name == name].tolist())
-                )
+            label, _, name = key.rpartition(".")
+            chosen = self._labelled(label, name, covariates)
             positive = name in hierarchy.POSITIVE
-            valid = np.shape(pair) == (2,) and all(isinstance(each, Real) and abs(float(each)) < 1e9 for each in pair)
+            numbers = [isinstance(each, Real) and abs(float(each)) < 1e9 for each in pair] if np.iterable(pair) else []
+            valid = isinstance(pair, Sequence | np.ndarray) and numbers == [True, True]
             if not valid or pair[1] < 1e-6 or (positive and pair[0] <= 0):
                 need = "a positive median and the SD of its log" if positive else "a mean and a positive SD"
                 raise InputError(f"The prior of {key} needs {need}; got {pair!r}.")
-            chosen = (self.name == name) & ((self.leg == leg) | (not leg))
             self.set(chosen, math.log(pair[0]) if positive else pair[0], pair[1])
+
+    def _labelled(self, label: str, name: str, covariates: Sequence[str]) -> NDArray[np.bool_]:
+        """Return a mask of a parameter's coordinates: all of them, or those of the leg or covariate in `label`."""
+        chosen = self.name == name
+        if name in WEAK and not chosen.any():
+            reason = "The power curve has no bend" if name.endswith("_bend") else "The fit has no `covariates=...`"
+            raise InputError(f"{reason}, so there is no {name} to give a prior.")
+        require_choice("A prior's parameter", name, dict.fromkeys(self.name.tolist()))
+        if not label:
+            return chosen
+        legs = self.leg[chosen].tolist()
+        if legs == [""]:
+            raise InputError(f"{name} is shared by all legs, so its prior takes no leg; got {label!r}.")
+        labels = [{leg} for leg in legs]
+        if name.endswith("_coefficient"):
+            labels = [{leg, each, f"{leg}.{each}"} for leg, each in zip(legs, itertools.cycle(covariates))]
+        require_choice(f"What stands before {name}", label, sorted(set().union(*labels)))
+        chosen[chosen.copy()] = [label in each for each in labels]
+        return chosen
 
 
 def weak_prior(shapes: Mapping[str, tuple[int, ...]], legs: Sequence[str]) -> Prior:

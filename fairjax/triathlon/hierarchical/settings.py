@@ -1,6 +1,7 @@
 """The user's growth curve and constants, checked."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
@@ -19,6 +20,10 @@ def growth(curve: str | Callable[..., Any]) -> Growth:
     if not callable(curve):
         require_choice("curve", curve, CURVES)
         return CURVES[curve]
+    try:
+        inspect.signature(curve).bind(1.0, 0.0)
+    except (TypeError, ValueError):
+        raise InputError("A curve takes two arguments, as h(ratio, bend), even if it does not use the second.") from None
     ratios = np.array([0.25, 0.5, 1, 2, 4], np.float32)
     values = np.asarray(curve(ratios, np.zeros_like(ratios)))
     if values.shape != ratios.shape or abs(values[2]) > 1e-5 or not (np.diff(values) > 0).all():
@@ -26,8 +31,11 @@ def growth(curve: str | Callable[..., Any]) -> Growth:
             "A curve h(ratio, bend) must be 0 at the ratio 1, and rise with it when bend is 0. "
             f"At the ratios {ratios.tolist()} this one gives {np.round(values, 3).tolist()}."
         )
-    with jax.enable_x64(True):
-        fingerprint = tracing.trace(curve, ratios.astype(float), ratios.astype(float)).fingerprint
+    try:
+        with jax.enable_x64(True):
+            fingerprint = tracing.trace(curve, ratios.astype(float), ratios.astype(float)).fingerprint
+    except jax.errors.JAXTypeError as error:
+        raise InputError("JAX cannot trace the curve. Write it with jax.numpy, and jnp.where for a branch.") from error
     return Growth(getattr(curve, "__name__", "custom"), curve, fingerprint=fingerprint)
 
 
