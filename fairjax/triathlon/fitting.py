@@ -1,5 +1,6 @@
 """From a table of results to a fit."""
 
+import difflib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -121,7 +122,9 @@ def choose_model(
 ) -> str:
     """Return the model that these settings ask for, if they go together. Priors choose it by their names."""
     names = {key.rpartition(".")[2] for key in hierarchical_priors.flattened(priors or {})}
-    model = model or ("thesis" if priors and names.isdisjoint(hierarchical_priors.WEAK) else "hierarchical")
+    # A misspelt name counts too, so that its error comes from the model that was meant.
+    meant = any(difflib.get_close_matches(name, hierarchical_priors.WEAK, cutoff=0.8) for name in names)
+    model = model or ("thesis" if priors and not meant else "hierarchical")
     require_choice("model", model, MODELS)
     if model != "hierarchical" and (curve or reference or covariates or constants):
         raise InputError(f"The {model} model has no choice of curve, and takes no reference, covariates or constants.")
