@@ -3,7 +3,7 @@
 import functools
 import inspect
 import runpy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,10 @@ from fairjax.errors import InputError
 from fairjax.inference import Fit, Model, constants, sampling, tracing
 from fairjax.inference.plans import Plan
 from fairjax.inference.target import Target
-from fairjax.reading.hints import NO_HINTS
+from fairjax.reading import table as tables
+from fairjax.reading.formats.header import Header
+from fairjax.reading.hints import NO_HINTS, matching
+from fairjax.reading.sources import resolve_all
 from fairjax.reading.tables import named
 
 
@@ -36,10 +39,8 @@ def read_table(model: Any, source: Any, by: str | None) -> Any:
     """Return a dict of arguments as it is, and a file or frame with the columns that the model takes as numbers."""
     if isinstance(source, Mapping):
         return source
-    wanted = None if isinstance(model, Model) else list(inspect.signature(model).parameters)
-    table, places, faults = named.read_named(source, [by] if by else [], wanted or [], NO_HINTS)
-    if wanted is None:
-        table, places, faults = named.read_named(table, list(map(str, table.columns)), [], NO_HINTS)
+    names = dict.fromkeys([*([by] if by else []), *_columns_taken(model, source)])
+    table, places, faults = named.read_named(source, list(names), [], NO_HINTS)
     columns = {
         name: table.iloc[:, place.position].array
         if name == by
@@ -56,6 +57,22 @@ def read_table(model: Any, source: Any, by: str | None) -> Any:
         elif (frame[name] % 1 == 0).all():
             frame[name] = frame[name].astype(int)
     return frame
+
+
+def _columns_taken(model: Any, source: Any) -> list[str]:
+    """Return the arguments of a NumPyro function that a table has, or for a `Model` all of the table's headers."""
+    wanted = None if isinstance(model, Model) else list(inspect.signature(model).parameters)
+
+    def taken(row: Sequence[Any]) -> list[str]:
+        if wanted is None:
+            return [cell.strip() for cell in row if isinstance(cell, str) and cell.strip()[:1].isidentifier()]
+        return [name for name in wanted if matching(row, name)]
+
+    missing = "found no header" + (f" with any of the model's arguments: {', '.join(wanted)}." if wanted else ".")
+    table, faults = tables.read_table(resolve_all(source)[0], Header(lambda row: len(taken(row)), missing), NO_HINTS)
+    if not (names := taken(list(table.columns))):
+        raise InputError(f"{faults.source}: {missing}")
+    return names
 
 
 def arguments(model: Any, results: Any, settings: Mapping[str, Any]) -> Any:

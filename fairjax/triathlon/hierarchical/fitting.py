@@ -70,7 +70,9 @@ def plan(
     growth = prior.axes.growth if prior else settings.growth(curve or DEFAULT_CURVE)
     own, constants = prior is not None and len(km) < MANY_RACES, settings.constants(changes.constants or {})
     values, centres = covariates.of_races(frame, fields, changes.covariates)
-    arrays = data.build(fields, legs, growth, _as_prior(prior, legs), own, changes.priors, values, constants, [*centres])
+    arrays = data.build(
+        fields, legs, growth, _as_prior(prior, legs), own, changes.priors, values, constants, [*centres]
+    )
     sampled = model.hierarchical_model(data.years_in_a_block(arrays.event), own)
 
     used = sum(len(field.rows) for field in fields)

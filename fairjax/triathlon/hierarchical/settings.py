@@ -23,7 +23,9 @@ def growth(curve: str | Callable[..., Any]) -> Growth:
     try:
         inspect.signature(curve).bind(1.0, 0.0)
     except (TypeError, ValueError):
-        raise InputError("A curve takes two arguments, as h(ratio, bend), even if it does not use the second.") from None
+        raise InputError(
+            "A curve takes two arguments, as h(ratio, bend), even if it does not use the second."
+        ) from None
     ratios = np.array([0.25, 0.5, 1, 2, 4], np.float32)
     values = np.asarray(curve(ratios, np.zeros_like(ratios)))
     if values.shape != ratios.shape or abs(values[2]) > 1e-5 or not (np.diff(values) > 0).all():
