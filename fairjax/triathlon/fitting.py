@@ -55,8 +55,8 @@ def fit(
             it is taken for fewer than 30 races, or too few distances.
         subset: The rows to fit, by the value or values of columns: `{"sex": "F", "age_group": ["30-34", "35-39"]}`.
         priors: Changes to the priors. The hierarchical model's are by parameter, as a positive one's median and the SD
-            of its log, or else a mean and an SD: `{"swim.sd_exponent": (1.05, 0.02)}`. The thesis's are a mean and an SD
-            in minutes and miles: `{"swim": {"alpha": (20, 10)}}`. A `core.Priors` replaces all of a leg's, and is
+            of its log, or else a mean and an SD: `{"swim.sd_exponent": (1.05, 0.02)}`. The thesis's are a mean and an
+            SD in minutes and miles: `{"swim": {"alpha": (20, 10)}}`. A `core.Priors` replaces all of a leg's, and is
             needed for a leg other than swim, bike and run.
         covariates: Columns with one number, or yes or no, for each race, which shift its log means and log SDs.
         constants: Changes to the hierarchical model's `core.hierarchy.Constants`, such as `{"freedom": 8}`.

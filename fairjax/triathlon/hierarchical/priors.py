@@ -1,4 +1,4 @@
-"""The normal prior on the hierarchical model's unconstrained parameters: weak, or from a reference fit, or the user's."""
+"""The normal prior on the hierarchical model's unconstrained parameters: weak, a reference fit's, or the user's."""
 
 import itertools
 import math
@@ -15,7 +15,7 @@ from fairjax.triathlon.core import hierarchy
 
 Settings = Mapping[str, Any]
 
-# Each parameter's median and the SD of its normal prior, as `change` reads them. The levels' medians come from the data.
+# Each parameter's median and the SD of its normal prior, as `change` reads them. The levels' come from the data.
 WEAK = {
     "mean_field": (0.05, 0.7),
     "sd_field": (0.1, 0.7),

@@ -1,4 +1,4 @@
-"""A user's priors, covariates, constants and curve. The fits have three shapes: plain, a covariate, and an own curve."""
+"""A user's priors, covariates, constants and curve. The fits have three shapes: plain, covariate and own curve."""
 
 import jax
 import jax.numpy as jnp
