@@ -3,17 +3,22 @@
 import numpy as np
 import pytest
 
+import fairjax as fj
 from fairjax.batch.bootstrap import ThesisBootstrap
 from fairjax.triathlon.thesis import fitting as thesis
 
 COUNT = 2_000
 
 
+def prepare(frame):
+    return thesis.prepare(thesis.usable(fj.read_results(frame), {}, False), {})
+
+
 @pytest.fixture(scope="module")
 def prepared(results):
     """Four races of unequal sizes, of which the first two share a swim."""
     uneven = results.drop([*range(7), *range(300, 330), *range(900, 944)])
-    return thesis.prepare(thesis.usable(uneven.replace({"swim_km": {1.9: 1.5}}), {}, False), {})
+    return prepare(uneven.replace({"swim_km": {1.9: 1.5}}))
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +38,6 @@ def test_every_resample_keeps_each_races_count(rules):
 def test_a_races_sums_have_the_bootstraps_mean_and_covariance(prepared, rules, power):
     (time, weight), (_, miles, minutes, _) = rules, prepared.times
     sums = np.sum(weight * np.log(time) ** power, axis=-1)
-    # An athlete's bike and run are drawn together, and the races are drawn apart.
     found = sums[:, 1:, :4].swapaxes(1, 2).reshape(COUNT, -1)
     logs = [np.log(minutes[1:, miles[2] == run]) ** power for run in np.unique(miles[2])]
     roots = [np.linalg.cholesky(each.shape[1] * np.cov(each, bias=True)) for each in logs]
@@ -44,8 +48,7 @@ def test_a_races_sums_have_the_bootstraps_mean_and_covariance(prepared, rules, p
 
 
 def test_an_athletes_legs_stay_together(results):
-    twins = results.assign(run_s=results["bike_s"])
-    prepared = thesis.prepare(thesis.usable(twins, {}, False), {})
+    prepared = prepare(results.assign(run_km=results["bike_km"], run_s=results["bike_s"]))
     (plan,) = ThesisBootstrap(prepared, "float64").plans([np.random.default_rng(0)])
     sums = np.sum(plan.data.times.weight * np.log(plan.data.times.time), axis=-1)
     np.testing.assert_allclose(sums[1], sums[2])

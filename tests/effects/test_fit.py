@@ -55,7 +55,7 @@ def test_back_ends_and_precisions_agree(trial, shoe_fit, options, kernel):
 
 
 def test_a_gradient_sampler_takes_over_when_the_weights_are_poor(trial, shoe_fit, monkeypatch):
-    monkeypatch.setattr("fairjax.inference.driver.MAX_WEIGHT", 0)
+    monkeypatch.setattr("fairjax.inference.driver.MAX_WEIGHT", 1e-9)
     fit = fj.effects.fit(trial, **COLUMNS, seed=2)
     assert fit.spec["sampling"]["kernel"].startswith("blackjax")
     assert_agree(shoe_fit, fit)

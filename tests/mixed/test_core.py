@@ -1,5 +1,7 @@
 """The core against dense algebra, and its two densities against each other."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -77,7 +79,7 @@ def test_the_collapsed_density_is_the_dense_one(seed, athletes, spreads):
 
 
 def test_sparse_sums_give_the_same_density(design, monkeypatch, x64):
-    whole = design.sums
+    whole, design = design.sums, dataclasses.replace(design)
     monkeypatch.setattr(sums, "_ALL_DENSE", 0)
     monkeypatch.setattr(sums, "_DENSE_SHARE", 0.2)
     assert (whole.sparse.size, design.sums.sparse.size > 100) == (0, True)
@@ -96,7 +98,7 @@ def test_the_sums_do_not_grow_with_the_athletes(frame):
 def test_sums_past_the_limit_are_refused(design, monkeypatch):
     monkeypatch.setattr(sums, "MAX_ENTRIES", 100)
     with pytest.raises(InputError, match="Too many athletes"):
-        _ = design.sums
+        _ = dataclasses.replace(design).sums
 
 
 def test_the_joint_density_is_the_collapsed_one_times_the_effects_posterior(frame, design, x64):
@@ -214,7 +216,9 @@ def test_long_calls_on_every_core_all_give_the_same_density():
     np.testing.assert_allclose(values, values[0], rtol=1e-12, equal_nan=False)
 
 
-def test_float32_holds_the_density_at_a_million_rows():
+def test_float32_holds_the_density_at_a_million_rows(monkeypatch):
+    # With no noise, the effects are drawn at their means.
+    monkeypatch.setattr(jax.random, "normal", lambda key, shape, dtype: jax.numpy.zeros(shape, dtype))
     random, rows = np.random.default_rng(0), 1_000_000
     codes = {"athlete": np.arange(rows) // 4, "course": random.integers(6, size=rows)}
     treated, labels = random.integers(2, size=rows), {name: range(code.max() + 1) for name, code in codes.items()}

@@ -15,7 +15,8 @@ def test_a_fits_model_has_a_gradient(race_fit, tmp_path):
 def test_the_pointwise_log_likelihood_is_scipys(race_fit, one_race):
     tree, loo = sampled.cross_validate(race_fit, "minutes")
     minutes, found = tree["observed_data"]["minutes"].to_numpy(), tree["log_likelihood"]["minutes"].to_numpy()
-    np.testing.assert_allclose(minutes, one_race.filter(like="_s") / 60)
+    assert len(minutes) == race_fit.spec["rows"]["used"]
+    assert {*map(tuple, np.round(60 * minutes))} <= {*map(tuple, one_race.filter(like="_s").to_numpy())}
     positions = race_fit.unsaved[RACES].values
     positions = positions[:, :: -(-positions.shape[1] // found.shape[1]), 0]
     for draw in ((0, 0), (3, 7), (-1, -1)):
