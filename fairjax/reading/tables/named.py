@@ -60,8 +60,8 @@ def _read_one(
     source: Source, names: Sequence[str], optional: Sequence[str], hints: Hints
 ) -> tuple[pd.DataFrame, dict[str, Column], Faults]:
     header = Header(
-        score=lambda row: sum(bool(matching(row, name)) for name in set(names)),
-        missing=f"found no header with the columns {', '.join(map(repr, names))}.",
+        score=lambda row: sum(bool(matching(row, name)) for name in set(names or optional)),
+        missing=f"found no header with the columns {', '.join(map(repr, names or optional))}.",
         numbered=numbered(names),
     )
     table, faults = read_table(source, header, hints)
@@ -69,7 +69,7 @@ def _read_one(
     wanted = [*names, *filter(partial(matching, headers), optional)]
     found = dict(zip(wanted, find_all(headers, wanted, faults.source), strict=True))
     columns = {name: Column(position, str(headers[position]).strip()) for name, position in found.items()}
-    return without_other_rows(table, found[names[0]], faults), columns, faults
+    return (without_other_rows(table, found[names[0]], faults) if names else table), columns, faults
 
 
 def times(values: pd.Series, column: Column, faults: Faults, unit: str | None) -> durations.Times:
