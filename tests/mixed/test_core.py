@@ -218,7 +218,7 @@ def test_long_calls_on_every_core_all_give_the_same_density():
 
 def test_float32_holds_the_density_at_a_million_rows(monkeypatch):
     # With no noise, the effects are drawn at their means.
-    monkeypatch.setattr(jax.random, "normal", lambda key, shape, dtype: jax.numpy.zeros(shape, dtype))
+    monkeypatch.setattr("fairjax.mixed.model.normal", lambda bits, dtype: jax.numpy.zeros(bits.shape, dtype))
     random, rows = np.random.default_rng(0), 1_000_000
     codes = {"athlete": np.arange(rows) // 4, "course": random.integers(6, size=rows)}
     treated, labels = random.integers(2, size=rows), {name: range(code.max() + 1) for name, code in codes.items()}
