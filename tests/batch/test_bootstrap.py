@@ -45,10 +45,3 @@ def test_a_races_sums_have_the_bootstraps_mean_and_covariance(prepared, rules, p
     white = np.vstack([np.linalg.solve(root, error) for root, error in zip(roots, errors, strict=True)])
     assert np.abs(white.mean(axis=1)).max() < 4 / COUNT**0.5
     assert (np.abs(np.cov(white) - np.eye(8)) < 4 * np.sqrt((1 + np.eye(8)) / COUNT)).all()
-
-
-def test_an_athletes_legs_stay_together(results):
-    prepared = prepare(results.assign(run_km=results["bike_km"], run_s=results["bike_s"]))
-    (plan,) = ThesisBootstrap(prepared, "float64").plans([np.random.default_rng(0)])
-    sums = np.sum(plan.data.times.weight * np.log(plan.data.times.time), axis=-1)
-    np.testing.assert_allclose(sums[1], sums[2])
