@@ -126,7 +126,7 @@ def test_one_race_borrows_its_growth_and_keeps_its_own_spread():
         ({"chains": 16_000, "draws": 300}, "fit in memory"),
         ({"curve": "cubic"}, "must be one of"),
         ({"model": "thesis", "curve": "power"}, "no choice of curve"),
-        ({"model": "hierarchical", "priors": {"swim": {}}}, "thesis model only"),
+        ({"model": "hierarchical", "priors": {"swim": {"alpha": (1, 1)}}}, "parameter must be one of"),
     ],
 )
 def test_what_cannot_be_fitted_says_why(season, options, message):
