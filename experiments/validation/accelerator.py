@@ -13,7 +13,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -48,7 +48,7 @@ class Case(NamedTuple):
     fit: Callable[..., Any]
     truth: Any
     answers: Callable[[Any], pd.DataFrame]
-    settings: list[tuple[str | None, int]]
+    settings: Sequence[tuple[str | None, int]]
 
 
 class Batch(NamedTuple):
@@ -105,7 +105,7 @@ def difficulties(fit: Any) -> pd.DataFrame:
 
 def cases(full: bool) -> Iterator[Case]:
     """The first setting of each is an accelerator's default."""
-    settings: list[tuple[str | None, int]]
+    settings: Sequence[tuple[str | None, int]]
     many, truth = fj.devices.ACCELERATOR_CHAINS, np.ravel([*published.MEANS.values()])
     for scale, settings in (
         (38.31, [("blackjax", many)]),
