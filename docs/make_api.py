@@ -21,6 +21,7 @@ NAMES = {
     "effects": "fit example_results EffectsFit GroupFits",
     "pacing": "fit validate plot_errors review count_qualifiers example_splits PacingFit",
     "handicap": "fit example_times HandicapFit",
+    "gallery": "thesis hierarchical shoes published_shoes handicap",
     "batch": "run Study Replicate",
     "devices": "join in_use",
     "datasets": "vaporfly boston fetch",
