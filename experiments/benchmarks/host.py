@@ -2,9 +2,9 @@
 
     FAIRJAX_DATA=folder python -m experiments.benchmarks.host
 
-What stays on the host would not speed up on an accelerator. Each job runs on one thread, so that the time inside compiled
-programs and the time outside them add up to the whole. It starts from a frame in memory, and ends with a checked fit or a
-batch's table.
+What stays on the host would not speed up on an accelerator. Each job runs on one thread, so that the time inside
+compiled programs and the time outside them add up to the whole. It starts from a frame in memory, and ends with a
+checked fit or a batch's table.
 """
 
 import os
@@ -55,7 +55,10 @@ def jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
     sample, races = fj.read_results(data / "triathlon" / "sample.csv.gz"), real_results()
     one = races[races.groupby(["race", "year"]).ngroup() == 20]
     some = races[races["race"].isin(races["race"].unique()[::6])]
-    shoes, club = pd.read_csv(data / "vaporfly" / "men_sampled_shoe.csv"), fj.handicap.example_times(500, 20, turnout=0.25)
+    shoes, club = (
+        pd.read_csv(data / "vaporfly" / "men_sampled_shoe.csv"),
+        fj.handicap.example_times(500, 20, turnout=0.25),
+    )
     regression, arguments, _ = load("kidiq")
     table = pd.DataFrame({name: value for name, value in arguments.items() if np.ndim(value)})
     sizes = {name: value for name, value in arguments.items() if not np.ndim(value)}
@@ -79,7 +82,7 @@ def jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
 
 def main(_: Path) -> None:
     print("| job | s, one thread | outside compiled programs | MB to the host |\n| --- | --- | --- | --- |")
-    with mock.patch.object(threads, "cores", lambda: 1):
+    with mock.patch.object(threads, "cores", return_value=1):
         for name, job in jobs():
             if os.environ.get("ONLY", "") in name:
                 seconds, share, size = measure(job)

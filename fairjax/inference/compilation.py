@@ -10,7 +10,7 @@ import functools
 import secrets
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -31,8 +31,17 @@ _SHARDED_RUN = threading.Lock()
 # NumPyro keeps its handlers on one stack for the process, so only one thread may trace at a time.
 TRACING = threading.RLock()
 
+_LIGHTWEIGHT: set[Any] = set()
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 Statics = tuple[Hashable, ...]
 Devices = tuple[Any, ...]
+
+
+def lightweight(function: Function) -> Function:
+    """Mark a function that does so little work that XLA should not optimise it. A CPU then compiles it sooner."""
+    _LIGHTWEIGHT.add(function)
+    return function
 
 
 def run_on_device(
@@ -142,7 +151,7 @@ class _Program:
         text = lowered.as_text().replace(name, "program")
         if "callback" in text:  # The text does not say what a call back to Python does.
             return self._compile(lowered)
-        by_text = cache.key_by_text(f"{_CPU_OPTIONS} {self.shapes} {lowered.out_tree} {text}", device)
+        by_text = cache.key_by_text(f"{self._options} {self.shapes} {lowered.out_tree} {text}", device)
         if (program := cache.load(by_text, device)) is None:
             program = self._compile(lowered)
             cache.store(by_text, program, "@lapack_" in text)
@@ -161,7 +170,14 @@ class _Program:
             return jax.jit(named, out_shardings=layout, keep_unused=True).lower(*leaves)
 
     def _compile(self, lowered: jax.stages.Lowered) -> jax.stages.Compiled:
-        return lowered.compile(_CPU_OPTIONS if self.devices[0].platform == "cpu" else None)
+        return lowered.compile(self._options)
+
+    @property
+    def _options(self) -> dict[str, Any] | None:
+        if self.devices[0].platform != "cpu":
+            return None
+        optimise = _LIGHTWEIGHT.isdisjoint((self.function, *self.statics))
+        return _CPU_OPTIONS | ({} if optimise else {"xla_backend_optimization_level": 0})
 
 
 _program = functools.lru_cache(cache.MAX_PROGRAMS)(_Program)

@@ -1,10 +1,9 @@
 """A log-density's gradient and curvature by finite differences, which saves compiling its second derivatives.
 
-Each function takes the density as a function of a step from some origin, the step `at` which to differentiate, and the
-`width` [coordinate] of the differences. The widths are a share of each conditional SD, so they suit any amount of data.
+The derivatives are taken at a step `at` from some origin, with differences of some `width` [coordinate]. The widths are
+a share of each conditional SD, so they suit any amount of data.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -55,23 +54,33 @@ def from_gradients(density: Density, origin: Array, at: Array, width: Array) -> 
     return Derivatives(values[0], values[1], gradients[1], curvature, following)
 
 
-def from_values(
-    log_density: Callable[[Array], Array], origin: Array, at: Array, width: Array, tolerance: Array
-) -> Derivatives:
-    """Difference the values alone, for a few coordinates of order one. The density takes many steps at once."""
-    size = len(at)
-    unit, (first, second) = np.eye(size, dtype=at.dtype), np.triu_indices(size, 1)
-    stencil = np.concatenate([np.zeros((1, size), at.dtype), unit, -unit, unit[first] + unit[second]])
-    values = log_density(jnp.vstack([jnp.zeros_like(at), at[None] + stencil * width[None]]))
+def stencil_size(coordinates: int) -> int:
+    """Return the number of steps in a `stencil`."""
+    return 2 + coordinates * (coordinates + 3) // 2
+
+
+def stencil(at: Array, width: Array) -> Array:
+    """Return the steps [point, coordinate] at which `from_values` needs the log-density. The first is no step."""
+    unit, (first, second) = np.eye(len(at), dtype=at.dtype), np.triu_indices(len(at), 1)
+    offsets = np.concatenate([0 * unit[:1], unit, -unit, unit[first] + unit[second]])
+    return jnp.vstack([jnp.zeros_like(at), at[None] + offsets * width[None]])
+
+
+def from_values(values: Array, position: Array, width: Array, tolerance: Array) -> Derivatives:
+    """Difference the values [point] on a `stencil` around a position. It suits a few coordinates of order one."""
+    size, dtype = len(position), position.dtype
+    first, second = np.triu_indices(size, 1)
     (origin_value, centre), up, down, both = jnp.split(values, [2, 2 + size, 2 + 2 * size])
 
     gradient, diagonal = (up - down) / (2 * width), jnp.abs(up + down - 2 * centre) / width**2
     pair = np.zeros((size, size), np.int32)
     pair[first, second] = pair[second, first] = np.arange(len(first))
     mixed = (up[:, None] + up[None] - jnp.append(both, 0)[pair] - centre) / jnp.outer(width, width)
-    damped = diagonal + jnp.abs(gradient) / (_REACH + jnp.abs(origin + at) / 4)
+    damped = diagonal + jnp.abs(gradient) / (_REACH + jnp.abs(position) / 4)
     curvature = Curvature(
-        jnp.where(unit > 0, damped[None], mixed), jnp.zeros((0, 0, size), at.dtype), jnp.zeros((0, 0, 0), at.dtype)
+        jnp.where(np.eye(size, dtype=bool), damped[None], mixed),
+        jnp.zeros((0, 0, size), dtype),
+        jnp.zeros((0, 0, 0), dtype),
     )
     suited = jnp.sqrt(tolerance / diagonal)
     return Derivatives(

@@ -9,6 +9,7 @@ import numpy as np
 
 from fairjax import devices
 from fairjax.inference import compilation, preconditioner
+from fairjax.inference.compilation import lightweight
 from fairjax.inference.modes import Modes
 from fairjax.inference.options import Options
 from fairjax.inference.problem import Problem
@@ -35,6 +36,7 @@ def log_evidence(problem: Problem, draws: Any, seed: int) -> tuple[float, float]
     return float(log_weights.max() + np.log(weights.mean())), float(weights.std() / weights.mean() / math.sqrt(_POINTS))
 
 
+@lightweight
 def _moments(density: Density, draws: Any) -> Modes:
     """Return the normal with the draws' mean and covariance, in place of a Laplace approximation."""
     positions = jax.vmap(density.flatten)(draws)

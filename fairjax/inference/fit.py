@@ -108,19 +108,14 @@ class Fit(Shown):
     def draws(self) -> dict[str, NDArray[Any]]:
         """The draws [chain, draw] of each scalar parameter, under a name such as `swim.tau1` or `beta[0]`."""
         posterior = self.groups["posterior"]
-        return {
-            label: posterior[name].values.T[index[::-1]].T
-            for label, (name, index) in self._scalars.items()
-        }
+        return {label: posterior[name].values.T[index[::-1]].T for label, (name, index) in self._scalars.items()}
 
     @functools.cached_property
     def diagnostics(self) -> Diagnostics:
         """R-hat and ESS in the order of `draws`."""
         self.require_sampled()
         if self.statistics:
-            values = np.transpose(
-                [self.statistics[name].T[index[::-1]] for name, index in self._scalars.values()]
-            )
+            values = np.transpose([self.statistics[name].T[index[::-1]] for name, index in self._scalars.values()])
         else:
             values = statistics(np.stack(list(self.draws.values())), self.spec["sampling"].get("superchains", 0))
         rhat, bulk, tail = values

@@ -12,8 +12,10 @@ from jax import Array, lax
 
 from fairjax.inference import noise, preconditioner
 from fairjax.inference.chunks import CHUNK, Chunk
+from fairjax.inference.compilation import lightweight
 from fairjax.inference.kernels import Kernel, Noise, Point
 from fairjax.inference.modes import Modes, select
+from fairjax.inference.newton import choose
 from fairjax.inference.preconditioner import Moments, Preconditioner
 from fairjax.inference.target import Density
 
@@ -66,6 +68,7 @@ class Schedule(NamedTuple):
     skip: Any
 
 
+@lightweight
 def start(distinct: int, modes: Modes, scatter_key: Array, key: Array, chains: Array, step_size: Array) -> State:
     """Scatter a group's chains around the modes, more widely than the posterior.
 
@@ -162,14 +165,13 @@ def _add_moments(state: State, zs: Array, gradients: Array, schedule: Schedule) 
     return state._replace(count=count, points=add(state.points, zs), gradients=add(state.gradients, gradients))
 
 
+@lightweight
 def refit(state: State) -> State:
     """Fit the preconditioner to the warm-up draws since the last time, and express the chains' positions anew."""
     present = state.preconditioner
     fitted, spread = preconditioner.adapted(present, state.count, state.points, state.gradients)
     position = jax.vmap(lambda z: fitted.whiten(present.origin + present.step(z)))(state.position)
     valid = jnp.isfinite(position).all() & jnp.isfinite(spread)
-    fitted, position, spread = jax.tree.map(
-        lambda new, old: jnp.where(valid, new, old), (fitted, position, spread), (present, state.position, state.spread)
-    )
+    fitted, position, spread = choose(valid, (fitted, position, spread), (present, state.position, state.spread))
     count, points, gradients = jax.tree.map(jnp.zeros_like, (state.count, state.points, state.gradients))
     return State(fitted, position, state.step_size, spread.clip(max=math.pi), state.key, count, points, gradients)

@@ -5,15 +5,18 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from fairjax.inference import curvature, preconditioner
+from fairjax.inference import compilation, curvature, metropolis, newton, preconditioner
+from fairjax.inference.compilation import lightweight
+from fairjax.inference.model import Collapsed
+from fairjax.inference.newton import Search
 from fairjax.inference.noise import wrap_key
 from fairjax.inference.preconditioner import Preconditioner
 from fairjax.inference.problem import Problem
 from fairjax.inference.target import SEARCHES, Density
 
-_MAX_STEPS, _MAX_BACKTRACKS, _BACKTRACK, _MAX_REMEASURES = 200, 8, 0.3, 4
 # A mode with less than this share of the heaviest one's mass cannot move an interval.
 _MIN_MASS = 0.005
 # Where no mode is found, chains start this far from the model's own starting points.
@@ -32,7 +35,6 @@ class Modes(NamedTuple):
         found: Whether any search reached a mode. If none did, `each` is centred on the starting points.
         unique: Whether it did, and no other mode matters.
         highest: The position [coordinate] with the highest density that a search reached.
-        params: The parameters there.
         distance: How many posterior SDs that is from its mode.
     """
 
@@ -43,24 +45,11 @@ class Modes(NamedTuple):
     found: Any
     unique: Any
     highest: Any
-    params: Any
     distance: Any
 
     def heaviest(self) -> Preconditioner:
         """Return the Laplace approximation at the heaviest mode."""
         return select(self.each, self.best)
-
-
-class _Search(NamedTuple):
-    """Newton's method under way: the best point yet with its log-density, and the step to try from it."""
-
-    laplace: Preconditioner
-    value: Any
-    distance: Any
-    trial: Any
-    width: Any
-    steps: Any
-    backtracks: Any
 
 
 def select(tree: Any, index: Any) -> Any:
@@ -76,79 +65,119 @@ def find_modes(problem: Problem, seeds: list[int], tolerance: float = 0.3) -> Mo
         seeds: One for each fit, for a model whose starting points are random.
         tolerance: How many posterior SDs from its mode a search may stop.
     """
-    return problem.run(search, (), problem.keys(seeds, 0), shared=(tolerance,))
+    keys, density = problem.keys(seeds, 0), problem.target.model.log_density
+    if not isinstance(density, Collapsed):
+        return problem.run(search_by_gradients, (), keys, shared=(tolerance,))
+
+    # A collapsed density is evaluated by the sampler's own program, so that new data compiles it only once.
+    starts = problem.run(_starts, (), keys)
+    searches, coordinates = starts.shape[1:]
+    count = searches * curvature.stencil_size(coordinates)
+    shape = metropolis.Shape.of(density, metropolis.usual_chains(), count)
+    state, offer = problem.run_without_model(_begin_by_values, (shape,), starts)
+    climbing = True
+    while climbing:
+        points = problem.run(metropolis.advance, (shape,), offer, shared=(np.int32(count),))[0]
+        state, offer, flags = problem.run_without_model(
+            _step_by_values, (shape,), state, points.log_density, shared=(tolerance,)
+        )
+        climbing = compilation.to_host(flags).any()
+    return problem.run_without_model(_weigh_by_values, (), starts, state)
 
 
-def search(density: Density, key: Array, tolerance: Array) -> Modes:
-    """Climb from each of one data set's starting points, and weigh the modes by the Laplace approximation."""
-    starts = density.starts(wrap_key(key))
-    blind = jax.vmap(lambda start: preconditioner.isotropic(start, density.shared, density.blocks, _BLIND_SCALE))(
-        starts
-    )
-    if density.diagonal:  # The Hessian would cost too much, and the joint mode of such a model is seldom typical.
-        ends, distance = blind, jnp.full(len(starts), jnp.inf, starts.dtype)
-        height = density.map(lambda start: density.around(start)(jnp.zeros_like(start)))(starts)
-    else:
-        ended = density.map(lambda start: _newton(density, start, tolerance))(blind)
-        ends, distance, height = ended.laplace, ended.distance, ended.value
-        if density.is_incremental(starts.dtype) and len(starts) > 1:
-            height = _relative_heights(density, ends.origin, jnp.isfinite(height))
+@lightweight
+def parameters_at(density: Density, position: Array) -> Any:
+    """Return the parameters at a position [coordinate]."""
+    return density.constrain(position)[0]
 
-    finite = jnp.isfinite(height)
-    reached = finite & (distance < 1 + math.sqrt(starts.shape[1]))
-    log_mass = jnp.where(reached, height + jax.vmap(lambda end: end.log_volume)(ends), -jnp.inf)
+
+def search_by_gradients(density: Density, key: Array, tolerance: Array) -> Modes:
+    """Climb from each of one data set's starting points, in one program that traces the density once."""
+
+    def step(search: Search) -> Search:
+        return newton.advance(
+            search, curvature.from_gradients(density, search.laplace.origin, search.trial, search.width)
+        )
+
+    def climb(start: Preconditioner) -> Search:
+        search = newton.begin(start, curvature.first_width(start.origin, gradients=True))
+        if density.diagonal:  # The Hessian would cost too much, and the joint mode of such a model is seldom typical.
+            return search._replace(value=density.around(start.origin)(search.trial))
+        return lax.while_loop(lambda search: newton.unfinished(search, tolerance), step, search)
+
+    blind = _blind(_starts(density, key), density.shared, density.blocks)
+    ends = density.map(climb)(blind)
+    if density.is_incremental(ends.value.dtype) and len(ends.value) > 1:
+        ends = ends._replace(value=_relative_heights(density, ends.laplace.origin, jnp.isfinite(ends.value)))
+    return _weigh(blind, ends)
+
+
+@lightweight
+def _starts(density: Density, key: Array) -> Array:
+    return density.starts(wrap_key(key))
+
+
+def _blind(starts: Array, shared: int, blocks: tuple[int, int]) -> Preconditioner:
+    """Return preconditioners at the starting points [search, coordinate] that know nothing of the posterior."""
+    return jax.vmap(lambda start: preconditioner.isotropic(start, shared, blocks, _BLIND_SCALE))(starts)
+
+
+@lightweight
+def _begin_by_values(shape: metropolis.Shape, starts: Array) -> tuple[Search, metropolis.Offer]:
+    searches = jax.vmap(newton.begin)(_blind(starts, starts.shape[1], (0, 0)), curvature.first_width(starts, False))
+    return searches, _stencils(shape, searches)
+
+
+@lightweight
+def _step_by_values(
+    shape: metropolis.Shape, searches: Search, values: Array, tolerance: Array
+) -> tuple[Search, metropolis.Offer, Array]:
+    """Advance each unfinished search by the values on its stencil, and say whether any is still unfinished."""
+
+    def step(search: Search, values: Array) -> Search:
+        found = curvature.from_values(values, search.laplace.origin + search.trial, search.width, tolerance)
+        return newton.choose(newton.unfinished(search, tolerance), newton.advance(search, found), search)
+
+    count, size = searches.trial.shape
+    searches = jax.vmap(step)(searches, values[: count * curvature.stencil_size(size)].reshape(count, -1))
+    return searches, _stencils(shape, searches), newton.unfinished(searches, tolerance).any()
+
+
+def _stencils(shape: metropolis.Shape, searches: Search) -> metropolis.Offer:
+    points = searches.laplace.origin[:, None] + jax.vmap(curvature.stencil)(searches.trial, searches.width)
+    return metropolis.Offer.at(shape, points.reshape(-1, points.shape[2]))
+
+
+@lightweight
+def _weigh_by_values(starts: Array, ends: Search) -> Modes:
+    return _weigh(_blind(starts, starts.shape[1], (0, 0)), ends)
+
+
+def _weigh(blind: Preconditioner, ends: Search) -> Modes:
+    """Weigh the searches' ends by the Laplace approximation, and choose where the chains start."""
+    laplace, height, distance = ends[:3]
+    (searches, coordinates), finite = laplace.origin.shape, jnp.isfinite(height)
+    reached = finite & (distance < 1 + math.sqrt(coordinates))
+    log_mass = jnp.where(reached, height + jax.vmap(lambda end: end.log_volume)(laplace), -jnp.inf)
     best = jnp.where(reached.any(), jnp.argmax(log_mass), jnp.argmax(finite))
-    apart = jnp.linalg.norm(jax.vmap(select(ends, best).whiten)(ends.origin), axis=1) > 1 + distance + distance[best]
+    offsets = jax.vmap(select(laplace, best).whiten)(laplace.origin)
+    apart = jnp.linalg.norm(offsets, axis=1) > 1 + distance + distance[best]
     rivals = apart & (log_mass > log_mass[best] + math.log(_MIN_MASS))
     rival = jnp.where(rivals.any(), jnp.argmax(jnp.where(rivals, log_mass, -jnp.inf)), best)
 
-    turn = jnp.arange(SEARCHES) % len(starts)
+    turn = jnp.arange(SEARCHES) % searches
     near_modes = jnp.where(jnp.arange(SEARCHES) % 4 == 1, rival, best)
     highest = jnp.argmax(jnp.where(finite, height, -jnp.inf))
     return Modes(
-        each=jax.tree.map(lambda end, start: jnp.where(reached.any(), end, start), ends, blind),
+        each=newton.choose(reached.any(), laplace, blind),
         best=best,
         homes=jnp.where(reached.any(), near_modes, jnp.where(finite[turn], turn, best)),
         finite=finite.any(),
         found=reached.any(),
         unique=reached.any() & ~rivals.any(),
-        highest=ends.origin[highest],
-        params=density.constrain(ends.origin[highest])[0],
+        highest=laplace.origin[highest],
         distance=distance[highest],
     )
-
-
-def _newton(density: Density, start: Preconditioner, tolerance: Array) -> _Search:
-    """Climb by Newton's method with backtracking. The density is traced once, which keeps compilation short."""
-    gradients = not density.collapsed
-
-    def differentiate(origin: Array, at: Array, width: Array) -> curvature.Derivatives:
-        if gradients:
-            return curvature.from_gradients(density, origin, at, width)
-        return curvature.from_values(density.map(density.around(origin)), origin, at, width, tolerance)
-
-    def unfinished(state: _Search) -> Array:
-        return (state.distance > tolerance) & (state.steps < _MAX_STEPS) & (state.backtracks < _MAX_BACKTRACKS)
-
-    def advance(state: _Search) -> _Search:
-        found = differentiate(state.laplace.origin, state.trial, state.width)
-        position = state.laplace.origin + state.trial
-        laplace = preconditioner.from_curvature(position, found.curvature)
-        slope = laplace.whiten_gradient(found.gradient)
-        step, distance = laplace.step(slope), jnp.linalg.norm(slope)
-        step /= jnp.maximum(jnp.max(jnp.abs(step) / (2 + jnp.abs(position))), 1)
-
-        gained = jnp.isfinite(found.value + distance) & ((found.value > found.origin_value) | ~state.trial.any())
-        # Differences that were far too wide mislead, so they are taken again in the same place.
-        again = (found.width < state.width / 3).any() & (state.steps < _MAX_REMEASURES)
-        step, distance = jnp.where(again, 0, step), jnp.where(again, jnp.inf, distance)
-        moved = _Search(laplace, found.value, distance, step, found.width, state.steps + 1, jnp.int32(0))
-        stayed = state._replace(trial=_BACKTRACK * state.trial, steps=state.steps + 1, backtracks=state.backtracks + 1)
-        return jax.tree.map(lambda new, old: jnp.where(gained, new, old), moved, stayed)
-
-    far, zero = jnp.asarray(jnp.inf, start.origin.dtype), jnp.int32(0)
-    width = curvature.first_width(start.origin, gradients)
-    return lax.while_loop(unfinished, advance, _Search(start, -far, far, jnp.zeros_like(width), width, zero, zero))
 
 
 def _relative_heights(density: Density, tops: Array, finite: Array) -> Array:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from fairjax import devices
 from fairjax.inference import compilation, hamiltonian, metropolis
 from fairjax.inference.chunks import CHUNK, Chunk
 from fairjax.inference.modes import Modes
@@ -23,11 +22,9 @@ from fairjax.inference.threads import in_threads
 
 # The blocks' draws are thinned to about this many numbers.
 _KEPT = 2**22
-# Pilot runs refit the proposal to this many points, until this share of its draws should be effective.
-_REMEMBERED, _GOOD_ENOUGH = 2048, 0.9
+# Pilot runs refit the proposal until this share of its draws should be effective.
+_GOOD_ENOUGH = 0.9
 _PILOTS_IN_A_BATCH = 2
-# An accelerator wants far larger batches of points than a CPU.
-_ACCELERATOR_FACTOR = 16
 
 
 @dataclass
@@ -60,8 +57,8 @@ class Sampler:
         """Return each group's chunks for at least this many more transitions."""
         raise NotImplementedError
 
-    def _run(self, label: str, calls: Sequence[Callable[[Any], tuple[Any, Chunk | None]]]) -> list[list[Any]]:
-        """Take every group's state through the calls, and return each group's chunks."""
+    def _run(self, label: str, calls: Sequence[Callable[[Any], tuple[Any, Any]]]) -> list[list[Any]]:
+        """Take every group's state through the calls, and return what each call keeps."""
         chunks: list[list[Any]] = [[] for _ in self.states]
         stopped = False
 
@@ -73,7 +70,7 @@ class Sampler:
                 if self.bar and group == 0:
                     self.bar.update(label, done, len(calls))
                 state, chunk = call(state)
-                chunks[group] += [chunk] if label == "Sampling" else []
+                chunks[group].append(chunk)
             return state
 
         try:
@@ -119,41 +116,47 @@ class Hamiltonian(Sampler):
         schedule = hamiltonian.Schedule(
             np.int32(transitions), adapt, 1 - self._stage.rejection, self._stage.length, np.int32(skip)
         )
-        return self.problem.run(hamiltonian.advance, self._statics, state, shared=(schedule,))
+        state, chunk = self.problem.run(hamiltonian.advance, self._statics, state, shared=(schedule,))
+        return state, None if adapt else chunk
 
     def _refit(self, state: hamiltonian.State) -> tuple[hamiltonian.State, None]:
         return self.problem.run_without_model(hamiltonian.refit, (), state), None
 
 
 class Metropolis(Sampler):
-    """Independence Metropolis. The groups share one proposal."""
+    """Independence Metropolis. The groups share one proposal, and a group's state is its positions and its key."""
 
     def warm_up(self, stage: Stage, first_length: int) -> None:
-        chains, batch = self.options.chains // self.groups, self.problem.target.model.log_density.batch  # type: ignore[attr-defined]
-        self._length = CHUNK if batch >= 32 else CHUNK // 4
-        points, most = (self._length + 1) * chains, 1.25 * batch * (1 if devices.on_cpu() else _ACCELERATOR_FACTOR)
-        self._batch = max(size for size in range(1, int(most) + 1) if points % size == 0)
+        density: Any = self.problem.target.model.log_density
+        chains = self.options.chains // self.groups
+        self._shape, self._defensive = metropolis.Shape.of(density, chains), stage.doublings > 0
         if not self.states:
-            keys = [self.problem.keys(self.seeds, 3, group) for group in range(self.groups)]
-            statics = chains, _REMEMBERED // self.groups
-            started = [self.problem.run_without_model(metropolis.start, statics, self.modes, key) for key in keys]
-            self._proposal, self.states = started[0][0], [state for _, state in started]
+            laplace = self.modes.each, self.modes.best
+            self._proposal, position = self.problem.run_without_model(metropolis.start, (chains,), *laplace)
+            self.states = [(position, self.problem.keys(self.seeds, 3, group)) for group in range(self.groups)]
 
         # A fit's draws must not depend on the others in its batch, so there every fit has the same pilot runs.
         for window in stage.windows[: None if self.bar else _PILOTS_IN_A_BATCH]:
-            self._run("Warming up", self._calls(-(-window // self.options.chains), True))
-            recent = [state.recent for state in self.states]
-            self._proposal, efficiency = self.problem.run_without_model(metropolis.refit, (), self._proposal, recent)
+            groups = self._run("Warming up", self._calls(-(-window // self.options.chains), pilot=True))
+            points = [each for group in groups for each in group]
+            self._proposal, efficiency = self.problem.run_without_model(
+                metropolis.refit, (chains,), self._proposal, points
+            )
             if self.bar and compilation.to_host(efficiency).min() > _GOOD_ENOUGH:
                 break
-        self._defensive = stage.doublings > 0
 
     def sample(self, transitions: int) -> list[list[Chunk]]:
-        return self._run("Sampling", self._calls(transitions, self._defensive))
+        return self._run("Sampling", self._calls(transitions, pilot=False))
 
-    def _calls(self, transitions: int, defensive: bool) -> list[Any]:
-        def call(state: metropolis.State) -> Any:
-            statics = self._length, self._batch
-            return self.problem.run(metropolis.advance, statics, self._proposal, state, shared=(defensive,))
+    def _calls(self, transitions: int, pilot: bool) -> list[Any]:
+        """A pilot run keeps its points, and any other its draws."""
+        statics, count, defensive = (self._shape,), np.int32(self._shape.points), pilot or self._defensive
 
-        return [call] * -(-transitions // self._length)
+        def call(state: Any) -> Any:
+            offer, key = self.problem.run_without_model(
+                metropolis.propose, statics, self._proposal, *state, shared=(defensive,)
+            )
+            points, position, chunk = self.problem.run(metropolis.advance, statics, offer, shared=(count,))
+            return (position, key), points if pilot else chunk
+
+        return [call] * -(-transitions // self._shape.length)

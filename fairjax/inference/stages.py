@@ -17,7 +17,7 @@ class Stage(NamedTuple):
     Attributes:
         kernel: The Markov transition, or None for independence Metropolis.
         windows: The transitions in each window of warm-up. The preconditioner is refitted between windows. For
-            Metropolis they are the most points in each pilot run.
+            Metropolis they are the points in each pilot run.
         doublings: How often the draws may double before the next stage takes over.
         step_size: The step size from which warm-up starts.
         rejection: The share of transitions that warm-up aims to reject.
@@ -37,7 +37,7 @@ class Stage(NamedTuple):
         return self.kernel.__name__ if self.kernel else "independence_metropolis"
 
 
-METROPOLIS = (Stage(None, (1024,) * 4, doublings=0), Stage(None, (2048,), doublings=3))
+METROPOLIS = (Stage(None, (1024,) * 4, doublings=0), Stage(None, (4096,), doublings=3))
 _GRADIENT = {
     "blackjax": (
         Stage(blackjax_hmc, (32, 32), doublings=1, step_size=1.0, rejection=0.03, length=0.52 * math.pi),

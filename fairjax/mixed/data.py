@@ -7,7 +7,7 @@ import numpy as np
 from fairjax import devices
 from fairjax.arrays import Floats
 from fairjax.inference import Model, compilation
-from fairjax.inference.modes import find_modes
+from fairjax.inference.modes import Modes, find_modes, parameters_at
 from fairjax.inference.problem import Problem
 from fairjax.inference.target import Target
 from fairjax.mixed import core, model, sums
@@ -64,9 +64,9 @@ def problem_of(design: Design, precision: str) -> Problem:
     return Problem.of(Target(model_of(design)), [data_of(design, precision)], precision)
 
 
-def sds_at(design: Design, modes: Any) -> Floats:
+def sds_at(design: Design, problem: Problem, modes: Modes) -> Floats:
     """Return the estimated SDs [SD] at the highest point that a search for modes reached."""
-    params = compilation.to_host(modes.params)
+    params = compilation.to_host(problem.run(parameters_at, (), modes.highest))
     return np.abs([params[name][0] for name in layout_of(design).parameters], dtype=float)
 
 
@@ -77,8 +77,8 @@ def at_mode(design: Design, tolerance: float) -> tuple[Floats, Floats, Floats, f
         The SDs there; the shared effects' mean [column] and a root of their covariance [column, column] given those
         SDs; the log-density; and how many posterior SDs from the mode the search ended.
     """
-    modes = find_modes(problem_of(design, "float64"), [0], tolerance)
-    sd = sds_at(design, modes)
+    modes = find_modes(problem := problem_of(design, "float64"), [0], tolerance)
+    sd = sds_at(design, problem, modes)
     mean, root, height = compilation.run(collapsed.conditional, (), "float64", sd, design.sums, design.priors)
     return sd, mean, root, float(height), float(compilation.to_host(modes.distance)[0])
 

@@ -43,7 +43,7 @@ class Search(NamedTuple):
     def of(cls, design: Design, precision: str) -> Self:
         """Search from each of the design's starting points."""
         modes = find_modes(problem := data.problem_of(design, precision), [0])
-        return cls(problem, modes, data.sds_at(design, modes))
+        return cls(problem, modes, data.sds_at(design, problem, modes))
 
 
 def sample_posterior(design: Design, options: Options, metropolis: bool, search: Search | None = None) -> Estimate:
