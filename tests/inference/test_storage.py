@@ -73,7 +73,7 @@ def test_arviz_reads_the_file(fitted, saved):
     assert rhat == pytest.approx(fitted.summary().loc["bike.alpha", "rhat"])
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_every_format_still_opens(version):
     """These files were written once, by the release that introduced each format. Never regenerate them."""
     fit = fj.load(FORMATS / f"format_{version}.nc")
