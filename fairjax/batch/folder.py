@@ -73,6 +73,7 @@ def _record(fitter: Fitter) -> str:
     )
     record |= {"data": first or [fitter.labels, fitter.sets], "grid": [[*cell.items()] for cell in fitter.cells]}
     if study.model:
+        record["question"] = None
         record["model"] = [fitter.planner.target(0, cell).fingerprint for cell in range(len(fitter.cells))]
     record |= {"versions": versions(), "device": devices.default_device().platform}
     return json.dumps(record, indent=1, sort_keys=True, default=_digest)

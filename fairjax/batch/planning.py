@@ -12,7 +12,8 @@ from fairjax.batch.bootstrap import ThesisBootstrap
 from fairjax.batch.study import Job, Replicate, Study
 from fairjax.effects import fitting as effects
 from fairjax.errors import ConvergenceError, InputError
-from fairjax.inference import Options, batching
+from fairjax.inference import Options, batching, sampling
+from fairjax.inference.arguments import arguments
 from fairjax.inference.plans import Plan, run_plan
 from fairjax.reading import read_results
 from fairjax.triathlon import core
@@ -59,9 +60,9 @@ class Planner:
         group, cell, _ = jobs[0]
         if self._models[cell] == "thesis" and self.study.resample == "bootstrap":
             try:
-                sampling = _sampling(self._settings[cell])
+                options = _sampling(self._settings[cell])
                 plans = self._bootstrap(group, cell).plans([job.random(self.study.seed) for job in jobs])
-                return {job: Outcome(plan, {}, sampling) for job, plan in zip(jobs, plans, strict=True)}
+                return {job: Outcome(plan, {}, options) for job, plan in zip(jobs, plans, strict=True)}
             except FAILURES as error:
                 return dict.fromkeys(jobs, Outcome(error))
         outcomes = {}
@@ -85,8 +86,8 @@ class Planner:
         settings = {**self._settings[job.cell], **own}
         plan: Any
         if model == "custom":
-            data = self._custom_data(job, resampling.by_row(results, random) if study.resample else results)
-            plan = custom.plan(self.target(job.group, job.cell), data)
+            results = resampling.by_row(results, random) if study.resample else results
+            plan = self._plan_custom(job, results, self.target(job.group, job.cell))
         elif study.question == "effects":
             results = resampling.by_athlete(results, settings["athlete"], random) if study.resample else results
             sizes = self._sizes(job.group, job.cell) if study.replicates > 1 else None
@@ -98,12 +99,14 @@ class Planner:
             plan = triathlon.plan(results, **settings | {"model": model})
         return Outcome(plan, truth, _sampling(settings))
 
-    def _custom_data(self, job: Job, results: Any) -> Any:
-        return custom.arguments(self.study.model, results, {} if callable(self.study.data) else self._designs[job.cell])
+    def _plan_custom(self, job: Job, results: Any, traced: Any = None) -> Plan[Any]:
+        model, precision = self.study.model, Options.given(**_sampling(self._settings[job.cell])).precision
+        with custom.explained(custom.file_of(model)):
+            more = None if callable(self.study.data) else self._designs[job.cell]
+            return sampling.plan(model, arguments(model, results, more), precision, traced)
 
     def _trace_model(self, group: int, cell: int) -> Any:
-        data = self._custom_data(job := Job(group, cell, 0), self.replicate(job).results)
-        return custom.target(self.study.model, data, Options.given(**_sampling(self._settings[cell])).precision)
+        return self._plan_custom(job := Job(group, cell, 0), self.replicate(job).results).target
 
     def _effect_sizes(self, group: int, cell: int) -> Any:
         """Return the sizes of the first data set's arrays, to which its replicates are padded."""

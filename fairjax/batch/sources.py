@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 import fairjax
-from fairjax.batch import custom
 from fairjax.batch.study import Study
 from fairjax.errors import InputError, require_choice
-from fairjax.inference import Fit, Options, sampling
+from fairjax.inference import Fit, Options, arguments, sampling
 from fairjax.reading import leg_names, read_results, require_distances
 from fairjax.reading.hints import NO_HINTS, find
 from fairjax.reading.tables import named
@@ -100,12 +99,12 @@ def read(study: Study, settings: Sequence[Mapping[str, Any]]) -> list[tuple[dict
 
 
 def _is_data_set(value: Any) -> bool:
-    return isinstance(value, Mapping | str | Path) or hasattr(value, "columns")
+    return isinstance(value, Mapping) or arguments.is_table(value)
 
 
 def _table(study: Study, source: Any, settings: Sequence[Mapping[str, Any]]) -> Any:
     if study.model:
-        return custom.read_table(study.model, source, study.by)
+        return arguments.read_table(study.model, source, study.by) if arguments.is_table(source) else source
     if study.question == "effects":
         columns = {str(each[role]) for each in settings for role in _ROLES if each.get(role)}
         table, _, faults = named.read_named(source, sorted(columns), [], NO_HINTS)

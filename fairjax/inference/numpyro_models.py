@@ -13,6 +13,7 @@ from numpyro.distributions import biject_to
 from numpyro.infer import util
 
 from fairjax.errors import InputError
+from fairjax.inference.groups import DRAW
 from fairjax.inference.model import Model, Transform
 
 Site = dict[str, Any]
@@ -49,12 +50,13 @@ class _Sites:
         return {name: site["value"] for name, site in _latent(self._started(key, data)).items()}
 
     def exercise(self, key: Array, data: Any) -> Any:
-        """Return every site's value and log-density from a single run, which is all that a fingerprint needs."""
+        """Return the sites' axes, and their values and log-densities, from the single run that a fingerprint needs."""
         sites = self._started(key, data)
         if not _latent(sites):
             raise InputError("The model has no latent sample site.")
         densities = [(site["scale"], site["fn"].log_prob(site["value"])) for site in sites.values() if _sampled(site)]
-        return {name: site["value"] for name, site in sites.items() if site["type"] != "plate"}, densities
+        values = {name: site["value"] for name, site in sites.items() if site["type"] != "plate"}
+        return tuple((name, _dims(name, site)) for name, site in _latent(sites).items()), (values, densities)
 
     def constrain(self, unconstrained: Values, data: Any) -> tuple[Values, Any]:
         params = util.constrain_fn(self.function, (), data, unconstrained)
@@ -111,6 +113,13 @@ def _uniform_start(site: Site) -> Array | None:
     bijection = biject_to(site["fn"].support)
     shape = bijection.inverse_shape(site["fn"].shape(site["kwargs"]["sample_shape"]))
     return bijection(jax.random.uniform(site["kwargs"]["rng_key"], shape, minval=-2, maxval=2))
+
+
+def _dims(name: str, site: Site) -> tuple[str, ...]:
+    """Return the names of a site's axes: those of its plates, and for the others the names that ArviZ would give."""
+    axes, batch = jnp.ndim(site["value"]), jnp.ndim(site["value"]) - site["fn"].event_dim
+    plates = {batch + plate.dim: plate.name for plate in site["cond_indep_stack"] if plate.name not in DRAW}
+    return tuple(plates.get(axis, f"{name}_dim_{axis}") for axis in range(axes))
 
 
 def _sampled(site: Site) -> bool:

@@ -1,6 +1,6 @@
 """Sampling a user's own model, to one data set or to many."""
 
-import inspect
+import functools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,12 +9,15 @@ import numpy as np
 
 from fairjax.errors import ConvergenceWarning, InputError
 from fairjax.inference import batching, cache, compilation, constants, driver, tracing
+from fairjax.inference.arguments import Arguments, arguments
 from fairjax.inference.fit import Fit
-from fairjax.inference.groups import labelled, sample_stats
-from fairjax.inference.model import Model
+from fairjax.inference.groups import DRAW, labelled, sample_stats
+from fairjax.inference.model import Model, named_leaves
 from fairjax.inference.modes import find_modes
 from fairjax.inference.options import Options
+from fairjax.inference.plans import Plan, run_plans
 from fairjax.inference.problem import Problem
+from fairjax.inference.target import Target
 
 ModelLike = Model | Callable[..., Any]
 
@@ -35,6 +38,7 @@ def sample(
     Args:
         model: A `Model`, or a NumPyro model function.
         data: For a NumPyro function, a dict of its keyword arguments. For a `Model`, the pytree its functions take.
+            A data frame or a file also serves: its columns go to the arguments of their names, with labels numbered.
         seed: It fixes the PRNG keys.
         chains: The chains to run at once. By default 16 on a CPU and up to 256 on an accelerator.
         draws: The draws in each chain. By default, as many as the convergence checks need.
@@ -48,18 +52,16 @@ def sample(
     options = Options.given(
         seed=seed, chains=chains, draws=draws, backend=backend, precision=precision, progress=progress
     )
-    require_arguments(model, data := as_data(model, data))
-    model = as_model(model)
-    target, frozen = tracing.prepare(model, data, options.precision)
-    problem = Problem.of(target, [frozen], options.precision)
+    planned = plan(model, arguments(model, data), options.precision)
+    problem = Problem.of(planned.target, [planned.data], options.precision)
     with compilation.one_blas_thread():
         modes = find_modes(problem, [options.seed])
         if not compilation.to_host(modes.finite).all():
             raise InputError(
-                "The log-density or its gradient is not finite at any starting point. Check the data for missing "
-                "values, and that each parameter is constrained to its support."
+                "The log-density or its gradient is not finite at any starting point. "
+                + (_missing(planned.data) or "Check the data, and that each parameter is constrained to its support.")
             )
-        fit = as_fit(model, data, driver.run_one(problem, options, backend is None, modes))
+        fit = planned.finish(driver.run_one(problem, options, backend is None, modes))
     if not fit.converged:
         warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=2)
     return fit
@@ -93,16 +95,11 @@ def sample_many(
     options = Options.given(
         chains=batching.CHAINS if chains is None else chains, draws=draws, backend=backend, precision=precision
     )
-    seeds, data = _seeds(seed, len(data)), [as_data(model, each) for each in data]
+    seeds, plans = _seeds(seed, len(data)), list[Plan[Fit]]()
     for each in data:
-        require_arguments(model, each)
-    if not data:
-        return []
-    target, _ = tracing.prepare(as_model(model), data[0], options.precision)
-    frozen = [constants.frozen(each, target.traced_kinds) for each in data]
+        plans.append(plan(model, arguments(model, each), options.precision, plans[0].target if plans else None))
     with compilation.one_blas_thread():
-        runs = batching.run_batch(target, frozen, seeds, options, backend is None)
-    fits = [as_fit(target.model, each, run) for each, run in zip(data, runs, strict=True)]
+        fits = run_plans(plans, seeds, options, backend is None)
     if failed := [index for index, fit in enumerate(fits) if not fit.converged]:
         message = f"{len(failed):,} of {len(fits):,} fits failed. Fit {failed[0]}: {fits[failed[0]].verdict()}"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -120,35 +117,38 @@ def as_model(model: ModelLike) -> Model:
     return from_numpyro(model)
 
 
-def as_data(model: ModelLike, data: Any) -> Any:
-    """Return data with its columns as arrays. A data frame becomes a dict of the columns that the model takes."""
-    if hasattr(data, "columns"):
-        names = list(getattr(data, "column_names", data.columns))
-        taken = inspect.signature(model).parameters if callable(model) else names
-        data = {name: data[name] for name in names if name in taken}
-    if not isinstance(model, Model) and not isinstance(data, Mapping | None):
-        raise InputError(f"data must be a dict of the model's keyword arguments; got {type(data).__name__}.")
-    return constants.as_arrays({} if data is None else data)
+def plan(model: ModelLike, given: Arguments, precision: str, traced: Target | None = None) -> Plan[Fit]:
+    """Return the plan of one fit. `traced` is the model's target for other data, which saves tracing it again."""
+    if traced is None or traced.indexes:  # Each data set's indices are checked.
+        traced, frozen = tracing.prepare(as_model(model), given.data, precision)
+    else:
+        frozen = constants.frozen(given.data, traced.traced_kinds)
+    return Plan(traced, frozen, functools.partial(_labelled, traced, given))
 
 
-def require_arguments(model: ModelLike, data: Any) -> None:
-    """Refuse data that a NumPyro function cannot be called with."""
-    if callable(model):
-        try:
-            inspect.signature(model).bind(**data)
-        except TypeError as error:
-            raise InputError(f"The data does not suit the model's arguments: {error}. It has {list(data)}.") from None
-
-
-def as_fit(model: Model, data: Any, run: driver.Run) -> Fit:
-    """Label the draws of a user's model."""
-    draws = run.draws
-    groups = {"posterior": labelled(draws.posterior), "sample_stats": sample_stats(draws.acceptance, draws.diverging)}
+def _labelled(target: Target, given: Arguments, run: driver.Run) -> Fit:
+    """Label the draws. A plate with the name and the length of a column of labels takes those labels."""
+    model, draws, dims = target.model, run.draws, dict(target.dims)
+    posterior = labelled(draws.posterior, dims=dims)
+    groups = {"posterior": posterior, "sample_stats": sample_stats(draws.acceptance, draws.diverging)}
     if draws.latent:
         groups["blocks" if model.blocks else "effects"] = labelled(draws.latent)
+    sizes = {dim: size for each in posterior.values() for dim, size in zip(each.dims, each.values.shape, strict=True)}
+    coords = {
+        dim: labels
+        for dim, size in sizes.items()
+        for column, labels in given.labels.items()
+        if dim.casefold() == column.casefold() and dim not in DRAW and size == len(labels)
+    }
     sampling = run.sampling | ({"block_rhat": run.block_rhat} if model.blocks else {})
-    spec = {"model": model.name, "sampling": sampling, "versions": dict(cache.versions())}
-    return Fit(groups, {}, spec, run.statistics, lambda: (model, data))
+    spec = {"model": model.name, "labels": given.labels, "sampling": sampling, "versions": dict(cache.versions())}
+    return Fit(groups, coords, spec, run.statistics, lambda: (model, given.data))
+
+
+def _missing(data: Any) -> str:
+    """Return a sentence on the first array that has a NaN, if any does."""
+    names = [name for name, leaf in named_leaves(data).items() if np.isnan(leaf).any()]
+    return f"The data's {names[0]} has missing values." if names else ""
 
 
 def _seeds(seed: int | Sequence[int], count: int) -> list[int]:

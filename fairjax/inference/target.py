@@ -34,12 +34,16 @@ class Target:
         fingerprint: For a user's model, a hash of what it computes now, in case a variable that it reads has changed.
         looped: Whether to loop where `vmap` would batch, as calls to LAPACK on a CPU need.
         traced_kinds: The kinds of array in a user's data that are arguments of the programs, and not constants.
+        indexes: Whether a user's model indexes by arrays of integers.
+        dims: The names of each variable's axes, where a NumPyro model's plates give them.
     """
 
     model: Model
     fingerprint: str = ""
     looped: bool = False
     traced_kinds: str = constants.TRACED_KINDS[0]
+    indexes: bool = False
+    dims: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
     def map(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Return `function` mapped over the first axis of all its arguments."""

@@ -15,7 +15,7 @@ from jax.extend import core
 
 from fairjax import devices
 from fairjax.errors import InputError
-from fairjax.inference import compilation, constants
+from fairjax.inference import compilation, constants, indexing
 from fairjax.inference.model import Collapsed, Model
 from fairjax.inference.noise import wrap_key
 from fairjax.inference.target import Target, transform_of
@@ -31,10 +31,12 @@ _NEEDS_CONSTANTS = (
 
 
 class Trace(NamedTuple):
-    """A hash of a function's operations and constants, and whether any operation calls LAPACK on a CPU."""
+    """A hash of a function's operations and constants, whether any calls LAPACK on a CPU, and the trace itself."""
 
     fingerprint: str
     factorises: bool
+    jaxpr: core.ClosedJaxpr
+    shapes: Any
 
 
 def prepare(model: Model, data: Any, precision: str) -> tuple[Target, Any]:
@@ -50,14 +52,16 @@ def prepare(model: Model, data: Any, precision: str) -> tuple[Target, Any]:
                 raise
     # A collapsed density is evaluated in batches by design, so it must guard its own factorisations.
     looped = found.factorises and devices.on_cpu() and not isinstance(model.log_density, Collapsed)
-    return Target(model, found.fingerprint, looped, kinds), frozen
+    indexes = indexing.check_indices(found.jaxpr, [None, *jax.tree.leaves(frozen)])
+    return Target(model, found.fingerprint, looped, kinds, indexes, found.shapes[0].value), frozen
 
 
 def _exercise(model: Model, key: Array, data: Any) -> Any:
-    """Run the parts of a model that decide its posterior."""
+    """Run the parts of a model that decide its posterior. The first result is the names of its variables' axes."""
     key, data = wrap_key(key), constants.restored(data)
     if exercise := getattr(model.log_density, "exercise", None):
-        return exercise(key, data)
+        dims, results = exercise(key, data)
+        return constants.Constant(dims, dims), results
     params, transform = model.init(key, data), transform_of(model)
     if not jax.tree.leaves(params):
         raise InputError("The model has no parameters.")
@@ -65,7 +69,8 @@ def _exercise(model: Model, key: Array, data: Any) -> Any:
     if np.ndim(value):
         raise InputError(f"log_density must return one number; got the shape {np.shape(value)}. Sum its terms.")
     constrained = transform.constrain(transform.unconstrain(params, data), data)
-    return value, constrained, model.derived and model.derived(params, data), model.starts and model.starts(data)
+    others = model.derived and model.derived(params, data), model.starts and model.starts(data)
+    return constants.Constant((), ()), value, constrained, others
 
 
 def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
@@ -102,4 +107,4 @@ def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
         add(operands(jaxpr.outvars))
 
     add(closed)
-    return Trace(digest.hexdigest(), not primitives.isdisjoint(_LAPACK))
+    return Trace(digest.hexdigest(), not primitives.isdisjoint(_LAPACK), closed, shapes)

@@ -55,6 +55,9 @@ def test_each_group_and_cell_has_its_exact_posterior_and_a_changed_model_is_not_
     ("file", "old", "new", "message"),
     [
         ("study.toml", "model.py:mean", "model.py", "must name a Python file and a model"),
+        ("study.toml", "model.py:", "modl.py:", "modl.py: there is no such file"),
+        ("model.py", "dist.Normal(0", "dst.Normal(0", "line 6 of model.py: NameError"),
+        ("model.py", "def mean", "df mean", "SyntaxError.*line 5"),
         ("study.toml", ":mean", ":other", "defines nothing called 'other'"),
         ("study.toml", "data.scale", "data.spread", "missing a required argument: 'scale'"),
         ("results.csv", "note\n", "note\na,,late\n", "has no y"),

@@ -117,14 +117,14 @@ def schools(group, y):
     upper = numpyro.sample("upper", dist.Uniform(1, 3))
     numpyro.sample("inner", dist.Uniform(0, upper))
     numpyro.sample("factor", dist.LKJCholesky(2, 2.0))
-    size = len(np.unique(group))
-    mean = numpyro.sample("mean", dist.MultivariateNormal(jnp.zeros(size), jnp.eye(size) * (1 + 0 * upper)))
+    with numpyro.plate("Group", len(np.unique(group))):
+        mean = numpyro.sample("mean", dist.Normal(0, jnp.linalg.cholesky(jnp.eye(2) * (1 + 0 * upper))[0, 0]))
     numpyro.sample("y", dist.Normal(mean[group], 1), obs=y)
 
 
 def test_what_stock_numpyro_takes_is_sampled():
-    summary = fj.sample(schools, {"group": [0, 0, 1], "y": pd.Series([1.0, 2.0, 3.0])}).summary()
-    names = ["upper", "inner", "factor[1,0]", "mean[0]", "mean[1]"]
+    summary = fj.sample(schools, pd.DataFrame({"group": ["b", "a", "a"], "y": [3.0, 1.0, 2.0]})).summary()
+    names = ["upper", "inner", "factor[1,0]", "a.mean", "b.mean"]
     assert_posterior(summary.loc[names], [2, 1, 0, 1, 1.5], np.sqrt([1 / 3, 4 / 9, 1 / 5, 1 / 3, 1 / 2]))
     assert summary.loc["factor[0,0]", ["mean", "rhat"]].tolist() == [1, 1]
 
@@ -176,8 +176,14 @@ def test_default_chains_fit_themselves_to_the_problem(monkeypatch):
     ("model", "data", "message"),
     [
         (regression, {"x": [1.0]}, "missing a required argument: 'y'"),
+        (schools, {"group": [1, 1, 2], "y": [1.0, 2, 3]}, "axis of length 2 with numbers from 1 to 2"),
+        (lambda i: numpyro.sample("a", dist.Normal(jnp.zeros(2)))[i].sum(), {"i": [0, 2]}, "numbers from 0 to 2"),
         (regression, [1.0], "must be a dict"),
-        (regression, line(0) | {"y": np.full(40, np.nan)}, "not finite at any starting point"),
+        (
+            regression,
+            line(0) | {"y": np.full(40, np.nan)},
+            "not finite at any starting point. The data's y has missing",
+        ),
         ("regression", {}, "must be a fairjax.Model or a NumPyro"),
         (lambda: numpyro.sample("k", dist.Poisson(2)), None, "'k' is discrete"),
         (lambda: None, None, "no latent"),
