@@ -11,6 +11,8 @@ from hypothesis import settings
 
 import fairjax as fj
 
+# Compiling is most of the tests' time, and this level takes a quarter less.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 

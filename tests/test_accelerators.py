@@ -89,7 +89,10 @@ def calls(accelerated):
     for data in (mixed.data_of(design, precision) for precision in ("float64", "float32")):
         found.append((jax.grad(model.log_density), (sds, data)))
         found.append((functools.partial(model.log_density.draw, jax.random.key(0)), (sds, data)))
-    return found
+    return [
+        (function, jax.tree.map(lambda leaf: leaf if hasattr(leaf, "dtype") else np.asarray(leaf), like))
+        for function, like in found
+    ]
 
 
 @pytest.mark.parametrize(("platform", "precision"), [("tpu", "float32"), ("cuda", "float64")])

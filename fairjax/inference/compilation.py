@@ -176,9 +176,8 @@ class _Program:
     def _options(self) -> dict[str, Any] | None:
         if self.devices[0].platform != "cpu":
             return None
-        # Level 1 compiles a quarter sooner than the default, and its programs are as fast.
         optimise = _LIGHTWEIGHT.isdisjoint((self.function, *self.statics))
-        return _CPU_OPTIONS | {"xla_backend_optimization_level": int(optimise)}
+        return _CPU_OPTIONS | ({} if optimise else {"xla_backend_optimization_level": 0})
 
 
 _program = functools.lru_cache(cache.MAX_PROGRAMS)(_Program)

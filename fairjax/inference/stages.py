@@ -67,7 +67,7 @@ def choose_stages(backend: str, metropolis: bool, coordinates: int, blocks: bool
     size = min(max(coordinates / 5, 1) ** 0.5, 5)
     quick = quick._replace(step_size=quick.step_size / size, rejection=max(quick.rejection, 0.02 * size))
     if blocks:
-        quick = quick._replace(windows=(64, 64, 64), doublings=2, length=1.25 * quick.length)
+        quick = quick._replace(windows=(64, 64, 64), doublings=2, length=1.05 * quick.length)
         return [quick, careful._replace(doublings=3)]
     if not mode_found:
         quick = quick._replace(windows=(16, 16, 32, 64, 128, 64), doublings=2)

@@ -84,6 +84,7 @@ def test_the_bootstrap_spreads_as_the_posterior_does(results):
     assert table["mean"].std() / table["sd"].mean() == pytest.approx(1, abs=0.35)
 
 
+@pytest.mark.slow
 def test_ranks_of_values_drawn_from_the_prior_are_uniform(results):
     table = run(results, resample="prior", replicates=64)
     assert table["converged"].all()
@@ -133,6 +134,7 @@ def test_bootstrap_shoe_fits_share_one_program_and_agree_with_single_fits(trial,
         assert (errors(rows, fj.effects.fit(resample, **COLUMNS)) < 4).all()
 
 
+@pytest.mark.slow
 def test_hierarchical_fits_share_one_program_and_agree_with_single_fits(one_race, race_fit, calls):
     other = races.frame(races.times(np.random.default_rng(2), 500, sd=np.array([7.0, 9, 6])))
     table = run({"one": one_race, "other": other}, fit={})

@@ -44,6 +44,7 @@ def test_m4_matches_the_reference(data, options):
 
 
 @pytest.mark.parametrize("data", REFERENCE["deviance"])
+@pytest.mark.slow
 def test_all_five_converge_to_the_reference_deviances(data):
     found = {model: fit(data, model).deviance() for model in REFERENCE["deviance"][data]}
     for model, expected in REFERENCE["deviance"][data].items():

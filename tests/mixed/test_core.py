@@ -207,6 +207,7 @@ def test_simulated_rows_have_the_models_covariance(frame, design, x64):
     assert np.abs(white @ white.T / len(keys) - np.eye(len(frame))).max() < 5.5 / len(keys) ** 0.5
 
 
+@pytest.mark.slow
 def test_long_calls_on_every_core_all_give_the_same_density():
     """Left to itself, jaxlib 0.10 gets most of these wrong."""
     design = design_of(shoes.trial(0, rows=30_000, athletes=1_000, courses=40, years=5))

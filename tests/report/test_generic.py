@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from fairjax.inference.groups import DRAW, Fit, Variable
+from fairjax.inference import Fit
+from fairjax.inference.groups import DRAW, Variable
 from fairjax.report import generic
 
 

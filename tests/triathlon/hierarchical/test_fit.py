@@ -42,6 +42,7 @@ def test_each_race_keeps_its_own_spread(fitted, season):
 
 
 @pytest.mark.parametrize("options", [{"backend": "numpyro", "chains": 4}, {"precision": "float32"}])
+@pytest.mark.slow
 def test_back_ends_and_precisions_agree(fitted, season, options):
     other = fj.triathlon.fit(season, seed=1, **options)
     left, right = fitted.summary(), other.summary()
@@ -142,6 +143,7 @@ def test_too_few_draws_give_no_answer(season):
             ask()
 
 
+@pytest.mark.slow
 def test_all_real_results_fit_and_agree_with_the_reference(real_data):
     fit = fj.triathlon.fit(fj.read_results(real_data / "results.csv.gz"))
     rows = fit.spec["rows"]

@@ -75,6 +75,7 @@ def test_uncleaned_real_results_fit_with_every_row_accounted_for(real_data):
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
+@pytest.mark.slow
 def test_truth_is_recovered_from_a_million_rows(precision):
     fit = fit_thesis(helpers.simulate_results(250_000, seed=2), screen=False, precision=precision)
     summary = fit.summary()
