@@ -73,7 +73,6 @@ def jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
     yield "thesis", lambda: fj.triathlon.fit(sample, model="thesis")
     yield "hierarchical, one race", lambda: fj.triathlon.fit(one)
     yield "hierarchical, 31 races", lambda: fj.triathlon.fit(some)
-    yield "hierarchical, 193 races", lambda: fj.triathlon.fit(races)
     yield "shoes, default", lambda: fj.effects.fit(shoes, **COLUMNS)
     yield "shoes, m4", lambda: fj.effects.fit(shoes, **COLUMNS, model="m4")
     yield "handicap", lambda: fj.handicap.fit(club)
@@ -84,9 +83,8 @@ def main(_: Path) -> None:
     print("| job | s, one thread | outside compiled programs | MB to the host |\n| --- | --- | --- | --- |")
     with mock.patch.object(threads, "cores", return_value=1):
         for name, job in jobs():
-            if os.environ.get("ONLY", "") in name:
-                seconds, share, size = measure(job)
-                print(f"| {name} | {seconds:.2f} | {share:.0%} | {size / 1e6:.1f} |", flush=True)
+            seconds, share, size = measure(job)
+            print(f"| {name} | {seconds:.2f} | {share:.0%} | {size / 1e6:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
