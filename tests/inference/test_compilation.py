@@ -92,6 +92,7 @@ def test_a_patched_process_never_answers_for_another(folder):
     assert python("-c", script.format(patch), *PUBLISHED).stdout == patched != plain.stdout
 
 
+@pytest.mark.slow
 def test_the_cache_works_beside_that_of_jax(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "jax"))
     monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -217,6 +217,7 @@ def test_long_calls_on_every_core_all_give_the_same_density():
     np.testing.assert_allclose(values, values[0], rtol=1e-12, equal_nan=False)
 
 
+@pytest.mark.slow
 def test_float32_holds_the_density_at_a_million_rows(monkeypatch):
     # With no noise, the effects are drawn at their means.
     monkeypatch.setattr("fairjax.mixed.model.normal", lambda bits, dtype: jax.numpy.zeros(bits.shape, dtype))

@@ -13,7 +13,7 @@ from fairjax.report import generic
 def own_fit(size, stuck=None):
     theta = np.random.default_rng(0).normal(size=(4, 500, size))
     if stuck is not None:
-        theta[..., stuck] = 1e9
+        theta[..., stuck] = 1e9 * np.arange(1, 5)[:, None]  # Each chain stays where it started.
     groups = {
         "posterior": {"theta": Variable((*DRAW, "school"), theta)},
         "sample_stats": {"diverging": Variable(DRAW, np.zeros((4, 500), bool))},

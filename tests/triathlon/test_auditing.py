@@ -76,6 +76,7 @@ def test_an_assisted_swim_is_audited_with_a_caution_but_gives_no_general_answer(
 
 
 @pytest.mark.parametrize(("legs", "loading"), [([0, 1, 2], 0.0), ([0, 2], 0.0), ([0, 2], 0.95)])
+@pytest.mark.slow
 def test_correlations_unlike_the_references_do_not_bend_the_sds(legs, loading):
     minutes = races.times(np.random.default_rng(5), 1000, shape=np.full(3, 0.1), loading=np.full(3, loading))[:, legs]
     audit = fj.triathlon.audit(races.frame(minutes, races.COURSES[1, legs], np.take(races.LEGS, legs)), screen=False)
