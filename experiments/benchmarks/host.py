@@ -20,6 +20,7 @@ import pandas as pd
 
 import fairjax as fj
 from experiments.common.real_races import real_results
+from experiments.common.simulation import simulated_races
 from experiments.common.timing import run_parts
 from experiments.reproductions.vaporfly import COLUMNS
 from experiments.validation.posteriordb import load
@@ -53,7 +54,7 @@ def jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
     """Yield each job with its name."""
     data = Path(os.environ["FAIRJAX_DATA"])
     sample, races = fj.read_results(data / "triathlon" / "sample.csv.gz"), real_results()
-    one = races[races.groupby(["race", "year"]).ngroup() == 20]
+    one = simulated_races(2028, 1, 2_000)[0]
     some = races[races["race"].isin(races["race"].unique()[::6])]
     shoes, club = (
         pd.read_csv(data / "vaporfly" / "men_sampled_shoe.csv"),
@@ -69,7 +70,7 @@ def jobs() -> Iterator[tuple[str, Callable[[], Any]]]:
     yield "batch, 256 thesis fits", batch(sample, 256, fit={"model": "thesis"})
     yield "batch, 256 NumPyro fits", batch(table, 256, model=regression, fit={"data": sizes})
     yield "batch, 16 shoe fits", batch(shoes, 16, question="effects", fit=COLUMNS)
-    yield "batch, 16 hierarchical fits of one race", batch(one, 16)
+    yield "batch, 8 hierarchical fits of one race", batch(one, 8)
     yield "thesis", lambda: fj.triathlon.fit(sample, model="thesis")
     yield "hierarchical, one race", lambda: fj.triathlon.fit(one)
     yield "hierarchical, 31 races", lambda: fj.triathlon.fit(some)
