@@ -6,9 +6,11 @@ With E(z) = (1 - exp(-z)) / z, the curve's progress from knot d1 to knot d2 is
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -38,11 +40,17 @@ def progress_growth(distance: Array, beta: Array, step: Array, knots: Array) -> 
     return (growth[:-1] - growth[-1]) / (1 + growth[-1])
 
 
-def decay(z: Array) -> Array:
-    """E(z). Each branch sees only arguments it can take, which keeps gradients finite."""
-    small = jnp.abs(z) < _SMALL
-    near, far = jnp.where(small, z, 0), jnp.where(small, 1, z)
-    return jnp.where(small, _horner(near)[-1], -jnp.expm1(-far) / far)
+def namespace(*arrays: Any) -> Any:
+    """Return NumPy if all the arrays are NumPy's, so that nothing is compiled for them, and otherwise `jax.numpy`."""
+    return np if all(isinstance(array, np.ndarray | np.generic) for array in arrays) else jnp
+
+
+def decay(z: Any) -> Any:
+    """E(z), in NumPy for a NumPy array. Each branch sees only arguments it can take, which keeps gradients finite."""
+    xp = namespace(z)
+    small = xp.abs(z) < _SMALL
+    near, far = xp.where(small, z, 0), xp.where(small, 1, z)
+    return xp.where(small, _horner(near)[-1], -xp.expm1(-far) / far)
 
 
 @jax.custom_jvp
@@ -68,7 +76,7 @@ def _decay_change_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array
 
 def _horner(z: Array, coefficients: list[float] | list[Array] = _SERIES) -> list[Array]:
     """The partial sums of a polynomial, highest power first; the last is its value."""
-    sums = [jnp.zeros_like(z) + coefficients[0]]
+    sums = [namespace(z).zeros_like(z) + coefficients[0]]
     for coefficient in coefficients[1:]:
         sums.append(sums[-1] * z + coefficient)
     return sums

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from fairjax import increments
-from fairjax.triathlon.core.growth import decay
+from fairjax.triathlon.core.growth import decay, namespace
 
 
 class Race(NamedTuple):
@@ -90,12 +91,15 @@ def log_likelihood(position: Any, nodes: Nodes) -> Any:
     return jacobian.sum() - (squares + nodes.count * log_determinant) / 2
 
 
-def time_at(race: Race, z: Array) -> Array:
-    """The time in minutes at a normal score, for each leg."""
+def time_at(race: Race, z: Any) -> Any:
+    """Return the times in minutes [..., leg] at the normal scores `z`, which broadcast against the race's arrays.
+
+    Like `correlation` and `shares`, it stays in NumPy if it is given only NumPy arrays.
+    """
     shift = z - race.shape / 2
-    return jnp.exp(race.log_mean) + jnp.exp(race.log_sd) * shift * decay(-race.shape * shift) / jnp.sqrt(
-        decay(-(race.shape**2))
-    )
+    xp = namespace(race.log_mean, race.log_sd, shift)
+    score = shift * decay(-race.shape * shift) / xp.sqrt(decay(-(race.shape**2)))
+    return xp.exp(race.log_mean) + xp.exp(race.log_sd) * score
 
 
 def simulate_athlete(key: Array, race: Race) -> Array:
@@ -104,17 +108,25 @@ def simulate_athlete(key: Array, race: Race) -> Array:
     return time_at(race, jnp.tanh(race.link) * noise[0] + noise[1:] / jnp.cosh(race.link))
 
 
-def correlation(shape: Array, link: Array) -> Array:
-    """The correlations of the legs' times."""
-    loading, scale = jnp.tanh(link), jnp.sqrt(decay(-(shape**2)))
-    normal = jnp.fill_diagonal(jnp.outer(loading, loading), 1, inplace=False)
-    return normal * decay(-jnp.outer(shape, shape) * normal) / jnp.outer(scale, scale)
+def correlation(shape: Any, link: Any) -> Any:
+    """Return the correlations [..., leg, leg] of the legs' times, given their `shape` and `link` [..., leg]."""
+
+    def outer(values: Any) -> Any:
+        return values[..., :, None] * values[..., None, :]
+
+    xp = namespace(shape, link)
+    products = outer(xp.tanh(link))
+    normal = xp.where(np.broadcast_to(np.eye(link.shape[-1], dtype=bool), products.shape), 1, products)
+    return normal * decay(-outer(shape) * normal) / outer(xp.sqrt(decay(-(shape**2))))
 
 
-def shares(sd: Array, correlations: Array) -> Array:
-    """Each leg's covariance with the total, over the total's variance."""
-    covariance = sd * jnp.sum(correlations * sd[None], axis=1)
-    return covariance / jnp.sum(covariance)
+def shares(sd: Any, correlations: Any) -> Any:
+    """Return each leg's covariance with the total, over the total's variance [..., leg].
+
+    The legs' `sd` are [..., leg], and their `correlations` [..., leg, leg].
+    """
+    covariance = sd * (correlations * sd[..., None, :]).sum(axis=-1)
+    return covariance / covariance.sum(axis=-1, keepdims=True)
 
 
 def equal_share_sds(correlations: Array) -> Array:
