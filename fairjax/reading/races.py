@@ -1,15 +1,22 @@
 """Several tables of results as one tidy frame, in which no two tables share a race."""
 
+import re
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from fairjax.errors import InputError
+from fairjax.reading.cells import vocabulary
 from fairjax.reading.sources import Resolved, distinct_names, joint_name
 from fairjax.reading.subsets import Subset
+from fairjax.reading.tables import named
 from fairjax.reading.tables.checks import require_distances
 from fairjax.reading.tables.legs import Legs
 from fairjax.reading.tables.tidy import leg_names
+
+# A slash between digits, as in a date or in 1/2, sets no series apart.
+_SERIES = re.compile(r"([^/]+)/(?<!\d/(?=\d))")
 
 
 def triathlons(
@@ -46,10 +53,29 @@ def triathlons(
 def join(frames: Sequence[pd.DataFrame], sources: Sequence[Resolved]) -> pd.DataFrame:
     """Concatenate a tidy frame for each source. With several, the source's name goes before each row's `race`."""
     if len(frames) > 1:
+        names = distinct_names(sources)
+        # A longer name would spoil the series that a slash in it shows.
+        if any("/" in name or _has_slash(frame) for frame, name in zip(frames, names, strict=True)):
+            frames = [frame.assign(series=series_of(frame).array) for frame in frames]
         frames = [
             frame.assign(race=name + (" " + frame["race"].astype("str").fillna("") if "race" in frame else ""))
-            for frame, name in zip(frames, distinct_names(sources), strict=True)
+            for frame, name in zip(frames, names, strict=True)
         ]
     results = pd.concat(frames, ignore_index=True)
     results.attrs = {"source": name} if (name := joint_name(sources)) else {}
     return results
+
+
+def series_of(frame: pd.DataFrame) -> pd.Series:
+    """Return each row's series: from a column `series`, else what comes before a slash in its `race`, else ""."""
+    codes, races = pd.factorize(frame["race"]) if "race" in frame else (np.full(len(frame), -1), [])
+    found = [match[1].strip() if (match := _SERIES.match(str(race))) else "" for race in races]
+    series = pd.Series(pd.array([*found, ""], dtype="str").take(codes), frame.index)
+    for header, cells in frame.items():
+        if vocabulary.heading(str(header)) == "series":
+            series = series.where(pd.isna(stated := named.labels(cells)), stated)
+    return series
+
+
+def _has_slash(frame: pd.DataFrame) -> bool:
+    return "race" in frame and any("/" in str(race) for race in frame["race"].unique())

@@ -46,8 +46,13 @@ def screen(
     return count(found)
 
 
-def reasons(frame: pd.DataFrame, plausibility: bool, subset: Subset | None = None) -> dict[str, NDArray[np.bool_]]:
-    """Return a mask [row] for each reason to set a row aside. The arguments are those of `screen`."""
+def reasons(
+    frame: pd.DataFrame, plausibility: bool, subset: Subset | None = None, among: Any = True
+) -> dict[str, NDArray[np.bool_]]:
+    """Return a mask [row] for each reason to set a row aside.
+
+    Repeats are sought in the mask `among` [row], and the other arguments are those of `screen`.
+    """
     legs = leg_names(frame)
     require_distances(frame)
     times = [frame[f"{leg}_s"].to_numpy() for leg in legs]
@@ -58,7 +63,7 @@ def reasons(frame: pd.DataFrame, plausibility: bool, subset: Subset | None = Non
         "missing a leg's distance": np.any([np.isnan(frame[f"{leg}_km"].to_numpy()) for leg in legs], axis=0),
         "a negative time": np.any([time < 0 for time in times], axis=0),
     }
-    found[REPEAT] = repeats(frame.iloc[:, people.naming(frame.columns)], times, passing(found))
+    found[REPEAT] = repeats(frame.iloc[:, people.naming(frame.columns)], times, passing(found) & among)
     if plausibility:
         check_speeds(frame, "The results")
         if not (apart := marked_apart(frame))[matches(frame, subset or {})].all():

@@ -15,7 +15,7 @@ from fairjax.reading.faults import FRAME, Faults
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import Hints
 from fairjax.reading.table import without_other_rows
-from fairjax.reading.tables import duplicates, layouts, leg_layout, lengths, repairs
+from fairjax.reading.tables import duplicates, formats, layouts, leg_layout, lengths, repairs
 from fairjax.reading.tables.checks import check_speeds
 from fairjax.reading.tables.columns import Column, candidates, meaning
 from fairjax.reading.tables.layouts import Reading
@@ -86,6 +86,7 @@ class Legs:
             vocabulary.LEGS.get(vocabulary.plain(leg), leg): parse_distance(text) for leg, text in distances.items()
         }
         km = self.km | {leg: np.full(len(table), size) for leg, size in given.items()}
+        km = km or formats.standard_distances(table, self.legs, source)
         parts, total, stated, reading = self._times(km)
         legs = [name for name in parts if name not in leg_layout.TRANSITIONS]
         for leg, size in given.items():

@@ -1,7 +1,6 @@
 """Real results as races fit to model, with an account of every row and race that is set aside."""
 
 import logging
-import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,12 +10,12 @@ import pandas as pd
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
 from fairjax.reading import format_duration, leg_names, outliers, screening, subsets
-from fairjax.reading.cells import vocabulary
-from fairjax.reading.tables import named
+from fairjax.reading.cells import people, vocabulary
 from fairjax.reading.tables.checks import impossible_speed, require_distances
 from fairjax.reading.tables.tidy import sport
+from fairjax.triathlon.hierarchical import identity
 
-MIN_FINISHERS, MAX_RACES = 10, 5_000
+MIN_FINISHERS = 10
 # Fewer races than this are combined with the reference, and the answers are for them and not for the typical race.
 MANY_RACES = 30
 # A typical age-group field's median speed: km/h at a distance in km, its power of the distance, and the most it gets.
@@ -38,13 +37,18 @@ _log = logging.getLogger("fairjax")
 
 
 class Field(NamedTuple):
-    """One race's usable finishers: its `km` [leg], their `rows` in the frame, and their `minutes` [athlete, leg]."""
+    """One race's usable finishers: its `km` [leg], their `rows` in the frame, and their `minutes` [athlete, leg].
+
+    The years of a race share its `event`, and an organiser's events share a `series`, which is "" if none is known.
+    """
 
     name: str
     event: str
     km: Floats
     rows: Integers
     minutes: Floats
+    series: str = ""
+    year: int | None = None
 
 
 class Cleaned(NamedTuple):
@@ -95,7 +99,8 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
         keep_assisted: Whether a race with a shortened or assisted leg is kept, with a caution.
     """
     require_distances(frame)
-    race, names, events = _races(frame)
+    race, identities = identity.identify(frame)
+    names = [each.name for each in identities]
     chosen = subsets.matches(frame, subset)
     wanted = np.bincount(race, chosen & frame["status"].isin(["finished"]).to_numpy()) > 0
     found = _Screen(race, wanted, {"outside the subset": np.zeros(len(frame), bool)}, {}, [])
@@ -104,8 +109,10 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
     minutes = frame[[f"{leg}_s" for leg in legs]].to_numpy() / 60
     km = frame[[f"{leg}_km" for leg in legs]].to_numpy()
 
-    reasons = screening.reasons(frame, screen, subset)
+    copies = _copies(frame, found, minutes, names) if screen else np.zeros(len(names), bool)
+    reasons = screening.reasons(frame, screen, subset, ~copies[race])
     found.rows["did not finish"] = reasons.pop("did not finish")
+    found.set_races_aside("a repeat of another race", copies)
     for leg in legs:
         found.set_races_aside(f"{leg} cancelled, untimed or far too short", cancelled[leg])
     found.rows |= reasons
@@ -131,7 +138,9 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
     keep, counts = screening.count(found.rows)
     order = np.flatnonzero(keep)[np.argsort(race[keep], kind="stable")]
     parts = np.split(order, np.flatnonzero(np.diff(race[order])) + 1)
-    fields = [Field(names[race[rows[0]]], events[race[rows[0]]], km[rows[0]], rows, minutes[rows]) for rows in parts]
+    fields = [
+        Field(km=km[rows[0]], rows=rows, minutes=minutes[rows], **identities[race[rows[0]]]._asdict()) for rows in parts
+    ]
     return Cleaned(legs, fields, counts, _report_races(found, names), found.cautions, outlying)
 
 
@@ -143,6 +152,16 @@ def _without_cancelled_legs(frame: pd.DataFrame, found: _Screen) -> tuple[pd.Dat
         raise InputError(f"Fewer than two legs were timed: most finishers have no time for the {' or '.join(gone)}.")
     found.cautions += [f"The {leg} was cancelled or not timed, and is left out." for leg in gone]
     return frame.drop(columns=[f"{leg}_{unit}" for leg in gone for unit in ("s", "km")]), cancelled
+
+
+def _copies(frame: pd.DataFrame, found: _Screen, minutes: Floats, names: list[str]) -> Any:
+    """Return a mask [race] of the wanted races that repeat another's `minutes` [row, leg], and log which."""
+    timed = frame["status"].isin(["finished"]).to_numpy() & ~np.isnan(minutes).any(axis=1) & found.wanted[found.race]
+    has_name = frame.iloc[:, people.naming(frame.columns)].notna().any(axis=1).to_numpy()
+    original = identity.originals(60 * minutes, found.race, timed, has_name)
+    if pairs := [f"{names[copy]} repeats {names[original[copy]]}" for copy in np.flatnonzero(original >= 0)]:
+        _log.warning("Races with the same times count once: %s%s.", "; ".join(pairs[:3]), "; ..." * (len(pairs) > 3))
+    return original >= 0
 
 
 def _screen_lengths(
@@ -211,26 +230,6 @@ def _report_races(found: _Screen, names: list[str]) -> dict[str, str]:
         listed = [name for name in reasons if reasons[name] == reason]
         _log.warning("Races set aside (%s): %s%s.", reason, ", ".join(listed[:20]), ", ..." * (len(listed) > 20))
     return reasons
-
-
-def _races(frame: pd.DataFrame) -> tuple[Integers, list[str], list[str]]:
-    """Return each row's race number [row], and each race's name and event.
-
-    With no `event` column, an event is a race's name less its year.
-    """
-    distances = [f"{leg}_km" for leg in leg_names(frame)]
-    labels = [named.keys(frame[name]).array for name in frame.columns.intersection(["race", "year"])]
-    race = frame.groupby([*labels, *distances], dropna=False, sort=False).ngroup()
-    first = frame.iloc[np.unique(race, return_index=True)[1]]
-    if len(first) > MAX_RACES:
-        raise InputError(f"There are {len(first):,} races or sets of distances, and the limit is {MAX_RACES:,}.")
-    courses = pd.Series([f"{'/'.join(f'{km:g}' for km in row)} km" for row in first[distances].to_numpy()], first.index)
-    names = first["race"].astype("str").fillna(courses) if "race" in first else courses
-    events = names.map(lambda name: re.sub(r"(?<!\d)(19|20)\d\d(?!\d)", "", name))
-    events = first["event"].astype("str").fillna(events) if "event" in first else events
-    for more in ([first["year"].astype("str").fillna("")] if "year" in first else []) + [courses]:
-        names = names.where(~names.duplicated(keep=False), names + " " + more)
-    return race.to_numpy(), names.tolist(), events.tolist()
 
 
 def _cancelled(frame: pd.DataFrame, race: Integers) -> dict[str, Any]:

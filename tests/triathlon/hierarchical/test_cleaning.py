@@ -73,10 +73,10 @@ def test_a_subset_is_matched_as_people_write_it():
 
 def test_races_are_told_apart_by_name_year_and_distances():
     half = races.frame(races.times(np.random.default_rng(0), 50) * [1.3, 2.3, 2.3], races.COURSES[2], race="Bay 2021")
-    found = cleaned(race(race="Bay 2021"), half, race(race="Bay 2022"), race(race="Hill"))
+    found = cleaned(race(race="Bay 2021"), half, race(1, race="Bay 2022"), race(2, race="Hill"))
     assert len({field.name for field in found.fields}) == 4
     assert pd.factorize(np.array([field.event for field in found.fields]))[0].tolist() == [0, 0, 0, 1]
-    assert len(cleaned(race(year=2021), race(year=2022)).fields) == 2
+    assert len(cleaned(race(year=2021), race(1, year=2022)).fields) == 2
 
 
 def test_real_results_lose_the_flagged_races_and_few_others(real_data):
