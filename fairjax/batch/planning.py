@@ -14,7 +14,7 @@ from fairjax.effects import fitting as effects
 from fairjax.errors import ConvergenceError, InputError
 from fairjax.inference import Options, batching, sampling
 from fairjax.inference.arguments import arguments
-from fairjax.inference.plans import Plan, run_plan
+from fairjax.inference.plans import DirectPlan, Plan, run_plan
 from fairjax.reading import read_results
 from fairjax.triathlon import core
 from fairjax.triathlon import fitting as triathlon
@@ -97,6 +97,8 @@ class Planner:
         else:
             results = resampling.within_races(results, random) if study.resample else results
             plan = triathlon.plan(results, **settings | {"model": model})
+            if isinstance(plan, DirectPlan):
+                plan = run_plan(plan, Options.given(**_sampling(settings), seed=job.seed(study.seed)))
         return Outcome(plan, truth, _sampling(settings))
 
     def _plan_custom(self, job: Job, results: Any, traced: Any = None) -> Plan[Any]:

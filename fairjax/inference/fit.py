@@ -218,15 +218,17 @@ class Fit(Shown):
         With `predictive`, the tree also has `prior`, `posterior_predictive` and `log_likelihood`, as far as the model
         can give them, for ArviZ's LOO and predictive checks. If those would be large, all its draws are thinned.
         """
-        from fairjax.inference import prediction, storage
+        from fairjax.inference import storage
 
-        groups = self.groups
         if predictive:
             self.require_converged()
-            groups = prediction.with_predictions(
-                groups, self._parameter_draws(), self.model, self.data, self.seed or 0, self.precision
-            )
-        return storage.to_datatree(groups, self.coords, self.spec)
+        return storage.to_datatree(self._predictive_groups() if predictive else self.groups, self.coords, self.spec)
+
+    def _predictive_groups(self) -> Groups:
+        from fairjax.inference import prediction
+
+        parameters, seed = self._parameter_draws(), self.seed or 0
+        return prediction.with_predictions(self.groups, parameters, self.model, self.data, seed, self.precision)
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, whole or not at all. `fairjax.load` opens it."""

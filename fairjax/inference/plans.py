@@ -25,8 +25,16 @@ class Plan(NamedTuple, Generic[Result]):
     finish: Callable[[driver.Run], Result]
 
 
-def run_plan(plan: Plan[Result], options: Options) -> Result:
+class DirectPlan(NamedTuple, Generic[Result]):
+    """A fit whose posterior can be drawn from directly. `draw` goes from the options to the result."""
+
+    draw: Callable[[Options], Result]
+
+
+def run_plan(plan: Plan[Result] | DirectPlan[Result], options: Options) -> Result:
     """Sample one plan."""
+    if isinstance(plan, DirectPlan):
+        return plan.draw(options)
     with compilation.one_blas_thread():
         return plan.finish(driver.run_one(Problem.of(plan.target, [plan.data], options.precision), options))
 

@@ -20,6 +20,7 @@ from fairjax.files import PathLike
 from fairjax.inference import Options, compilation
 from fairjax.inference.groups import Groups
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level, interval
+from fairjax.inference.plans import run_plan
 from fairjax.reading import Sources
 from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.subsets import Subset
@@ -171,7 +172,7 @@ def audit(
             )
         (field,), fit = (
             cleaned.fields,
-            fitting.fit_races(frame, cleaned, None, population, options, subset or {}, screen),
+            run_plan(fitting.plan(frame, cleaned, None, population, subset or {}, screen), options),
         )
         course = _written(fit.legs, field.km)
         races, notes = fit.course(course), list(fit.cautions)

@@ -21,9 +21,9 @@ from fairjax.inference import compilation
 from fairjax.inference.intervals import interval
 from fairjax.inference.padding import in_pieces
 from fairjax.reading import format_duration, parse_distance, parse_duration
-from fairjax.triathlon.core import scaling
+from fairjax.triathlon.core import resizing
+from fairjax.triathlon.core.resizing import Profile
 from fairjax.triathlon.hierarchical import profile
-from fairjax.triathlon.hierarchical.profile import Profile
 
 # Whole laps seldom give a total time exactly, so then it may be missed by this share.
 TOTAL_TOLERANCE, _EXACT = 0.05, 1e-4
@@ -71,7 +71,7 @@ def fairest(
     draws: Profile, legs: Sequence[str], limits: Limits, present: Floats | None, level: float, precision: str
 ) -> pd.DataFrame:
     """The table of `HierarchicalFit.design`, from `draws` [draw, leg] and any `present` course [leg] in km."""
-    middle = jax.tree.map(lambda leaf: np.median(leaf, axis=0, keepdims=True).astype(leaf.dtype), draws)
+    middle = profile.middle(draws)
 
     def best(boxes: Floats) -> Floats:
         """The fairest course in any of the boxes [box, lower or upper, leg]. The median curves rule out most."""
@@ -85,7 +85,8 @@ def fairest(
         km = best(_lap_boxes(limits, km))
 
     def described(course: Floats) -> tuple[dict[str, Floats], dict[str, float]]:
-        sd, mean, measure = compilation.run(_at, (), precision, draws, course)
+        placed = resizing.on_course(draws, course)
+        sd, mean, measure = (size(placed, course) for size in (resizing.sd_time, resizing.mean_time, resizing.measure))
         ratio = interval(measure.max(axis=1) / measure.min(axis=1), level)
         columns = {"km": course.round(6), "sd_s": 60 * np.median(sd, axis=0), "mean_s": 60 * np.median(mean, axis=0)}
         return columns, {name: float(value) for name, value in ratio.items()}
@@ -156,11 +157,11 @@ def _search(draws: Profile, middle: Profile, boxes: Array, totals: Array) -> tup
     moves = jnp.asarray(np.vstack([np.zeros(legs), units, *pairs, -units, *np.negative(pairs)]), boxes.dtype)
 
     def minutes(km: Array) -> Array:
-        return jnp.sum(profile.mean_time(middle, km[None]))
+        return jnp.sum(resizing.mean_time(resizing.on_course(middle, km[None]), km[None]))
 
     def loss(km: Array) -> Array:
         """The log of the printed ratio. It leaves a middle leg free, so a little of the legs' variance settles that."""
-        logs = scaling.log_size(draws.measure, km[None])
+        logs = resizing.log_size(resizing.on_course(draws, km[None]), draws.measure, km[None])
         return _median(logs.max(axis=1) - logs.min(axis=1)) + _TIE_BREAK * jnp.var(logs.mean(axis=0))
 
     def one(box: Array) -> tuple[Array, Array, Array]:
@@ -178,7 +179,7 @@ def _search(draws: Profile, middle: Profile, boxes: Array, totals: Array) -> tup
             gained = losses.min() < losses[0] - 1e-7
             return jnp.where(gained, tried[losses.argmin()], km), jnp.where(gained, reach, reach / 2)
 
-        start = feasible(middle.sd.pivot[0]), jnp.ones((), box.dtype)
+        start = feasible(middle.base_km[0]), jnp.ones((), box.dtype)
         km = lax.fori_loop(0, _STEPS, step, start)[0]
         return km, loss(km), minutes(km)
 
@@ -201,7 +202,3 @@ def _bisect(too_low: Callable[[Array], Array], low: Any, high: Any, dtype: Any) 
         return jnp.where(below, middle, ends[0]), jnp.where(below, ends[1], middle)
 
     return lax.fori_loop(0, 28, halve, (jnp.asarray(low, dtype), jnp.asarray(high, dtype)))[1]
-
-
-def _at(draws: Profile, km: Array) -> list[Array]:
-    return [curve(draws, km[None]) for curve in (profile.sd_time, profile.mean_time, profile.measure)]

@@ -1,7 +1,7 @@
 """The fair course of every posterior draw, and its summary."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jax import Array
+from jax import Array, lax
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
@@ -23,6 +23,8 @@ from fairjax.triathlon.core.solver import Curve
 CRITERIA = ("sd", "share", "mean")
 # Draws go through the solver in blocks of one size, so that one compiled program serves every fit.
 _BLOCK = 1024
+# Legs that depend on each other are solved this often. Each round leaves under a fifth of the error.
+_ROUNDS = 4
 
 
 class Target(NamedTuple):
@@ -34,13 +36,17 @@ class Target(NamedTuple):
 
 
 class Legs(NamedTuple):
-    """A model's draws, with leaves [draw, leg]; its curves in minutes; and the km in its unit of distance."""
+    """A model's draws, with leaves [draw, leg]; its curves in minutes; and the km in its unit of distance.
+
+    If a leg's curves depend on the other legs' lengths, `on_course` goes from one draw and a course to that draw there.
+    """
 
     draws: Any
     measure: Curve
     sd: Curve
     mean: Curve
     km: float
+    on_course: Callable[[Any, Array], Any] | None = None
 
 
 class Courses(NamedTuple):
@@ -83,7 +89,7 @@ def solve(legs: Legs, target: Target, precision: str) -> Courses:
     anchored = target.kind == "anchor"
     goal, statics = (
         (np.int32(target.leg), target.value / (legs.km if anchored else 1)),
-        (_MATCHERS[target.kind], *legs[1:4]),
+        (_MATCHERS[target.kind], *legs[1:4], legs.on_course),
     )
     solve_block = functools.partial(compilation.run, _solve_block, statics, precision)
     courses = jax.tree.map(np.transpose, in_pieces(lambda block: solve_block(block, *goal), legs.draws, _BLOCK))
@@ -103,11 +109,15 @@ def _along(curve: Curve, draws: Any, distances: Array) -> Array:
     return jax.vmap(jax.vmap(curve, (0, None)), (None, 0))(draws, distances)
 
 
+def limits(courses: Courses, level: float) -> dict[str, Floats]:
+    """The median, lower and upper fair distance [leg]. One that lands on a draw with no fair distance is NaN."""
+    found = interval(courses.distance, level)
+    return {name: np.where((km > 0) & (km < np.inf), km, np.nan).round(9) for name, km in found.items()}
+
+
 def summarise(courses: Courses, legs: Sequence[str], seen: Floats, level: float, sampled: bool) -> pd.DataFrame:
     """The table of `TriathlonFit.fair_distances`. `seen` is the data's shortest and longest distance [leg, 2]."""
-    limits = interval(courses.distance, level)
-    table = {name: np.where((value > 0) & (value < np.inf), value, np.nan) for name, value in limits.items()}
-    table = {name: value.round(9) for name, value in table.items()}
+    table = limits(courses, level)
     if not sampled:
         table["lower"] = table["upper"] = np.full(len(legs), np.nan)
     table["p_exists"] = courses.exists.mean(axis=1)
@@ -152,11 +162,16 @@ _MATCHERS = {"anchor": _by_anchor, "sd": _by_sd, "total": _by_total}
 
 
 def _solve_block(
-    matcher: Any, measure: Curve, sd: Curve, mean: Curve, block: Any, index: Array, value: Array
+    matcher: Any, measure: Curve, sd: Curve, mean: Curve, on_course: Any, block: Any, index: Array, value: Array
 ) -> Courses:
-    def one(legs: Any) -> Courses:
+    def solve_once(legs: Any, _: None) -> tuple[Any, Courses]:
         distance, exists = matcher(measure, mean, legs, index, value)
         at = jnp.where(exists, distance, 1)
-        return Courses(distance, exists, jax.vmap(sd)(legs, at), jax.vmap(mean)(legs, at))
+        found = Courses(distance, exists, jax.vmap(sd)(legs, at), jax.vmap(mean)(legs, at))
+        return on_course(legs, at) if on_course else legs, found
+
+    def one(legs: Any) -> Courses:
+        rounds = lax.scan(solve_once, legs, length=_ROUNDS if on_course else 1)[1]
+        return jax.tree.map(lambda leaf: leaf[-1], rounds)
 
     return jax.vmap(one)(block)

@@ -8,7 +8,7 @@ from typing import Any
 from fairjax import reading
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.inference import Options
-from fairjax.inference.plans import Plan, run_plan
+from fairjax.inference.plans import DirectPlan, Plan, run_plan
 from fairjax.reading import subsets
 from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.triathlon.hierarchical import fitting as hierarchical
@@ -106,7 +106,7 @@ def fit(
     return fitted
 
 
-def plan(results: Any, model: str, **settings: Any) -> Plan[Any]:
+def plan(results: Any, model: str, **settings: Any) -> Plan[Any] | DirectPlan[Any]:
     """Read and clean results for the thesis or the hierarchical model. The `settings` are keywords of `fit`."""
     frame = reading.read_results(results, settings.get("distances"), hints=settings.get("hints", NO_HINTS))
     subset, screen, priors = settings.get("subset") or {}, settings.get("screen", True), settings.get("priors")

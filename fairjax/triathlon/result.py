@@ -76,12 +76,14 @@ class TriathlonFit(Fit):
         total: str | timedelta | None = None,
         criterion: str = "sd",
         level: float = DEFAULT_LEVEL,
+        present: Mapping[str, str] | None = None,
     ) -> pd.DataFrame:
         """Find the distances, in km, at which every leg's time has the same SD.
 
         With `criterion="share"` each has the same share of the variance of the total, and with `"mean"` the same mean.
         Give one of `anchor`, a leg's distance (`{"run": "10km"}`); `sd`, the SD to reach (`"8min"`); and `total`,
-        the mean time of the legs together, without transitions (`"2h30m"`).
+        the mean time of the legs together, without transitions (`"2h30m"`). `present` is the course whose field the
+        hierarchical model resizes. The thesis has one field at every length.
 
         Returns:
             A row for each leg. `median`, `lower` and `upper` count a draw with no fair distance as zero or infinity,
@@ -104,6 +106,7 @@ class TriathlonFit(Fit):
         sd: str | timedelta | None = None,
         total: str | timedelta | None = None,
         criterion: str = "sd",
+        present: Mapping[str, str] | None = None,
     ) -> fair.Courses:
         """Give the draws behind `fair_distances`, whose arguments these are.
 
@@ -127,6 +130,10 @@ class TriathlonFit(Fit):
         params, knots = self.curves
         draws = Leg(params, np.broadcast_to(knots, (*params.tau1.shape, 2)))
         return fair.Legs(draws, mean_time if criterion == "mean" else sd_time, sd_time, mean_time, KM_PER_MILE)
+
+    def _legs_of(self, table: pd.DataFrame) -> fair.Legs:
+        """The curves behind a table of `fair_distances`."""
+        return self._legs("sd")
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Give a row for each parameter, with mean, sd, lower and upper at this `level`, ess and rhat.
@@ -180,26 +187,26 @@ class TriathlonFit(Fit):
         if not self.converged:
             return Answer(self.legs, level, reason=self.verdict())
         anchor, sd, total = question.get("anchor"), question.get("sd"), question.get("total")
-        criterion, course = question.get("criterion", "sd"), None
+        criterion, present, course = question.get("criterion", "sd"), question.get("present"), None
         limits = {name: question.get(name) for name in ("shortest", "longest", "laps")}
         if any(limits.values()):
             if sd is not None:
                 raise InputError("Within limits the SDs may differ, so give `anchor=...` or `total=...`, not `sd=...`.")
-            present = question.get("present")
             course = self.design(anchor, total=total, **limits, present=present, criterion=criterion, level=level)
             anchor, total = None, timedelta(seconds=course["mean_s"].sum())
         elif anchor is None and sd is None and total is None:
-            return self._usual_answer(level, criterion)
-        table = self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level)
+            return self._usual_answer(level, criterion, present)
+        table = self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level, present=present)
         return Answer(self.legs, level, table, course)
 
-    def _usual_answer(self, level: float, criterion: str) -> Answer:
+    def _usual_answer(self, level: float, criterion: str, present: Mapping[str, str] | None) -> Answer:
         """The answer when nothing sets the race's size. A fit that cannot be resized says so in place of one."""
         require_choice("criterion", criterion, fair.CRITERIA)
         middle = float(f"{np.sqrt(self.range_km[-1].prod()):.2g}")
         anchor = {"run": "10km"} if "run" in self.legs else {self.legs[-1]: f"{middle:f}km"}
         try:
-            return Answer(self.legs, level, self.fair_distances(anchor, criterion=criterion, level=level))
+            table = self.fair_distances(anchor, criterion=criterion, level=level, present=present)
+            return Answer(self.legs, level, table)
         except InputError as error:
             return Answer(self.legs, level, reason=str(error))
 
@@ -243,7 +250,7 @@ class TriathlonFit(Fit):
     def _plot_table(self, table: pd.DataFrame) -> "Figure":
         from fairjax.triathlon import plots
 
-        return plots.fair(table, self._legs("sd"), self.range_km, self, self.precision)
+        return plots.fair(table, self._legs_of(table), self.range_km, self, self.precision)
 
     def plot_residuals(self, leg: str) -> "Figure":
         """Plot histograms and normal plots of one leg's standardised residuals, overall and by distance."""

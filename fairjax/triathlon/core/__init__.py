@@ -1,11 +1,11 @@
 """The triathlon model as pure JAX functions. The thesis's is in minutes and miles.
 
-The hierarchical one, in `race`, `scaling` and `hierarchy`, is in minutes and km.
+The hierarchical one, in `race`, `scaling`, `resizing` and `hierarchy`, is in minutes and km.
 
 Everything here works under `jit`, `vmap` and `grad`, in the precision of its arguments.
 """
 
-from fairjax.triathlon.core import hierarchy, lognormal, race, scaling
+from fairjax.triathlon.core import hierarchy, lognormal, race, resizing, scaling
 from fairjax.triathlon.core.growth import growth_curve
 from fairjax.triathlon.core.priors import THESIS_PRIORS, Gamma, Normal, Priors
 from fairjax.triathlon.core.solver import Solution, distance_for, match_leg, match_level, match_total
@@ -43,6 +43,7 @@ __all__ = [
     "match_total",
     "mean_time",
     "race",
+    "resizing",
     "sample_prior",
     "scaling",
     "sd_time",

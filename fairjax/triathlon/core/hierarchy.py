@@ -1,225 +1,236 @@
-"""The population that races are drawn from.
+"""A normal model of one summary of many races, such as each leg's log SD, with every effect integrated out.
 
-    log mean = f(distance) + u        log SD = g(distance) + coupling * u + v
+    value = level + exponent h(distance) + coefficients . covariates + departure(length)
+            + series effect + event effect + race effect + noise / sqrt(finishers)
 
-Each of u, v, the shape and the link has a field effect that a race's legs share and a part for each leg. An event's are
-jointly Student t. For u and v, its years are correlated, and the scatter widens for short races.
+Races nest in events, events in groups and groups in series. A group is one series' events on one course. In a basis of
+the legs that makes both the noise and the race effects independent, races and events are pooled by weighted means, so
+the cost is linear in the races. What is left is a small dense system.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from fairjax.triathlon.core.race import Race
-from fairjax.triathlon.core.scaling import Growth, Scaling, log_size
+from fairjax import lapack
+from fairjax.triathlon.core.growth import namespace
+from fairjax.triathlon.core.scaling import Growth
 
-PARTS = ("mean", "sd", "shape", "link")
+_HIGHEST = lax.Precision.HIGHEST
 
 
-@jax.tree_util.register_static
-@dataclass(frozen=True)
-class Constants:
-    """The numbers in the model that are not estimated. In a pytree they are fixed at compilation.
+class Scales(NamedTuple):
+    """The parameters that are sampled. `scatter` and `bend` are [leg], and the others are scalars.
 
     Attributes:
-        freedom: The degrees of freedom of the Student t.
-        max_event: The largest correlation between the years of one event.
-        mean_floor, sd_floor, shape_floor, link_floor: The least scatter of each part. No two races are more alike,
-            which keeps the posterior from narrowing to a funnel when the data cannot tell races apart.
+        field: The SD of the part of a race's and its event's effects that all legs share.
+        scatter: The SD of each leg's own part.
+        event: The correlation between the years of one event.
+        short: Both SDs are multiplied by `widening(short, minutes)`, since short races differ more.
+        series_field, series_scatter: The SDs of the shared and of each leg's own part of a series' effect.
+        field_short: The first of those is multiplied by `widening(field_short, minutes)`.
+        departure_scale: The SD of the departure from the curve at each knot. Half its variance is shared by the legs.
+        bend: The curve's parameter, or None if it has none.
     """
 
-    freedom: int = 5
-    max_event: float = 0.9
-    mean_floor: float = 0.01
-    sd_floor: float = 0.02
-    shape_floor: float = 0.02
-    link_floor: float = 0.1
-
-    def floor(self, name: str) -> float:
-        """Return the lower bound of a positive parameter."""
-        return getattr(self, name.replace("_scatter", "_floor")) if name.endswith("_scatter") else 0.0
-
-
-DEFAULTS = Constants()
+    field: Any
+    scatter: Any
+    event: Any
+    short: Any
+    field_short: Any
+    series_field: Any
+    series_scatter: Any
+    departure_scale: Any
+    bend: Any = None
 
 
-class Population(NamedTuple):
-    """The first ten are scalars, and the rest have a value for each leg.
+class Design(NamedTuple):
+    """The races. Padding has no finishers, and so counts for nothing.
 
-    Names that start `mean_` concern u and f, and those that start `sd_` concern v and g. A leg's own scatter is
-    multiplied by sqrt(1 + (short / typical total time)^2), and the field effect's likewise by `field_short`.
+    Attributes:
+        value: The summaries [race, leg].
+        whitening: A matrix [leg, leg] that makes one finisher's noise standard normal.
+        covariates: The centred covariates [race, covariate].
+        finishers: The number of finishers [race].
+        event: The number of each race's event [race].
+        group: The number of each event's group [event].
+        series: The number of each group's series [group].
+        has_effect: 1 for each series [series] that has an effect, and otherwise 0.
+        ratio: Each distance over its leg's pivot [group, leg].
+        near: The weights [group, knot] that interpolate the departure.
+        minutes: The mean total time [group].
+        typical: The weight [knot, group] of each group's series in the typical race at a knot.
+        prior_mean, prior_sd: The normal priors [leg, 2 + covariate] of the level, the exponent and the coefficients.
+        growth: The shape of the curve.
     """
 
-    mean_field: Any
-    sd_field: Any
-    shape_field: Any
-    link_field: Any
-    mean_event: Any
-    sd_event: Any
-    mean_short: Any
-    sd_short: Any
-    mean_field_short: Any
-    sd_field_short: Any
-    mean_level: Any
-    mean_exponent: Any
-    mean_bend: Any
-    mean_scatter: Any
-    sd_level: Any
-    sd_exponent: Any
-    sd_bend: Any
-    sd_scatter: Any
-    coupling: Any
-    shape: Any
-    shape_scatter: Any
-    link: Any
-    link_scatter: Any
-
-
-SHARED = 10
-POSITIVE = tuple(name for name in Population._fields if name.endswith(("field", "short", "exponent", "scatter")))
-CORRELATIONS = ("mean_event", "sd_event")
-
-
-class Axes(NamedTuple):
-    """What a population's curves need besides its parameters: each leg's `pivot` in km, and their shape."""
-
-    pivot: Any
+    value: Any
+    whitening: Any
+    covariates: Any
+    finishers: Any
+    event: Any
+    group: Any
+    series: Any
+    has_effect: Any
+    ratio: Any
+    near: Any
+    minutes: Any
+    typical: Any
+    prior_mean: Any
+    prior_sd: Any
     growth: Growth
 
 
-def constrain(free: Mapping[str, Any], constants: Constants = DEFAULTS) -> dict[str, Any]:
-    """Return parameters by name from their unconstrained values, in NumPy or JAX.
+class Factors(NamedTuple):
+    """The marginal `log_likelihood`, and the effects' posterior as the rows of an upper Cholesky factor.
 
-    A positive parameter is its floor plus an exponential, and a correlation is a logistic. Others stay as they are.
+    The effects are standardised by their priors. The columns of `shared` [row, column] are the coefficients, the
+    departures and the values. Those of `series` [1 + leg, series, column] start with that series' own effects.
     """
-    xp = _namespace(free)
-    positive = {name: constants.floor(name) + xp.exp(free[name]) for name in POSITIVE}
-    return {**free, **positive, **{name: constants.max_event / (1 + xp.exp(-free[name])) for name in CORRELATIONS}}
+
+    log_likelihood: Any
+    shared: Any
+    series: Any
 
 
-def unconstrain(params: Mapping[str, Any], constants: Constants = DEFAULTS) -> dict[str, Any]:
-    """Return the inverse of `constrain`."""
-    xp = _namespace(params)
-    positive = {name: xp.log(params[name] - constants.floor(name)) for name in POSITIVE}
-    return {**params, **positive, **{name: -xp.log(constants.max_event / params[name] - 1) for name in CORRELATIONS}}
+def widening(short: Any, minutes: Any) -> Any:
+    """Return the factor on an SD for a race whose mean total time is `minutes`."""
+    return namespace(short, minutes).sqrt(1 + (short / minutes) ** 2)
 
 
-def log_jacobian(free: Mapping[str, Any]) -> Array:
-    """Return the log-determinant of the Jacobian of `constrain`, up to a constant."""
-    logits = jnp.stack([free[name] for name in CORRELATIONS])
-    logs = jnp.concatenate([jnp.ravel(free[name]) for name in POSITIVE])
-    return jnp.sum(logs) + jnp.sum(jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits))
+def departure_root(legs: int) -> Any:
+    """Return the Cholesky factor [leg, leg] of the correlation between the legs' departures at one knot."""
+    return np.linalg.cholesky((1 + np.eye(legs)) / 2)
 
 
-def _namespace(params: Mapping[str, Any]) -> Any:
-    return jnp if any(isinstance(value, jax.Array) for value in params.values()) else np
+def factorise(scales: Scales, design: Design) -> Factors:
+    """Integrate out every effect. The log-likelihood omits a constant."""
+    legs, dtype = len(scales.scatter), scales.scatter.dtype
+    covariance = jnp.diag(scales.scatter**2) + scales.field**2
+    variances, vectors = lapack.eigh(_contract("il,lm,jm->ij", design.whitening, covariance, design.whitening))
+    basis = _contract("ik,il->kl", vectors, design.whitening)
+
+    # The last column is the value, and any before it are the covariates.
+    value = design.value - _contract("rc,lc->rl", design.covariates, design.prior_mean[:, 2:])
+    covariates = jnp.broadcast_to(design.covariates[:, None], (*value.shape, design.covariates.shape[1]))
+    columns = jnp.concatenate([covariates, jnp.sum(value[:, None] * basis[None], axis=2)[..., None]], axis=2)
+    of_event = (widening(scales.short, design.minutes[design.group]) ** 2)[:, None] * variances[None]
+    of_race = (1 - scales.event) * of_event[design.event]
+    events = _pool(design.finishers[:, None], columns, of_race, design.event, len(design.group))
+    groups = _pool(events.precision, events.mean, scales.event * of_event, design.group, len(design.series))
+
+    curve = design.growth.function(design.ratio, None if scales.bend is None else scales.bend[None])
+    terms = jnp.stack([jnp.ones_like(curve), curve], axis=2)
+    expected = _contract("glp,lp,kl->gk", terms, design.prior_mean[:, :2], basis)
+    loading = scales.departure_scale * _contract("kl,lm->km", basis, departure_root(legs).astype(dtype))
+    of_group = [
+        basis[None, :, :, None] * (terms * design.prior_sd[None, :, :2])[:, None],
+        loading[None, :, :, None] * design.near[:, None, None],
+    ]
+    spread = _spread_columns(basis, design.prior_sd[:, 2:])
+    of_races = _contract("gkc,kcj->gkj", groups.mean.at[..., -1].add(-expected), spread)
+    rows = jnp.concatenate([*(each.reshape(*each.shape[:2], -1) for each in of_group), of_races], axis=2)
+
+    own = _contract("kl,glj->gkj", basis, _series_loading(scales, design))
+    weighted = groups.precision[..., None] * jnp.concatenate([own, rows], axis=2)
+    blocks = jax.ops.segment_sum(_contract("gki,gkj->gij", own, weighted), design.series, len(design.has_effect))
+    series = _cholesky_rows(blocks + jnp.eye(*blocks.shape[1:], dtype=dtype)[None], legs + 1)
+
+    crossed, within = series[..., legs + 1 :], events.within + groups.within
+    matrix = _contract("gki,gkj->ij", rows, weighted[..., legs + 1 :]) - _contract("asi,asj->ij", crossed, crossed)
+    start = len(matrix) - spread.shape[2]
+    matrix = matrix.at[start:, start:].add(_contract("kci,kcd,kdj->ij", spread, within, spread))
+    shared = _cholesky_rows(matrix + jnp.eye(len(matrix), dtype=dtype), len(matrix))
+
+    pivots = jnp.concatenate([jnp.diagonal(shared)[:-1], jnp.diagonal(series, axis1=0, axis2=2).ravel()])
+    log_determinant = events.log_determinant + groups.log_determinant + 2 * jnp.sum(jnp.log(pivots))
+    return Factors(-(log_determinant + shared[-1, -1] ** 2) / 2, shared[:-1], series)
 
 
-def unpack(vector: Any) -> Population:
-    """Return the population at an unconstrained vector [..., value] of the scalars and then each parameter's legs."""
-    xp = vector.__array_namespace__()
-    by_leg = vector[..., SHARED:].reshape(*vector.shape[:-1], len(Population._fields) - SHARED, -1)
-    values = *xp.unstack(vector[..., :SHARED], axis=-1), *xp.unstack(by_leg, axis=-2)
-    return Population(**constrain(dict(zip(Population._fields, values, strict=True))))
+def draw_effects(
+    scales: Scales, design: Design, factors: Factors, shared_noise: Array, series_noise: Array
+) -> tuple[Array, Array]:
+    """Turn standard normal noise, with a number for each row of the factors, into a draw from the effects' posterior.
 
-
-def pack(population: Population) -> Any:
-    """Return the inverse of `unpack`, in NumPy."""
-    values = list(unconstrain(population._asdict()).values())
-    return np.concatenate([np.stack(values[:SHARED], axis=-1), *values[SHARED:]], axis=-1)
-
-
-def curves(population: Population, axes: Axes) -> tuple[Scaling, Scaling]:
-    """Return f and g, the curves of the typical log mean and log SD."""
-
-    def curve(level: Any, exponent: Any, bend: Any) -> Scaling:
-        return Scaling(level, exponent, bend if axes.growth.bends else None, None, axes.pivot, None, None, axes.growth)
-
-    p = population
-    return curve(p.mean_level, p.mean_exponent, p.mean_bend), curve(p.sd_level, p.sd_exponent, p.sd_bend)
-
-
-def scatters(population: Population, part: str, log_means: Array) -> tuple[Array, Array, Array]:
-    """For one of PARTS, on a course with these typical log times: a factor on all its scatter, and before that factor
-    the scale of its field effect and of each leg's own.
+    Returns:
+        The level, the exponent and the coefficients [leg, 2 + covariate]; and the typical race's departure from the
+        curve [leg, knot], which includes the effects of the series that race at that length.
     """
-    p, total = population._asdict(), jnp.sum(jnp.exp(log_means))
-    own, field = (jnp.sqrt(1 + (p.get(f"{part}_{name}", 0.0) / total) ** 2) for name in ("short", "field_short"))
-    return own, p[f"{part}_field"] * field / own, p[f"{part}_scatter"]
-
-
-def draw_race(
-    key: Array, population: Population, log_means: Array, log_sds: Array, constants: Constants = DEFAULTS
-) -> Race:
-    """Return a race of a new event, on a course whose typical logs [leg] are these."""
-    freedom = constants.freedom
-
-    def departure(part: str, key: Array) -> Array:
-        factor, field, scatter = scatters(population, part, log_means)
-        tails, shared, own = jnp.split(
-            jax.random.normal(key, (freedom + 1 + len(scatter),), factor.dtype), [freedom, freedom + 1]
-        )
-        return factor * (field * shared + scatter * own) / jnp.sqrt(jnp.mean(tails**2))
-
-    p, (u, v, shape, link) = population, map(departure, PARTS, jax.random.split(key, len(PARTS)))
-    return Race(log_means + u, log_sds + p.coupling * u + v, p.shape + shape, p.link + link)
-
-
-def log_population(
-    races: Race,
-    population: Population,
-    km: Array,
-    event: Array,
-    axes: Axes,
-    loose: Array | None = None,
-    constants: Constants = DEFAULTS,
-) -> Array:
-    """The log-density of races [race, leg] under a population, up to a constant.
-
-    With `loose` [2, leg], the shapes and links are instead normal around the typical ones, with those SDs.
-    """
-    p, (f, g) = population, curves(population, axes)
-
-    def one(race: Race, km: Array) -> tuple[Array, Array, Array]:
-        log_means = log_size(f, km)
-        u = race.log_mean - log_means
-        departures = jnp.stack(
-            [u, race.log_sd - log_size(g, km) - p.coupling * u, race.shape - p.shape, race.link - p.link]
-        )
-        factor, field, _ = map(jnp.stack, zip(*(scatters(p, part, log_means) for part in PARTS), strict=True))
-        return departures / factor[:, None], field, len(km) * jnp.sum(jnp.log(factor))
-
-    departures, field, jacobians = jax.vmap(one, out_axes=(1, 1, 0))(races, km)
-    scatter = jnp.stack([getattr(p, f"{part}_scatter") for part in PARTS])
-    alike = jnp.pad(jnp.stack([p.mean_event, p.sd_event]), (0, 2))
-    parts = jax.vmap(_log_t, (0, 0, 0, 0, None, None))(departures, field, scatter, alike, event, constants)
-    if loose is not None:
-        parts = parts.at[2:].set(-jnp.sum((departures[2:] / loose[:, None]) ** 2, axis=(1, 2)) / 2)
-    return jnp.sum(parts) - jnp.sum(jacobians)
-
-
-def _log_t(departures: Array, field: Array, scatter: Array, alike: Array, event: Array, constants: Constants) -> Array:
-    """Each event's departures [race, leg] are a t with the scale (diag(scatter^2) + field^2) x ((1 - alike) I + alike).
-
-    An event takes the mean of its races' `field`.
-    """
-    weighted = departures / scatter[None] ** 2
-    across = jnp.sum(weighted, axis=1)
-    columns = jnp.column_stack(
-        [jnp.ones_like(field), field, jnp.sum(weighted * departures, axis=1), across**2, across, departures]
+    (legs, knots), dtype = (len(scales.scatter), design.near.shape[1]), scales.scatter.dtype
+    shared = _back_substitute(factors.shared, shared_noise, jnp.full(1, -1, dtype))
+    series = _back_substitute(factors.series, series_noise, jnp.tile(shared, (len(design.has_effect), 1)))
+    curve, departure, coefficients = (
+        each.reshape(legs, each.size // legs) for each in jnp.split(shared[:-1], [2 * legs, (2 + knots) * legs])
     )
-    sums = jax.ops.segment_sum(columns, event, len(field))
-    years, fields, squares, crosses, across = jnp.unstack(sums[:, :5], axis=1)
-    variance = (fields / jnp.maximum(years, 1)) ** 2
-    shared, together = 1 + variance * jnp.sum(scatter**-2), 1 + (years - 1) * alike
-    of_sum = jnp.sum((sums[:, 5:] / scatter[None]) ** 2, axis=1) - variance / shared * across**2
-    distance = (squares - variance / shared * crosses - alike / together * of_sum) / (1 - alike)
-    determinant = years * (jnp.log(shared) + 2 * jnp.sum(jnp.log(scatter)))
-    determinant += len(scatter) * ((years - 1) * jnp.log1p(-alike) + jnp.log(together))
-    freedom = constants.freedom
-    return -jnp.sum(determinant + (freedom + years * len(scatter)) * jnp.log1p(distance / freedom)) / 2
+    departure = scales.departure_scale * _contract("lm,mj->lj", departure_root(legs).astype(dtype), departure)
+    of_groups = _contract("glj,gj->gl", _series_loading(scales, design), series[design.series, : legs + 1])
+    typical = departure + _contract("jg,gl->lj", design.typical, of_groups)
+    return design.prior_mean + design.prior_sd * jnp.hstack([curve, coefficients]), typical
+
+
+class _Pooled(NamedTuple):
+    """Each parent's `precision` [parent, leg] and weighted `mean` [parent, leg, column], and what that leaves over."""
+
+    precision: Array
+    mean: Array
+    within: Array
+    log_determinant: Array
+
+
+def _pool(precision: Array, columns: Array, variance: Array, parent: Array, parents: int) -> _Pooled:
+    """Pool children, which are known to some precision and scatter about their parent with a variance [child, leg]."""
+    ratio = 1 + precision * variance
+    weight = (precision / ratio)[..., None]
+    sums = jax.ops.segment_sum(jnp.concatenate([weight, weight * columns], axis=2), parent, parents)
+    mean = sums[..., 1:] / jnp.where(sums[..., :1] > 0, sums[..., :1], 1)
+    residual = columns - mean[parent]
+    within = jnp.sum((weight * residual)[..., None] * residual[..., None, :], axis=0)
+    return _Pooled(sums[..., 0], mean, within, jnp.sum(jnp.log(ratio)))
+
+
+def _spread_columns(basis: Array, prior_sd: Array) -> Array:
+    """Return the map [leg, covariate + 1, leg * covariate + 1] from pooled columns to each leg's own coefficients."""
+    legs, count = prior_sd.shape
+    each = basis[:, None, :, None] * prior_sd[None, None] * jnp.eye(count, dtype=basis.dtype)[None, :, None]
+    return jnp.pad(each.reshape(legs, count, legs * count), ((0, 0), (0, 1), (0, 1))).at[:, -1, -1].set(1)
+
+
+def _series_loading(scales: Scales, design: Design) -> Array:
+    """Return the map [group, leg, 1 + leg] from a series' standardised effects to a group's legs."""
+    legs, dtype = len(scales.scatter), scales.scatter.dtype
+    field = scales.series_field * widening(scales.field_short, design.minutes)
+    shared, own = (np.eye(1, legs + 1).repeat(legs, 0).astype(dtype), np.eye(legs, legs + 1, 1).astype(dtype))
+    loading = field[:, None, None] * shared[None] + scales.series_scatter * own[None]
+    return design.has_effect[design.series, None, None] * loading
+
+
+def _cholesky_rows(matrix: Array, count: int) -> Array:
+    """Return the first `count` rows [row, ..., column] of the upper Cholesky factor of matrices [..., row, column].
+
+    For such small matrices this is as quick as LAPACK, and batches on every device.
+    """
+
+    def eliminate(matrix: Array, index: Array) -> tuple[Array, Array]:
+        row = matrix[..., index, :]
+        row *= lax.rsqrt(row[..., index, None])
+        return matrix - row[..., : matrix.shape[-2], None] * row[..., None, :], row
+
+    return lax.scan(eliminate, matrix, jnp.arange(count))[1]
+
+
+def _back_substitute(rows: Array, noise: Array, known: Array) -> Array:
+    """Return x [..., column], which ends with `known`, at which `rows` [row, ..., column] times x is `noise`."""
+
+    def solve(x: Array, step: tuple[Array, Array, Array]) -> tuple[Array, None]:
+        index, row, target = step
+        return x.at[..., index].set((target - jnp.sum(row * x, axis=-1)) / row[..., index]), None
+
+    start = jnp.concatenate([jnp.zeros((*known.shape[:-1], len(rows)), known.dtype), known], axis=-1)
+    return lax.scan(solve, start, (jnp.arange(len(rows)), rows, noise), reverse=True)[0]
+
+
+def _contract(subscripts: str, *arrays: Any) -> Array:
+    return jnp.einsum(subscripts, *arrays, precision=_HIGHEST)

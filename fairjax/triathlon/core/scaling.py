@@ -5,6 +5,8 @@ With r = distance / pivot, the log of the size is `level + exponent * h(r)`, whe
     power      h = log r
     shifted    h = (1 + delta) log((r + delta) / (1 + delta)),  with delta = exp(bend) / 10
     thesis     h = (1 - exp(-beta (r - 1))) / beta,             with beta = (1 + bend) / 2
+
+Given only NumPy arrays, these functions stay in NumPy.
 """
 
 from collections.abc import Callable
@@ -12,10 +14,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
-from jax import Array
 
-from fairjax.triathlon.core.growth import decay
+from fairjax.triathlon.core.growth import decay, namespace
 
 # A curve can grow exponentially. Past this its size is held, so that it stays finite in float32.
 _MAX_GROWTH = 60.0
@@ -34,22 +34,23 @@ class Growth:
     """
 
     name: str
-    function: Callable[[Array, Any], Array] = field(compare=False, repr=False)
+    function: Callable[[Any, Any], Any] = field(compare=False, repr=False)
     bends: bool = True
     fingerprint: str = ""
 
 
-def _power(ratio: Array, _: None) -> Array:
-    return jnp.log(ratio)
+def _power(ratio: Any, _: None) -> Any:
+    return namespace(ratio).log(ratio)
 
 
-def _shifted(ratio: Array, bend: Array) -> Array:
-    delta = jnp.exp(bend) / 10
-    return (1 + delta) * jnp.log((ratio + delta) / (1 + delta))
+def _shifted(ratio: Any, bend: Any) -> Any:
+    xp = namespace(ratio, bend)
+    delta = xp.exp(bend) / 10
+    return (1 + delta) * xp.log((ratio + delta) / (1 + delta))
 
 
-def _thesis(ratio: Array, bend: Array) -> Array:
-    return (ratio - 1) * decay(jnp.maximum((1 + bend) / 2 * (ratio - 1), -_MAX_GROWTH))
+def _thesis(ratio: Any, bend: Any) -> Any:
+    return (ratio - 1) * decay(namespace(ratio, bend).maximum((1 + bend) / 2 * (ratio - 1), -_MAX_GROWTH))
 
 
 CURVES = {
@@ -62,28 +63,26 @@ CURVES = {
 class Scaling(NamedTuple):
     """A curve with its parameters.
 
-    Outside the distances `shortest` to `longest`, the exponent is multiplied by exp(`drift`), unless that is None.
+    Its `exponent` is known from the distance `shortest` to `longest`. Outside them it is `below` and `above`.
     """
 
     level: Any
     exponent: Any
     bend: Any
-    drift: Any
     pivot: Any
     shortest: Any
     longest: Any
+    below: Any
+    above: Any
     growth: Growth
 
 
-def log_size(curve: Scaling, km: Array) -> Array:
+def log_size(curve: Scaling, km: Any) -> Any:
     """Return the log of the mean or SD at a distance. All arguments broadcast."""
-    growth = curve.growth.function(km / curve.pivot, curve.bend)
-    if curve.drift is not None:
-        inside = curve.growth.function(jnp.clip(km, curve.shortest, curve.longest) / curve.pivot, curve.bend)
-        growth += jnp.expm1(curve.drift) * (growth - inside)
-    return curve.level + jnp.minimum(curve.exponent * growth, _MAX_GROWTH)
-
-
-def size(curve: Scaling, km: Array) -> Array:
-    """The mean or SD at a distance."""
-    return jnp.exp(log_size(curve, km))
+    xp = namespace(km, curve.level)
+    here, inside = (
+        xp.asarray(curve.growth.function(each / curve.pivot, curve.bend))
+        for each in (km, xp.clip(km, curve.shortest, curve.longest))
+    )
+    outside = xp.where(km < curve.shortest, curve.below, curve.above)
+    return curve.level + xp.minimum(curve.exponent * inside + outside * (here - inside), _MAX_GROWTH)

@@ -1,6 +1,10 @@
-"""From a tidy frame to a hierarchical fit."""
+"""From cleaned races to a hierarchical fit.
+
+Many races are a population, which is sampled. A few take the reference's population as it is, and need no sampler.
+"""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -8,41 +12,33 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairjax.arrays import Floats
 from fairjax.errors import InputError
-from fairjax.inference import Options, cache
-from fairjax.inference.driver import Run
-from fairjax.inference.groups import labelled
-from fairjax.inference.plans import Plan, run_plan
+from fairjax.inference import cache
+from fairjax.inference.plans import DirectPlan, Plan
 from fairjax.inference.target import Target
 from fairjax.reading.subsets import Subset
-from fairjax.triathlon.core import hierarchy
-from fairjax.triathlon.hierarchical import covariates, data, model, priors, record, settings
+from fairjax.triathlon.core.scaling import Growth
+from fairjax.triathlon.hierarchical import covariates, data, lengths, model, posterior, priors, same_athletes, settings
 from fairjax.triathlon.hierarchical.cleaning import MANY_RACES, Cleaned
 from fairjax.triathlon.hierarchical.reference import DEFAULT_CURVE
 from fairjax.triathlon.hierarchical.reference import reference as shipped
 from fairjax.triathlon.hierarchical.result import HierarchicalFit
+from fairjax.triathlon.hierarchical.summaries import Summaries, summarise
 from fairjax.triathlon.thesis.data import has_curve, require_curve
+
+_ENTRANTS_GROWTH = (
+    "Too few athletes are named at two lengths, so the {} resized by the curves of who enters, which mix the effect of "
+    "distance with that of the field."
+)
 
 
 class Changes(NamedTuple):
     """The user's changes to the model, as `triathlon.fit` takes them."""
 
     priors: Mapping[str, Any] | None = None
-    covariates: Sequence[str] = ()
+    covariates: str | Sequence[str] = ()
     constants: Mapping[str, float] | None = None
-
-
-def fit_races(
-    frame: pd.DataFrame,
-    cleaned: Cleaned,
-    curve: str | None,
-    reference: HierarchicalFit | bool | None,
-    options: Options,
-    subset: Subset,
-    screen: bool,
-) -> HierarchicalFit:
-    """Sample the model as it ships. The arguments are those of `plan`."""
-    return run_plan(plan(frame, cleaned, curve, reference, subset, screen, Changes()), options)
 
 
 def plan(
@@ -52,8 +48,8 @@ def plan(
     reference: HierarchicalFit | bool | None,
     subset: Subset,
     screen: bool,
-    changes: Changes,
-) -> Plan[HierarchicalFit]:
+    changes: Changes = Changes(),  # noqa: B008
+) -> Plan[HierarchicalFit] | DirectPlan[HierarchicalFit]:
     """Prepare a fit.
 
     Args:
@@ -64,26 +60,38 @@ def plan(
         subset, screen: They are recorded in the fit.
         changes: The user's changes to the model.
     """
-    fields, legs = data.in_blocks(cleaned.fields), cleaned.legs
-    km = np.array([field.km for field in fields])
-    prior = _choose_prior(curve, reference, legs, km)
-    growth = prior.axes.growth if prior else settings.growth(curve or DEFAULT_CURVE)
-    own, constants = prior is not None and len(km) < MANY_RACES, settings.constants(changes.constants or {})
+    fields, legs = cleaned.fields, cleaned.legs
+    km, summaries = np.array([field.km for field in fields]), summarise([field.minutes for field in fields])
+    given = _choose_reference(curve, reference, legs, km)
+    growth = given.growth if given else settings.growth(curve or DEFAULT_CURVE)
+    constants = settings.constants(changes.constants or {})
     values, centres = covariates.of_races(frame, fields, changes.covariates)
-    arrays = data.build(
-        fields, legs, growth, _as_prior(prior, legs), own, changes.priors, values, constants, [*centres]
-    )
-    sampled = model.hierarchical_model(data.years_in_a_block(arrays.event), own)
+    known, own = _for_known_legs(given, legs, km), given is not None and len(km) < MANY_RACES
+
+    knots, usual = lengths.usual_courses(km)
+    described = {leg: _describe_leg(leg, km[:, i], knots[:, i], usual[:, i], known) for i, leg in enumerate(legs)}
+    pivot = np.array([each["pivot_km"] for each in described.values()], float)
+    prior = _prior(summaries, km / pivot, legs, dict(zip(centres, np.ptp(values, axis=0), strict=True)), growth, known)
+    changed = prior.change(changes.priors or {})
+
+    measured = None if len(km) < MANY_RACES else same_athletes.measure(frame, fields)
+    paired = known if given or reference is False else _for_known_legs(shipped(), legs, km)
+    growths = posterior.Growths(measured, None if measured else paired, changed)
+    for index, (leg, each) in enumerate(described.items()):
+        each["paired_km"] = growths.range_km(index, leg, each["range_km"])
+    unpaired = [leg for leg, each in described.items() if each["resizable"] and not each["paired_km"]]
+    caution = _ENTRANTS_GROWTH.format(" and ".join(unpaired) + (" is" if len(unpaired) == 1 else " are"))
 
     used = sum(len(field.rows) for field in fields)
     spec = {
         "study": "triathlon",
         "model": "hierarchical",
         "curve": growth.name,
-        "legs": {leg: _describe_leg(leg, km[:, i], arrays.axes.pivot[i], prior) for i, leg in enumerate(legs)},
+        "legs": described,
         "races": len(km),
-        "reference": prior
-        and f"{'a' if 'races' in prior.groups else 'the reference'} fit of {prior.spec['races']} races",
+        "pairs": growths.pairs,
+        "reference": given
+        and f"{'a' if 'races' in given.groups else 'the reference'} fit of {given.spec['races']:,} races",
         "priors": {name: [*map(float, pair)] for name, pair in priors.flattened(changes.priors or {}).items()},
         "covariates": centres,
         "constants": dataclasses.asdict(constants),
@@ -92,28 +100,21 @@ def plan(
         | ({"outliers": cleaned.outliers} if cleaned.outliers else {}),
         "races_set_aside": cleaned.races_set_aside,
         "subset": {name: [*map(str, np.atleast_1d(chosen))] for name, chosen in subset.items()},
-        "cautions": cleaned.cautions,
+        "cautions": cleaned.cautions + [caution] * bool(unpaired),
         "versions": dict(cache.versions()),
     } | ({"curve_fingerprint": growth.fingerprint} if growth.fingerprint else {})
-    coords = {"leg": legs, "race": [field.name for field in fields]} | ({"covariate": [*centres]} if centres else {})
+    prepared = posterior.Prepared(fields, summaries, values, prior, growths, growth, own, spec)
 
-    def finish(run: Run) -> HierarchicalFit:
-        fitted = HierarchicalFit(
-            record.label(run, arrays, fields),
-            coords,
-            spec | {"sampling": run.sampling | {"race_rhat": run.block_rhat}},
-            run.statistics,
-            lambda: (sampled, arrays._replace(rows=data.rows(fields))),
-            labelled(run.draws.latent),
-        )
-        fitted.growth = growth
-        return fitted
-
-    return Plan(Target(sampled), arrays, finish)
+    needs_curve = any(each["resizable"] and not (known and leg in known.legs) for leg, each in described.items())
+    if own and not (centres or needs_curve or any(priors.role_of(name) != "growth" for name in changed)):
+        return DirectPlan(functools.partial(posterior.from_reference, prepared, known))
+    layout = data.lay_out(fields, knots, constants.unseen_events)
+    arrays = data.build(summaries, layout, values, pivot, growth, prior)
+    return Plan(Target(model.MODEL), arrays, functools.partial(posterior.from_run, prepared, layout, arrays))
 
 
-def _choose_prior(
-    curve: str | Callable[..., Any] | None, reference: HierarchicalFit | bool | None, legs: list[str], km: Any
+def _choose_reference(
+    curve: str | Callable[..., Any] | None, reference: HierarchicalFit | bool | None, legs: list[str], km: Floats
 ) -> HierarchicalFit | None:
     """Return the fit to take as the prior, if any, for races of these distances [race, leg]."""
     if isinstance(reference, HierarchicalFit):
@@ -134,16 +135,41 @@ def _choose_prior(
     return shipped(curve or DEFAULT_CURVE) if reference or needed else None
 
 
-def _as_prior(fit: HierarchicalFit | None, legs: list[str]) -> data.Reference | None:
-    """Return a fit's draws for those of the legs that it knows."""
-    if fit is None or not (known := [leg for leg in legs if fit.source_of(leg) is not None]):
-        return None
-    fit = fit.for_legs(known)
-    return data.Reference(known, fit.axes.pivot, hierarchy.unconstrain(fit.population._asdict(), fit.constants))
+def _for_known_legs(fit: HierarchicalFit | None, legs: list[str], km: Floats) -> HierarchicalFit | None:
+    """Return a fit for those of the legs that it knows and that have a distance, or None if there are none."""
+    known = [leg for leg, distance in zip(legs, km[0], strict=True) if fit and fit.source_of(leg) and distance > 0]
+    return fit.for_legs(known) if fit and known else None
 
 
-def _describe_leg(leg: str, km: Any, pivot: float, prior: HierarchicalFit | None) -> dict[str, Any]:
-    source = prior and prior.source_of(leg)
-    seen = [*km.tolist(), *(prior.spec["legs"][source]["range_km"] if prior and source else [])]
-    resizable = bool(source or has_curve(np.unique(km)))
-    return {"pivot_km": float(pivot), "range_km": [min(seen), max(seen)], "resizable": resizable}
+def _describe_leg(leg: str, km: Floats, knots: Floats, usual: Floats, known: HierarchicalFit | None) -> dict[str, Any]:
+    """Return a leg's specification, given its distance in each race, at each knot and on each usual course."""
+    if np.isnan(km).any():
+        return dict.fromkeys(("pivot_km", "range_km", "knots_km", "usual_km")) | {"resizable": False}
+    source = known.spec["legs"].get(leg, {}) if known else {}
+    seen = [*km.tolist(), *source.get("range_km", [])]
+    return {
+        "pivot_km": source.get("pivot_km", float(np.exp(np.log(km).mean()))),
+        "range_km": [min(seen), max(seen)],
+        "knots_km": knots.tolist(),
+        "usual_km": usual.tolist(),
+        "resizable": bool(source or has_curve(np.unique(km))),
+    }
+
+
+def _prior(
+    summaries: Summaries,
+    ratio: Floats,
+    legs: list[str],
+    ranges: Mapping[str, float],
+    growth: Growth,
+    known: HierarchicalFit | None,
+) -> priors.Prior:
+    """Return the prior before the user's changes. `ratio` [race, leg] is each distance over its leg's pivot."""
+    prior = priors.Prior.weak(legs, list(ranges), growth.bends)
+    for index, part in enumerate(priors.SIZES):
+        prior.moments[f"{part}_level"][0] = np.mean(summaries.value[:, index] - np.nan_to_num(np.log(ratio)), axis=0)
+        if ranges:  # A covariate's range, in any unit, moves a log by about the prior's SD.
+            prior.moments[f"{part}_coefficient"][1] /= list(ranges.values())
+    if known:
+        prior.match(known.entrants.draws, known.legs)
+    return prior

@@ -1,7 +1,5 @@
 """Plots of a hierarchical fit: the curves over the races, and each race's fit."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -11,47 +9,49 @@ from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.intervals import interval
 from fairjax.report import style
 from fairjax.report.protocols import Captioned
-from fairjax.triathlon import fair
-from fairjax.triathlon.hierarchical import profile
+from fairjax.triathlon.hierarchical import lengths
+from fairjax.triathlon.hierarchical.entrants import Entrants
+from fairjax.triathlon.hierarchical.priors import SIZES
 from fairjax.triathlon.hierarchical.record import LEVELS
 
 
-def curves(
-    draws: profile.Profile,
-    legs: Sequence[str],
-    range_km: Floats,
-    races: pd.DataFrame | None,
-    caption: Captioned,
-    precision: str,
-) -> Figure:
-    """Plot the typical race's mean and SD, with 90% intervals, and a point for each race fitted.
+def curves(entrants: Entrants, races: pd.DataFrame | None, caption: Captioned) -> Figure:
+    """Plot the typical race's mean and SD on the usual courses, the same athletes' growth, and each race fitted.
 
     Args:
-        draws: The typical race, with leaves [draw, leg].
-        legs: The legs' names, in race order.
-        range_km: The shortest and the longest distance [leg, 2] in the data.
+        entrants: The population.
         races: The table of `HierarchicalFit.races`, or None for a fit that holds no races.
         caption: The fit that the caption describes.
-        precision: The precision in which the curves are worked out.
     """
-    figure, axes = style.grid(2, len(legs), caption, "Races against distance", size=(4.2, 3.2))
-    for row, (name, curve) in enumerate({"mean": profile.mean_time, "sd": profile.sd_time}.items()):
-        for index, (leg, ax) in enumerate(zip(legs, axes[row], strict=True)):
-            km, colour = (
-                np.geomspace(0.6 * range_km[index, 0], 1.7 * range_km[index, 1], 128),
-                style.colour(index),
-            )
-            band = interval(fair.evaluate(curve, draws, index, km, precision), 0.9)
+    entrants, courses = entrants.resampled(1024), _usual_courses(entrants)
+    typical, paired = np.exp([entrants.typical(km) for km in courses]), entrants.of_legs("paired_km", 2)
+    figure, axes = style.grid(2, len(entrants.legs), caption, "Races against distance", size=(4.2, 3.2))
+    for row, part in enumerate(SIZES):
+        for index, (leg, ax) in enumerate(zip(entrants.spec["legs"], axes[row], strict=True)):
+            km, colour, band = courses[:, index], style.colour(index), interval(typical[:, :, row, index], 0.9)
+            ax.set(xlabel="distance (km)", ylabel=f"{'SD' if row else 'mean'} of times (min)")
+            style.title(ax, leg)
+            if np.isnan(km[0]):
+                continue
             ax.fill_between(km, band["lower"], band["upper"], color=colour, alpha=0.25, linewidth=0)
             ax.plot(km, band["median"], color=colour, label="typical race, with 90% interval")
             if races is not None:
                 own = races.xs(leg, level="leg")
-                ax.plot(own["km"], own[f"{name}_s"] / 60, "o", color="black", alpha=0.4, markersize=3, label="a race")
-            ax.set(xlabel="distance (km)", ylabel=f"{'SD' if row else 'mean'} of times (min)")
+                ax.plot(own["km"], own[f"{part}_s"] / 60, "o", color="black", alpha=0.3, markersize=3, label="a race")
+            if np.isfinite(ends := paired[:, index]).all():
+                start = np.exp(np.interp(np.log(ends[0]), np.log(km), np.log(band["median"])))
+                sizes = start * (ends / ends[0]) ** np.median(entrants.draws[f"{part}_growth"][:, index])
+                ax.plot(ends, sizes, "--", color="black", label="the same athletes")
             style.log_axes(ax)
-            style.title(ax, leg)
     style.legend(axes[0, 0])
     return figure
+
+
+def _usual_courses(entrants: Entrants) -> Floats:
+    """Return courses [course, leg] from the shortest to the longest that the curves rest on, through the knots."""
+    ends, knots = entrants.of_legs("range_km", 2), entrants.of_legs("knots_km", lengths.KNOTS)
+    knots = np.where(np.isnan(knots), np.geomspace(*ends, lengths.KNOTS), knots.clip(*ends))
+    return np.concatenate(np.geomspace(knots[:-1], knots[1:], 8, axis=1))
 
 
 def residuals(

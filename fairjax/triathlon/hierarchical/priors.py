@@ -1,122 +1,154 @@
-"""The normal prior on the hierarchical model's unconstrained parameters: weak, a reference fit's, or the user's."""
+"""The normal priors of the hierarchical model's unconstrained parameters: weak, a reference fit's, or the user's."""
 
-import itertools
-import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
-from fairjax.triathlon.core import hierarchy
+from fairjax.triathlon.core.growth import namespace
+from fairjax.triathlon.hierarchical.summaries import PARTS
 
 Settings = Mapping[str, Any]
 
-# Each parameter's median and the SD of its normal prior, as `change` reads them. The levels' come from the data.
-WEAK = {
-    "mean_field": (0.05, 0.7),
-    "sd_field": (0.1, 0.7),
-    "shape_field": (0.05, 0.7),
-    "link_field": (0.15, 0.7),
-    "mean_event": (0.0, 1.5),
-    "sd_event": (0.0, 1.5),
-    "mean_short": (180, 1.0),
-    "sd_short": (180, 1.0),
-    "mean_field_short": (180, 1.0),
-    "sd_field_short": (180, 1.0),
-    "mean_level": (0.0, 1.0),
-    "mean_exponent": (1.0, 0.3),
-    "mean_bend": (0.0, 1.0),
-    "mean_scatter": (0.04, 0.7),
-    "sd_level": (0.0, 1.0),
-    "sd_exponent": (1.0, 0.3),
-    "sd_bend": (0.0, 1.0),
-    "sd_scatter": (0.08, 0.7),
-    "coupling": (1.0, 0.5),
-    "shape": (0.25, 0.25),
-    "shape_scatter": (0.05, 0.7),
-    "link": (1.0, 0.6),
-    "link_scatter": (0.05, 0.7),
-    "mean_coefficient": (0.0, 0.25),
-    "sd_coefficient": (0.0, 0.25),
-}
-# The reference's variances are raised by this share, which also keeps two legs of one sport from being one.
-_JITTER = 0.01
+# The parts that grow with distance and take covariates.
+SIZES = PARTS[:2]
+POSITIVE = ("field", "scatter", "short", "field_short", "series_field", "series_scatter", "departure_scale")
+_BY_LEG = ("scatter", "level", "exponent", "bend", "growth", "shape", "coupling")
 
 
-class Prior(NamedTuple):
-    """A multivariate normal. Each coordinate has the `name` of its parameter, and its `leg`, or "" if it has none."""
+def name_of(part: str, role: str) -> str:
+    """Return the name of one part's parameter, such as `sd_level`. The typical shape is plain `shape`."""
+    return "shape" if (part, role) == ("shape", "level") else f"{part}_{role}"
 
-    name: NDArray[np.str_]
-    leg: NDArray[np.str_]
-    mean: Floats
-    covariance: Floats
 
-    def set(self, chosen: NDArray[np.bool_], mean: Any, sd: Any) -> None:
-        """Make the chosen coordinates independent normals."""
-        self.mean[chosen], self.covariance[chosen], self.covariance[:, chosen] = mean, 0, 0
-        self.covariance[chosen, chosen] = np.square(sd)
+def role_of(name: str) -> str:
+    """Return a parameter's name without its part."""
+    return name.partition("_")[2] or name
+
+
+def _of_part(part: str, field: float, scatter: float, level: tuple[float, float]) -> dict[str, tuple[float, float]]:
+    pairs = {
+        "field": (field, 0.7),
+        "scatter": (scatter, 0.7),
+        "event": (0.0, 1.5),
+        "short": (120.0, 1.0),
+        "field_short": (180.0, 1.0),
+        "series_field": (field, 0.7),
+        "series_scatter": (scatter / 2, 0.7),
+        "departure_scale": (scatter, 0.7),
+        "level": level,
+    }
+    if part in SIZES:
+        pairs |= {"exponent": (1.0, 0.3), "bend": (0.0, 1.0), "coefficient": (0.0, 0.25), "growth": (1.0, 0.3)}
+    return {name_of(part, role): pair for role, pair in pairs.items()}
+
+
+# Each parameter's pair, as `Prior.change` reads it. The levels of the mean and the SD are centred on the data.
+WEAK = (
+    _of_part("mean", 0.05, 0.04, (0.0, 1.0))
+    | _of_part("sd", 0.1, 0.08, (0.0, 1.0))
+    | _of_part("shape", 0.05, 0.05, (0.25, 0.25))
+    | _of_part("link", 0.15, 0.1, (0.8, 0.6))
+    | {"coupling": (1.0, 0.5)}
+)
+
+
+def constrain(role: str, free: Any) -> Any:
+    """Return a parameter from its unconstrained value: an exponential, a logistic for `event`, or else the same."""
+    xp = namespace(free)
+    return xp.exp(free) if role in POSITIVE else 1 / (1 + xp.exp(-free)) if role == "event" else free
+
+
+def unconstrain(role: str, value: Any) -> Any:
+    """Return the inverse of `constrain`."""
+    xp = namespace(value)
+    return xp.log(value) if role in POSITIVE else xp.log(value / (1 - value)) if role == "event" else value
+
+
+@dataclass
+class Prior:
+    """Independent normals. `moments` has each parameter's mean and SD, as [2], [2, leg] or [2, leg, covariate]."""
+
+    legs: Sequence[str]
+    covariates: Sequence[str]
+    moments: dict[str, Floats]
+
+    @classmethod
+    def weak(cls, legs: Sequence[str], covariates: Sequence[str], bends: bool) -> Self:
+        """Return the weak prior. It has bends only for a curve that `bends`, and coefficients only for covariates."""
+        shapes: dict[str, tuple[int, ...]] = dict.fromkeys(_BY_LEG, (len(legs),))
+        shapes["coefficient"] = len(legs), len(covariates)
+        absent = ["bend"] * (not bends) + ["coefficient"] * (not covariates)
+        moments = {name: np.zeros((2, *shapes.get(role_of(name), ()))) for name in WEAK if role_of(name) not in absent}
+        prior = cls(legs, covariates, moments)
+        prior.change({name: WEAK[name] for name in moments})
+        return prior
 
     def match(self, draws: Mapping[str, Floats], legs: Sequence[str]) -> None:
-        """Give the parameters that have unconstrained `draws` [draw] or [draw, leg] the moments of those."""
-        known = np.isin(self.name, list(draws)) & np.isin(self.leg, ["", *legs])
-        table = np.column_stack([draws[name] for name in dict.fromkeys(self.name[known].tolist())])
-        self.mean[known], self.covariance[np.ix_(known, known)] = table.mean(axis=0), np.cov(table.T)
-        self.covariance[known, known] *= 1 + _JITTER
+        """Give the parameters the moments of a fit's `draws` [draw] or [draw, leg], for the `legs` that it has.
 
-    def change(self, settings: Settings, covariates: Sequence[str] = ()) -> None:
+        Levels and coefficients stay as they are, since other races may be of quite another field.
+        """
+        for name, moments in self.moments.items():
+            if name in draws and role_of(name) not in ("level", "shape", "coefficient"):
+                with np.errstate(divide="ignore"):  # A fit in an earlier format has some SDs of zero.
+                    free = unconstrain(role_of(name), draws[name])
+                if np.isfinite(free).all():
+                    moments[(..., np.isin(self.legs, legs))[: free.ndim]] = free.mean(axis=0), free.std(axis=0)
+
+    def change(self, settings: Settings) -> dict[str, Any]:
         """Set priors by pairs, under a parameter's name, under `leg.name`, or in a mapping under a leg's name.
 
         A positive parameter's pair is its median and the SD of its log, and any other's is a mean and an SD. The
-        coefficients of one of the `covariates` are set under `covariate.name` or `leg.covariate.name`.
+        coefficients of one covariate are set under `covariate.name` or `leg.covariate.name`.
+
+        Returns:
+            For each parameter that was named, a mask of its values that were set.
         """
+        changed: dict[str, Any] = {}
         for key, pair in flattened(settings).items():
             label, _, name = key.rpartition(".")
-            chosen = self._labelled(label, name, covariates)
-            positive = name in hierarchy.POSITIVE
+            chosen, positive = self._labelled(label, name), role_of(name) in POSITIVE
             numbers = [isinstance(each, Real) and abs(float(each)) < 1e9 for each in pair] if np.iterable(pair) else []
             valid = isinstance(pair, Sequence | np.ndarray) and numbers == [True, True]
             if not valid or pair[1] < 1e-6 or (positive and pair[0] <= 0):
                 need = "a positive median and the SD of its log" if positive else "a mean and a positive SD"
                 raise InputError(f"The prior of {key} needs {need}; got {pair!r}.")
-            self.set(chosen, math.log(pair[0]) if positive else pair[0], pair[1])
+            self.moments[name][:, chosen] = [[np.log(pair[0]) if positive else pair[0]], [pair[1]]]
+            changed[name] = changed.get(name, False) | chosen
+        return changed
 
-    def _labelled(self, label: str, name: str, covariates: Sequence[str]) -> NDArray[np.bool_]:
-        """Return a mask of a parameter's coordinates: all of them, or those of the leg or covariate in `label`."""
-        chosen = self.name == name
-        if name in WEAK and not chosen.any():
+    def draw(self, name: str, random: np.random.Generator, count: int) -> Floats:
+        """Return draws [draw, ...] of one parameter."""
+        mean, sd = self.moments[name]
+        return constrain(role_of(name), random.normal(mean, sd, (count, *np.shape(mean))))
+
+    def _labelled(self, label: str, name: str) -> Any:
+        """Return a mask of a parameter's values: all of them, or those of the leg or covariate in `label`."""
+        if name in WEAK and name not in self.moments:
             reason = "The power curve has no bend" if name.endswith("_bend") else "The fit has no `covariates=...`"
             raise InputError(f"{reason}, so there is no {name} to give a prior.")
-        require_choice("A prior's parameter", name, dict.fromkeys(self.name.tolist()))
+        require_choice("A prior's parameter", name, self.moments)
+        shape = self.moments[name].shape[1:]
         if not label:
-            return chosen
-        legs = self.leg[chosen].tolist()
-        if legs == [""]:
+            return np.ones(shape, bool)
+        if not shape:
             raise InputError(f"{name} is shared by all legs, so its prior takes no leg; got {label!r}.")
-        labels = [{leg} for leg in legs]
-        if name.endswith("_coefficient"):
-            labels = [{leg, each, f"{leg}.{each}"} for leg, each in zip(legs, itertools.cycle(covariates))]
+        labels = [{leg} for leg in self.legs]
+        if len(shape) == 2:
+            labels = [{leg, each, f"{leg}.{each}"} for leg in self.legs for each in self.covariates]
         require_choice(f"What stands before {name}", label, sorted(set().union(*labels)))
-        chosen[chosen.copy()] = [label in each for each in labels]
-        return chosen
-
-
-def weak_prior(shapes: Mapping[str, tuple[int, ...]], legs: Sequence[str]) -> Prior:
-    """Return the weak prior on parameters of these shapes, whose first axis, if they have one, runs over the legs."""
-    names = np.repeat(list(shapes), [math.prod(shape) for shape in shapes.values()])
-    of_leg = np.concatenate([np.repeat(legs, math.prod(shape[1:])) if shape else [""] for shape in shapes.values()])
-    prior = Prior(names, of_leg, np.zeros(len(names)), np.eye(len(names)))
-    prior.change({name: WEAK[name] for name in shapes})
-    return prior
+        return np.reshape([label in each for each in labels], shape)
 
 
 def flattened(settings: Settings) -> dict[str, Any]:
     """Return settings with those in a mapping under a leg's name as `leg.name`."""
     if not isinstance(settings, Mapping):
-        raise InputError(f"priors must map names to pairs, as in {{'sd_exponent': (1.05, 0.02)}}; got {settings!r}.")
+        raise InputError(f"priors must map names to pairs, as in {{'sd_growth': (1.05, 0.02)}}; got {settings!r}.")
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= (

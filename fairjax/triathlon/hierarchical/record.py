@@ -1,78 +1,60 @@
-"""A hierarchical fit's arrays under their labels, as they are saved, and its model's data back again."""
+"""The groups in which a hierarchical fit keeps its races and its model's data. They hold no athlete's row."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import jax
 import numpy as np
-from jax import Array
 
-from fairjax.inference import Variable, compilation
+from fairjax.arrays import Floats
+from fairjax.inference import Model, Variable
 from fairjax.inference.diagnostics import normal_quantiles
-from fairjax.inference.driver import Run
-from fairjax.inference.groups import DRAW, labelled, sample_stats
+from fairjax.inference.groups import labelled
 from fairjax.inference.model import named_leaves
 from fairjax.triathlon.core import race
-from fairjax.triathlon.core.hierarchy import Axes, Constants
+from fairjax.triathlon.core.hierarchy import Design
 from fairjax.triathlon.core.scaling import Growth
-from fairjax.triathlon.hierarchical import model
+from fairjax.triathlon.hierarchical import model, races
 from fairjax.triathlon.hierarchical.cleaning import Field
+from fairjax.triathlon.hierarchical.summaries import as_race
 
 LEVELS = np.array([0.002, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.998])
-_SUMMARY_DRAWS = 512
 
 
-def label(run: Run, data: model.Data, fields: Sequence[Field]) -> dict[str, dict[str, Variable]]:
-    """Return the groups of a fit. They hold a few figures for each race, and no athlete's row."""
-    posterior = run.draws.posterior
-    return {
-        "posterior": {
-            name: Variable((*DRAW, "leg", "covariate")[: each.ndim], each) for name, each in posterior.items()
-        },
-        "sample_stats": sample_stats(run.draws.acceptance, run.draws.diverging),
-        "races": _races(run, data, fields),
-        "model_data": labelled({name: each for name, each in named_leaves(data).items() if np.size(each)}, ()),
-    }
-
-
-def restore_data(stored: Any, growth: Growth, constants: Constants) -> model.Data:
-    """Return the model's data, without its rows, from the group `model_data`."""
-    arrays = {name: variable.values for name, variable in stored.items()}
-    return model.Data(
-        race.Nodes(*(arrays[f"nodes.{name}"] for name in race.Nodes._fields)),
-        arrays["km"],
-        arrays["event"],
-        arrays.get("covariates", np.empty((len(arrays["km"]), 0))),
-        Axes(arrays["axes.pivot"], growth),
-        constants,
-        arrays["prior_mean"],
-        arrays["prior_root"],
-        arrays.get("loose"),
-    )
-
-
-def _races(run: Run, data: model.Data, fields: Sequence[Field]) -> dict[str, Variable]:
-    positions = run.draws.latent[model.RACES]
-    chosen = np.unravel_index(
-        np.linspace(0, np.prod(positions.shape[:2]) - 1, _SUMMARY_DRAWS).astype(int), positions.shape[:2]
-    )
-    given = positions[chosen], data.nodes, normal_quantiles(LEVELS)
-    races, fitted = compilation.run(_posterior_means, (), run.sampling["precision"], *given)
+def of_races(fields: Sequence[Field], summaries: Floats) -> dict[str, Variable]:
+    """Return the group `races`, given their fitted `summaries` [race, part, leg]."""
+    fitted = as_race(summaries)
+    quantiles = race.time_at(fitted, normal_quantiles(LEVELS)[:, None, None])
     values = {
-        "finishers": data.nodes.count.astype(int),
-        "km": data.km,
-        "mean_s": 60 * np.exp(races.log_mean),
-        "sd_s": 60 * np.exp(races.log_sd),
-        "shape": races.shape,
-        "loading": np.tanh(races.link),
-        "observed_s": 60 * np.array([np.quantile(field.minutes, LEVELS, axis=0).T for field in fields]),
-        "fitted_s": 60 * fitted,
+        "finishers": np.array([len(field.minutes) for field in fields]),
+        "km": np.array([field.km for field in fields]),
+        "mean_s": 60 * np.exp(fitted.log_mean),
+        "sd_s": 60 * np.exp(fitted.log_sd),
+        "shape": fitted.shape,
+        "loading": np.tanh(fitted.link),
+        "observed_s": 60 * np.array([_quantiles(field.minutes) for field in fields]),
+        "fitted_s": 60 * np.moveaxis(quantiles, 0, -1),
     }
     return {name: Variable(("race", "leg", "quantile")[: array.ndim], array) for name, array in values.items()}
 
 
-def _posterior_means(positions: Array, nodes: race.Nodes, scores: Array) -> tuple[race.Race, Array]:
-    """Return each race's mean over draws [draw, race, 4, leg], and its times [race, leg, score] at normal scores."""
-    draws = jax.vmap(jax.vmap(race.from_position), (0, None))(positions, nodes)[0]
-    races = jax.tree.map(lambda leaf: leaf.mean(axis=0), draws)
-    return races, jax.vmap(race.time_at, (None, 0), 2)(races, scores)
+def _quantiles(minutes: Floats) -> Floats:
+    """Return the quantiles [leg, quantile] of times [athlete, leg]. One sort is far quicker than `np.quantile`."""
+    places = np.arange(len(minutes))
+    return np.array([np.interp(LEVELS * places[-1], places, times) for times in np.sort(minutes.T)])
+
+
+def of_data(data: model.Data | races.Data) -> dict[str, Variable]:
+    """Return the group `model_data`."""
+    return labelled({name: each for name, each in named_leaves(data).items() if np.size(each)}, ())
+
+
+def restore(stored: Mapping[str, Variable], growth: Growth) -> tuple[Model, model.Data | races.Data]:
+    """Return the model and its data from the group `model_data`."""
+    arrays = {name: variable.values for name, variable in stored.items()}
+    if "centre" in arrays:
+        return races.MODEL, races.Data(**arrays)
+    design, prior = (
+        {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+        for prefix in ("design.", "prior.")
+    )
+    design.setdefault("covariates", np.empty((*design["finishers"].shape, 0)))
+    return model.MODEL, model.Data(Design(**design, growth=growth), prior)

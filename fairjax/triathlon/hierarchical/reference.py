@@ -24,7 +24,10 @@ def reference(curve: str = DEFAULT_CURVE) -> HierarchicalFit:
     with np.load(path(curve)) as stored:
         arrays = dict(stored)
     spec = json.loads(arrays.pop("spec").item())
-    variables = {name: Variable(("chain", "draw", "leg")[: array.ndim], array) for name, array in arrays.items()}
-    stats = {"diverging": variables.pop("diverging")}
-    posterior = {name: Variable(dims, values.astype(float)) for name, (dims, values) in variables.items()}
-    return HierarchicalFit({"posterior": posterior, "sample_stats": stats}, {"leg": list(spec["legs"])}, spec)
+    variables = {
+        name: Variable(("chain", "draw", "leg", "knot")[: array.ndim], array if name == "diverging" else array.astype(float))
+        for name, array in arrays.items()
+    }
+    groups = {"sample_stats": {"diverging": variables.pop("diverging")}}
+    groups["effects"] = {name: variables.pop(name) for name in list(variables) if name.endswith("_departure")}
+    return HierarchicalFit({"posterior": variables, **groups}, {"leg": list(spec["legs"])}, spec)

@@ -1,5 +1,6 @@
 """A fitted population of races, and the questions it answers."""
 
+import collections
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
@@ -11,33 +12,38 @@ import pandas as pd
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError, require_choice
-from fairjax.inference import Model, Variable, compilation
+from fairjax.inference import Diagnostics, Model, Variable
 from fairjax.inference.diagnostics import MAX_BLOCK_RHAT
-from fairjax.inference.intervals import DEFAULT_LEVEL
+from fairjax.inference.groups import Groups
+from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
 from fairjax.reading import parse_distance
 from fairjax.reading.tables.tidy import sport
 from fairjax.triathlon import fair
-from fairjax.triathlon.core import hierarchy, scaling
-from fairjax.triathlon.core.hierarchy import Axes, Population
+from fairjax.triathlon.core import resizing, scaling
 from fairjax.triathlon.core.race import Race
-from fairjax.triathlon.hierarchical import data, model, profile, record, settings
-from fairjax.triathlon.hierarchical.profile import Profile
+from fairjax.triathlon.core.resizing import Profile
+from fairjax.triathlon.hierarchical import lengths, migration, profile, races, record, settings
+from fairjax.triathlon.hierarchical.entrants import Entrants
+from fairjax.triathlon.hierarchical.summaries import as_race
 from fairjax.triathlon.result import TriathlonFit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Nothing shows how a curve goes on past the data, so there the log of its exponent is uncertain by this much: for each
-# leg alone, and as much again for all together.
-DRIFT = {"mean": 0.05, "sd": 0.15}
 _NEW_RACES = 8192
+# A search for the field that suits an answer stops when its course moves by less than this share.
+_SETTLED, _MOST_SEARCHES = 2e-3, 12
 
 
 class HierarchicalFit(TriathlonFit):
-    """How races' means and SDs grow with distance, and scatter. Parameters are in minutes and km.
+    """Who enters races of each length, and how the same athletes' times grow. Parameters are in minutes and km.
 
-    Answers are for the typical race or, where a few races were fitted with the reference, for those races.
+    Answers are for the typical race or, where a few races were fitted with the reference, for those races. A race is
+    resized with its field: the typical field is that of the usual course whose last leg is as long as the answer's.
     """
+
+    # Until the fit is saved, this gives its races with their athletes' times, and draws of their summaries.
+    athletes: Callable[[], tuple[races.Data, Variable]] | None = None
 
     @property
     def own(self) -> bool:
@@ -52,12 +58,7 @@ class HierarchicalFit(TriathlonFit):
     @property
     def range_km(self) -> Floats:
         """The shortest and the longest distance [leg, 2] that the curves rest on."""
-        return np.array([self.spec["legs"][leg]["range_km"] for leg in self.legs])
-
-    @property
-    def axes(self) -> Axes:
-        """What the core's curves need besides the population."""
-        return Axes(np.array([self.spec["legs"][leg]["pivot_km"] for leg in self.legs]), self.growth)
+        return np.array([leg["range_km"] or [np.nan] * 2 for leg in self.spec["legs"].values()])
 
     @functools.cached_property
     def growth(self) -> scaling.Growth:
@@ -80,52 +81,78 @@ class HierarchicalFit(TriathlonFit):
         fit.growth = growth
         return fit
 
-    @property
-    def constants(self) -> hierarchy.Constants:
-        """The numbers in the model that are not estimated."""
-        return hierarchy.Constants(**self.spec.get("constants", {}))
-
-    def _rebuild(self) -> tuple[Model, Any]:
-        if "model_data" not in self.groups:
-            raise InputError(
-                "This fit does not hold its races' times, so it has no data for the model. Fit them again."
-            )
-        arrays = record.restore_data(self.groups["model_data"], self.growth, self.constants)
-        return model.hierarchical_model(data.years_in_a_block(arrays.event), self.own), arrays
-
-    def _parameter_draws(self) -> Mapping[str, Variable]:
-        if not self.unsaved:
-            raise InputError("A saved hierarchical fit holds no athlete's times to predict. Fit the results again.")
-        return super()._parameter_draws()
+    @functools.cached_property
+    def entrants(self) -> Entrants:
+        """The population of races, with its draws flattened."""
+        draws, spec = self._flat("posterior") | self._flat("effects"), self.spec
+        if migration.is_needed(spec):
+            draws, spec = migration.upgraded(draws, spec)
+        return Entrants(draws, spec, self.growth, settings.Constants(**spec["constants"]))
 
     @functools.cached_property
-    def population(self) -> Population:
-        """All draws as the core takes them, [draw] or [draw, leg]."""
-        return Population(*(self._flat(name) for name in Population._fields))
+    def population(self) -> Any:
+        """A named tuple with each parameter's draws, as [draw] or [draw, leg]."""
+        draws = self._flat("posterior")
+        return collections.namedtuple("Population", draws)(**draws)  # type: ignore[misc]
 
-    def _flat(self, name: str) -> Floats:
-        """A parameter's draws; zeros for one that the fit lacks."""
-        posterior = self.groups["posterior"]
-        values = posterior[name].values if name in posterior else np.zeros_like(posterior["shape"].values)
-        return values.reshape(-1, *values.shape[2:]).astype(float)
+    def _flat(self, group: str) -> dict[str, Floats]:
+        variables = self.groups.get(group, {})
+        return {name: each.reshape(-1, *each.shape[2:]).astype(float) for name, (_, each) in variables.items()}
 
-    def profile(self, criterion: str = "sd", typical: bool = False, checked: bool = True) -> Profile:
-        """The race that answers are for, or the typical one, with every leaf [draw, leg]."""
+    def _rebuild(self) -> tuple[Model, Any]:
+        if "model_data" not in self.groups or migration.is_needed(self.spec):
+            raise InputError("This fit does not hold its races' figures as the model takes them. Fit them again.")
+        return record.restore(self.groups["model_data"], self.growth)
+
+    def _predictive_groups(self) -> Groups:
+        """Predictions are of each athlete's times, given the race."""
+        from fairjax.inference import prediction
+
+        if self.athletes is None:
+            raise InputError("A saved hierarchical fit holds no athlete's times to predict. Fit the results again.")
+        data, draws = self.athletes()
+        parameters = {races.SUMMARIES: draws}
+        return prediction.with_predictions(self.groups, parameters, races.MODEL, data, self.seed or 0, self.precision)
+
+    @functools.cached_property
+    def diagnostics(self) -> Diagnostics:
+        """R-hat and ESS in the order of `draws`. Draws taken from a reference are worth no more than its own."""
+        found, most = super().diagnostics, self.spec["sampling"].get("most_ess", np.inf)
+        return found._replace(ess_bulk=np.minimum(found.ess_bulk, most), ess_tail=np.minimum(found.ess_tail, most))
+
+    def profile(
+        self, criterion: str = "sd", typical: bool = False, checked: bool = True, km: Floats | None = None
+    ) -> Profile:
+        """The field that answers are for, or the typical one, as `core.resizing` takes it: every leaf is [draw, leg].
+
+        It is the field on the course `km` [leg], by default the usual course in the middle of those fitted.
+        """
         if checked:
             self.require_converged()
-        own, random = self.own and not typical, np.random.default_rng([self.seed or 0, 1])
-        curves = dict(zip(DRIFT, hierarchy.curves(self.population, self.axes), strict=True))
-        for name, curve in curves.items():
-            noise = DRIFT[name] * random.standard_normal((len(curve.level), 1 + len(self.legs)))
-            level, (shortest, longest) = curve.level + own * self._flat(f"own_{name}"), self.range_km.T
-            curve = curve._replace(level=level, drift=noise[:, :1] + noise[:, 1:], shortest=shortest, longest=longest)
-            curves[name] = jax.tree.map(functools.partial(np.broadcast_to, shape=level.shape), curve)
-        shape, link = (self._flat("own_" * own + name) for name in ("shape", "link"))
-        found = Profile(curves["mean"], curves["sd"], shape, link, curves["mean" if criterion == "mean" else "sd"])
-        if criterion == "share":
-            level = found.sd.level - compilation.run(profile.log_share_sds, (), self.precision, found)
-            return found._replace(measure=found.sd._replace(level=level))
-        return found
+        km = self._usual_course(self.entrants.of_legs("pivot_km")) if km is None else km
+        base, draws = as_race(self.entrants.typical(km)), self.entrants.draws
+        if self.own and not typical:
+            offsets = base.log_mean + draws["own_mean"], base.log_sd + draws["own_sd"]
+            base = Race(*offsets, draws["own_shape"], draws["own_link"])
+        return profile.of_race(self.entrants, base, km, criterion, self.precision)
+
+    @functools.cached_property
+    def _usual_courses(self) -> Floats:
+        return self.entrants.of_legs("usual_km", max(len(leg["usual_km"] or "1") for leg in self.entrants.legs))
+
+    def _usual_course(self, km: Floats) -> Floats:
+        return lengths.course_at(self._usual_courses, km)
+
+    def _field_for(self, solve: Callable[[Floats], Floats], present: Mapping[str, str] | None) -> Floats:
+        """Return the course [leg] whose field an answer resizes. `solve` goes from such a course to the answer's."""
+        if present:
+            return self._usual_course(self._kilometres(present)) if self.own else self._kilometres(present)
+        km = self._usual_course(self.entrants.of_legs("pivot_km"))
+        for _ in range(_MOST_SEARCHES * (len(self._usual_courses) > 1)):
+            before, km = km, self._usual_course(np.nan_to_num(solve(km), nan=1).clip(1e-9))
+            if np.abs(km / before - 1).max() < _SETTLED:
+                break
+        return km
 
     def source_of(self, leg: str) -> str | None:
         """The fit's leg that can stand for this one, such as `run` for `run2`."""
@@ -153,22 +180,97 @@ class HierarchicalFit(TriathlonFit):
         fit.growth = self.growth
         return fit
 
-    def course(self, distances: Mapping[str, str], typical: bool = False) -> Race:
-        """Draws [draw, leg] of the race that answers are for, or of the typical one, on this course."""
-        km = self._kilometres(distances)
-        return compilation.run(profile.on_course, (), self.precision, self.profile(typical=typical), km)
+    def shifted(self, changes: Mapping[str, Floats], **spec: Any) -> Self:
+        """Return the fit with `changes`, which broadcast against [draw, leg], added to some parameters' draws."""
+        posterior = dict(self.groups["posterior"])
+        for name, change in changes.items():
+            dims, values = posterior[name]
+            posterior[name] = Variable(dims, (values.reshape(-1, len(self.legs)) + change).reshape(values.shape))
+        fit = type(self)({**self.groups, "posterior": posterior}, self.coords, self.spec | spec)
+        fit.growth, fit.diagnostics = self.growth, self.diagnostics
+        return fit
+
+    def course(
+        self, distances: Mapping[str, str] | None = None, typical: bool = False, present: Mapping[str, str] | None = None
+    ) -> Race:
+        """Draws [draw, leg] of the race that answers are for, or of the typical one, resized to these `distances`.
+
+        The same athletes run the new course. The typical ones are those of the `present` course, by default the usual
+        one with a last leg as long. With no distances, the race stays on its own course.
+        """
+        if distances is None and len(self._usual_courses) > 1:
+            raise InputError("The fit has races of several lengths, so give the course's distances.")
+        km = self._usual_courses[0] if distances is None else self._kilometres(distances)
+        field = self._field_for(lambda _: km, present)
+        if typical and self.own and not present:
+            knots = self.entrants.of_legs("knots_km", lengths.KNOTS)
+            field = np.where(np.isnan(knots[0]), km, lengths.course_at(knots, km))
+        return resizing.race_on(self.profile(typical=typical, km=field), np.nan_to_num(km, nan=1))
 
     def _kilometres(self, distances: Mapping[str, str]) -> Floats:
-        if set(distances) != set(self.legs):
-            raise InputError(f"Give a distance for each of {', '.join(self.legs)}; got {', '.join(distances)}.")
-        return np.array([parse_distance(distances[leg]) for leg in self.legs])
+        """Return a course [leg] in km. A leg that was fitted with no distance needs none, and is NaN."""
+        needed = [leg for leg, described in self.spec["legs"].items() if described["pivot_km"]]
+        if set(distances) != set(needed):
+            raise InputError(f"Give a distance for each of {', '.join(needed)}; got {', '.join(distances)}.")
+        return np.array([parse_distance(distances[leg]) if leg in needed else np.nan for leg in self.legs])
 
     def new_races(self, distances: Mapping[str, str]) -> Race:
-        """Draws [draw, leg] of a race of a new event on this course, in minutes."""
-        inputs = self.population, self.course(distances, typical=True)
-        inputs = jax.tree.map(lambda leaf: leaf[np.arange(_NEW_RACES) % len(leaf)], inputs)
-        key = np.random.default_rng([self.seed or 0, 2]).integers(2**32, size=2, dtype=np.uint32)
-        return compilation.run(profile.new_races, (), self.precision, key, *inputs, self.constants)
+        """Draws [draw, leg] of a race of a new event on this course, with whoever enters such races, in minutes."""
+        self.require_converged()
+        return as_race(self.entrants.resampled(_NEW_RACES).new_races(self._kilometres(distances)))
+
+    def fair_distances(
+        self,
+        anchor: Mapping[str, str] | None = None,
+        *,
+        sd: str | timedelta | None = None,
+        total: str | timedelta | None = None,
+        criterion: str = "sd",
+        level: float = DEFAULT_LEVEL,
+        present: Mapping[str, str] | None = None,
+    ) -> pd.DataFrame:
+        """Find the distances, in km, at which every leg's time has the same SD for the same athletes.
+
+        The arguments and the table are those of `TriathlonFit.fair_distances`. `attrs["field_km"]` is the course whose
+        field is resized. For the typical race, `race_lower` and `race_upper` bound the fair distance of any one race.
+        """
+        check_level(level)
+        target = fair.parse_target(self.legs, anchor, sd, total, criterion)
+        km = self._fair_field(target, criterion, present)
+        table = fair.summarise(self._solve(self.profile(criterion, km=km), target), self.legs, self.range_km, level, True)
+        if not self.own:
+            others = profile.of_race(self.entrants, as_race(self.entrants.new_races(km)), km, criterion, self.precision)
+            limits = fair.limits(self._solve(others, target), level)
+            table.insert(3, "race_lower", limits["lower"])
+            table.insert(4, "race_upper", limits["upper"])
+        table.attrs |= {"criterion": criterion, "field_km": dict(zip(self.legs, km.round(6).tolist(), strict=True))}
+        return table
+
+    def fair_draws(
+        self,
+        anchor: Mapping[str, str] | None = None,
+        *,
+        sd: str | timedelta | None = None,
+        total: str | timedelta | None = None,
+        criterion: str = "sd",
+        present: Mapping[str, str] | None = None,
+    ) -> fair.Courses:
+        """Give the draws behind `fair_distances`, whose arguments these are."""
+        target = fair.parse_target(self.legs, anchor, sd, total, criterion)
+        return self._solve(self.profile(criterion, km=self._fair_field(target, criterion, present)), target)
+
+    def _fair_field(self, target: fair.Target, criterion: str, present: Mapping[str, str] | None) -> Floats:
+        self._require_resizable()
+
+        def solve(km: Floats) -> Floats:
+            if (target.kind, target.leg) == ("anchor", len(km) - 1):
+                return np.full(len(km), target.value)
+            return self._solve(profile.middle(self.profile(criterion, km=km)), target).distance[:, 0]
+
+        return self._field_for(solve, present)
+
+    def _solve(self, field: Profile, target: fair.Target) -> fair.Courses:
+        return fair.solve(_as_legs(field), target, self.precision)
 
     def races(self) -> pd.DataFrame:
         """A row for each race and leg fitted: `finishers`, `km`, `mean_s`, `sd_s`, `shape` and `loading`."""
@@ -207,20 +309,37 @@ class HierarchicalFit(TriathlonFit):
         limits = design.parse_limits(self.legs, anchor or {}, shortest or {}, longest or {}, laps or {}, total)
         fitted = np.unique(self.groups["races"]["km"].values, axis=0) if "races" in self.groups else np.empty(0)
         km = self._kilometres(present) if present else fitted[0] if len(fitted) == 1 else None
-        return design.fairest(self._legs(criterion).draws, self.legs, limits, km, level, self.precision)
+        self._require_resizable()
 
-    def _legs(self, criterion: str) -> fair.Legs:
-        if stuck := [leg for leg in self.legs if not self.spec["legs"][leg]["resizable"]]:
-            raise InputError(
-                f"The {stuck[0]} cannot be resized: the reference has no such leg, and it is seen at too few distances "
-                "to tell how its spread grows. Add races of other lengths. An audit works without them."
-            )
-        return fair.Legs(self.profile(criterion), profile.measure, profile.sd_time, profile.mean_time, 1.0)
+        @functools.cache
+        def fairest(*field: float) -> pd.DataFrame:
+            draws = self.profile(criterion, km=np.array(field))
+            return design.fairest(draws, self.legs, limits, km, level, self.precision)
+
+        field = self._field_for(lambda field: fairest(*field)["km"].to_numpy(), present)
+        table = fairest(*field)
+        table.attrs["field_km"] = dict(zip(self.legs, field.round(6).tolist(), strict=True))
+        return table
+
+    def _require_resizable(self) -> None:
+        self.require_converged()
+        for leg, described in self.spec["legs"].items():
+            if not described["pivot_km"]:
+                raise InputError(f"The {leg} has no distance, so the race cannot be resized. An audit works without.")
+            if not described["resizable"]:
+                raise InputError(
+                    f"The {leg} cannot be resized: the reference has no such leg, and it is seen at too few distances "
+                    "to tell how its spread grows. Add races of other lengths. An audit works without them."
+                )
+
+    def _legs_of(self, table: pd.DataFrame) -> fair.Legs:
+        field = np.array(list(table.attrs["field_km"].values()))
+        return _as_legs(resizing.on_course(self.profile(km=field), np.where(table["median"] > 0, table["median"], field)))
 
     @property
     def problems(self) -> list[str]:
         """The convergence checks that failed, in plain words."""
-        rhat = self.spec["sampling"]["race_rhat"]
+        rhat = self.spec["sampling"].get("race_rhat", 1)  # Formats 1 and 2 sampled each race.
         return super().problems + (
             [] if rhat < MAX_BLOCK_RHAT else [f"the chains disagree on a race (R-hat {rhat:.2f})"]
         )
@@ -228,7 +347,7 @@ class HierarchicalFit(TriathlonFit):
     def describe(self) -> str:
         """One line on the model and its data."""
         if "races" not in self.groups:
-            return "The typical race in the reference fit: {races} age-group races, {curve} curve.".format(**self.spec)
+            return "The typical race in the reference fit: {races:,} age-group races, {curve} curve.".format(**self.spec)
         races = f"{self.spec['races']:,} race{'s' * (self.spec['races'] > 1)}"
         combined = f", combined with {self.spec['reference']}" if self.spec["reference"] else ""
         whose = (
@@ -245,8 +364,7 @@ class HierarchicalFit(TriathlonFit):
         """For each leg, the typical mean and SD against distance, over the races."""
         from fairjax.triathlon.hierarchical import plots
 
-        typical, races = self.profile(typical=True, checked=False), self.races() if "races" in self.groups else None
-        return plots.curves(typical, self.legs, self.range_km, races, self, self.precision)
+        return plots.curves(self.entrants, self.races() if "races" in self.groups else None, self)
 
     def plot_residuals(self, leg: str) -> "Figure":
         """Each race's observed quantiles of one leg against the fitted ones."""
@@ -256,3 +374,7 @@ class HierarchicalFit(TriathlonFit):
         races, index = self.races().xs(leg, level="leg"), self.legs.index(leg)
         observed, fitted = (self.groups["races"][name].values[:, index] for name in ("observed_s", "fitted_s"))
         return plots.residuals(leg, index, races, observed, fitted, self)
+
+
+def _as_legs(field: Profile) -> fair.Legs:
+    return fair.Legs(field, resizing.measure, resizing.sd_time, resizing.mean_time, 1.0, resizing.on_course)

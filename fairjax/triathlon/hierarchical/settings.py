@@ -11,8 +11,31 @@ import numpy as np
 
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import tracing
-from fairjax.triathlon.core.hierarchy import Constants
 from fairjax.triathlon.core.scaling import CURVES, Growth
+
+
+@dataclasses.dataclass(frozen=True)
+class Constants:
+    """The numbers in the model that are assumed, and not estimated.
+
+    Attributes:
+        freedom: The degrees of freedom of the Student t towards which each race's own figures are drawn.
+        unseen_events: At each length, series that are not in the data count as this many events.
+        mean_drift, sd_drift: Outside the distances that it rests on, the log of an exponent is uncertain by this much:
+            for each leg alone, and as much again for all together.
+        longer_excess: Above the lengths that the same athletes raced, their growth's excess over 1 is multiplied by a
+            normal with mean 1 and this SD. Below those lengths it is multiplied by a uniform between 0 and 1.
+        least_tiredness, most_tiredness: The share of that excess that comes from the time elapsed, and not from the
+            leg's own length, is uniform between these.
+    """
+
+    freedom: float = 5
+    unseen_events: float = 10
+    mean_drift: float = 0.05
+    sd_drift: float = 0.1
+    longer_excess: float = 0.35
+    least_tiredness: float = 0
+    most_tiredness: float = 1
 
 
 def growth(curve: str | Callable[..., Any]) -> Growth:
@@ -47,8 +70,7 @@ def constants(settings: Mapping[str, Any]) -> Constants:
         raise InputError(f"constants must map names to numbers, as in {{'freedom': 8}}; got {settings!r}.")
     for name, value in settings.items():
         require_choice("A constant", name, [field.name for field in dataclasses.fields(Constants)])
-        if name == "freedom" and value not in range(1, 1001):
-            raise InputError(f"freedom must be a whole number from 1 to 1,000; got {value!r}.")
-        if name != "freedom" and not (isinstance(value, Real) and 0 < float(value) < 1):
-            raise InputError(f"{name} must lie between 0 and 1; got {value!r}.")
-    return Constants(**{name: int(value) if name == "freedom" else float(value) for name, value in settings.items()})  # type: ignore[arg-type]
+        least, most = {"freedom": (1, 1000), "unseen_events": (0, 10_000)}.get(name, (0, 1))
+        if not (isinstance(value, Real) and least <= float(value) <= most):
+            raise InputError(f"{name} must lie between {least} and {most:,}; got {value!r}.")
+    return Constants(**{name: float(value) for name, value in settings.items()})

@@ -1,0 +1,86 @@
+"""How times grow with distance for the same athletes, from those who finished two lengths in one year."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairjax.arrays import Floats, Integers
+from fairjax.triathlon.hierarchical.cleaning import Field
+
+# A comparison is of two courses in one year. Its own hills and weather count as growth, so several are needed.
+MIN_PAIRS, _MIN_COMPARISONS, _MIN_IN_A_COMPARISON = 1000, 3, 30
+# Every leg must be longer by this factor.
+_LEAST_RATIO = 1.2
+# Where the two total times are less correlated than this, the names are not those of the same people.
+_LEAST_CORRELATION = 0.3
+
+
+class Measured(NamedTuple):
+    """The powers of distance at which the mean and the SD grow.
+
+    Attributes:
+        exponent: Those of the mean and of the SD [2, leg].
+        covariance: The covariance of their flattened estimates.
+        km: The typical shorter and longer distance [2, leg].
+        pairs: The number of pairs of results.
+    """
+
+    exponent: Floats
+    covariance: Floats
+    km: Floats
+    pairs: int
+
+    def draw(self, random: np.random.Generator, count: int) -> Floats:
+        """Return draws [draw, 2, leg] of the exponents."""
+        return random.multivariate_normal(self.exponent.ravel(), self.covariance, count).reshape(count, 2, -1)
+
+
+def pairs(frame: pd.DataFrame, fields: Sequence[Field]) -> pd.DataFrame:
+    """Return a row for each athlete, year and two courses that the athlete finished, of which one is longer.
+
+    `row_short` and `row_long` count through the fields' finishers, and `race_short` and `race_long` through the fields.
+    Of several races on one course in a year, the first in the results is taken.
+    """
+    race = np.repeat(np.arange(len(fields)), [len(field.rows) for field in fields])
+    km = np.array([field.km for field in fields])
+    course: Integers = np.unique(np.nan_to_num(km), axis=0, return_inverse=True)[1]
+    athlete = pd.factorize(frame["name"])[0][np.concatenate([field.rows for field in fields])]
+    year = np.array([field.year or 0 for field in fields])
+    table = pd.DataFrame({"athlete": athlete, "year": year[race], "course": course[race], "race": race})
+    table = table[athlete >= 0].drop_duplicates(["athlete", "year", "course"]).reset_index(names="row")
+    table = table[table.duplicated(["athlete", "year"], keep=False)]
+    both = table.merge(table, on=["athlete", "year"], suffixes=("_short", "_long"))
+    return both[(km[both["race_long"]] >= _LEAST_RATIO * km[both["race_short"]]).all(axis=1)]
+
+
+def measure(frame: pd.DataFrame, fields: Sequence[Field]) -> Measured | None:
+    """Measure the growth, or return None if too few athletes are seen at two lengths. Athletes are told by `name`.
+
+    Each time is taken from its race's mean, so that a course's difficulty is no part of an SD. Comparisons are weighed
+    by their pairs, and the covariance is clustered by comparison.
+    """
+    if "name" not in frame or len(found := pairs(frame, fields)) < MIN_PAIRS:
+        return None
+    minutes = np.concatenate([field.minutes for field in fields])
+    means, km = np.array([field.minutes.mean(axis=0) for field in fields]), np.array([field.km for field in fields])
+    growths, courses, counts = [], [], []
+    for _, compared in found.groupby(["year", "course_short", "course_long"]):
+        rows, races = (compared[[f"{name}_short", f"{name}_long"]].to_numpy().T for name in ("row", "race"))
+        centred = minutes[rows] - means[races]
+        if len(compared) >= _MIN_IN_A_COMPARISON and np.corrcoef(centred.sum(axis=2))[0, 1] > _LEAST_CORRELATION:
+            growths.append(np.diff(np.log([minutes[rows].mean(axis=1), centred.std(axis=1)]), axis=1)[:, 0])
+            courses.append(np.log(km[races[:, 0]]))
+            counts.append(len(compared))
+    if len(counts) < _MIN_COMPARISONS or sum(counts) < MIN_PAIRS:
+        return None
+
+    stretch = np.diff(courses, axis=1)
+    weights = np.array(counts)[:, None, None] * stretch
+    weights /= np.sum(weights * stretch, axis=0)
+    exponent = np.sum(weights * growths, axis=0)
+    influence = (weights * (growths - exponent * stretch)).reshape(len(counts), -1)
+    # Each residual is too small by its own comparison's share of the estimate.
+    influence /= 1 - np.array(counts)[:, None] / sum(counts)
+    return Measured(exponent, influence.T @ influence, np.exp(np.average(courses, 0, counts)), sum(counts))
