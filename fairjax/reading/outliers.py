@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats, Integers
+from fairjax.reading import groups
 from fairjax.reading.cells.units import format_duration
 
 REASON = "an outlier that would move the answer"
@@ -35,19 +36,19 @@ def find(times: Floats, race: Integers, among: Any, pooled: bool) -> Any:
         among: A mask of the rows that are fitted.
         pooled: Whether the answer rests on all races together, and not on each one's own rows.
     """
-    found, rows = np.zeros(len(times), bool), np.flatnonzero(among)
-    order = rows[np.argsort(race[rows], kind="stable")]
-    for members in np.split(order, np.flatnonzero(np.diff(race[order])) + 1):
+    found, rows = np.zeros(len(times), bool), np.count_nonzero(among)
+    for members in groups.members(race, among).values():
         if (count := len(members)) < _LEAST_ROWS:
             continue
-        # Times are skewed either way, so one must be far out both as it is and as a log.
-        own = times[members] / np.median(times[members], axis=0)
-        scores = np.minimum(_scores(own), _scores(np.log(own)))
+        own = times[members] / groups.medians(times[members])
         # The spread of a small race is uncertain, which widens the limit as Student's t widens the normal's.
         improbable = -NormalDist().inv_cdf(_EXPECTED / (2 * own.size)) * (1 + 10 / count)
         # One of n values at z SDs moves their SD by (z**2 - 1) / sqrt(2 n) standard errors.
-        influential = np.sqrt(1 + _INFLUENTIAL * np.sqrt(2 * (len(rows) if pooled else count)))
-        found[members] = (scores > max(improbable, influential, _GROSS * pooled)).any(axis=1)
+        influential = np.sqrt(1 + _INFLUENTIAL * np.sqrt(2 * (rows if pooled else count)))
+        # Times are skewed either way, so one must be far out both as it is and as a log.
+        limit = max(improbable, influential, _GROSS * pooled)
+        if (far := _scores(own) > limit).any():
+            found[members] = (far & (_scores(np.log(own)) > limit)).any(axis=1)
     return found
 
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.reading import outliers
+from fairjax.reading import groups, outliers
 from fairjax.reading.cells import people
 from fairjax.reading.faults import some_rows
 from fairjax.reading.subsets import Subset, marked_apart, matches
 from fairjax.reading.tables import named
-from fairjax.reading.tables.checks import check_speeds, impossible_speed, over_total, require_distances
+from fairjax.reading.tables.checks import check_speeds, over_total, require_distances
 from fairjax.reading.tables.tidy import leg_names
 
 _REMEDY = "Check the distances; `screen=False` believes any time."
@@ -65,10 +65,10 @@ def reasons(
     }
     found[REPEAT] = repeats(frame.iloc[:, people.naming(frame.columns)], times, passing(found) & among)
     if plausibility:
-        check_speeds(frame, "The results")
+        impossible = check_speeds(frame, "The results")
         if not (apart := marked_apart(frame))[matches(frame, subset or {})].all():
             found["a relay team or wheelchair racer"] = apart
-        found |= {f"an impossible {leg} speed": impossible_speed(frame, leg) for leg in legs}
+        found |= {f"an impossible {leg} speed": impossible[leg] for leg in legs}
         found["legs adding up to more than the total"] = over_total(frame)
     return found
 
@@ -91,8 +91,11 @@ def repeats(labels: pd.DataFrame, numbers: Sequence[Floats], among: Any = True) 
     if labels.shape[1]:
         # Names are slow to compare, so it is done only for the few rows whose numbers have an equal checksum.
         checksum = sum(np.nan_to_num(values) * np.sqrt(2.5 + index) for index, values in enumerate(numbers))
-        rows = np.flatnonzero(pd.Series(checksum).duplicated(keep=False).to_numpy() & among)
-        names = [named.keys(cells).array for _, cells in labels.iloc[rows].items()]
+        rows = np.flatnonzero(np.broadcast_to(among, len(labels)))
+        rows = rows[groups.not_unique(np.asarray(checksum)[rows])]
+        names = [
+            (cells if cells.dtype.kind in "iuf" else named.keys(cells)).array for _, cells in labels.iloc[rows].items()
+        ]
         same = pd.DataFrame(dict(enumerate([*names, *(values[rows] for values in numbers)])))
         found[rows] = same.duplicated().to_numpy() & same.iloc[:, : len(names)].notna().any(axis=1).to_numpy()
     return found

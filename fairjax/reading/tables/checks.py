@@ -30,9 +30,10 @@ def impossible_speed(frame: pd.DataFrame, leg: str) -> NDArray[np.bool_]:
     speed = 3600 * frame[f"{leg}_km"].to_numpy() / frame[f"{leg}_s"].to_numpy()
     wrong = (speed < slowest) | (speed > fastest)
     if (near := (speed > fastest) & (speed < 2 * fastest)).any():
-        race = frame.groupby([*frame.columns.intersection(["race", "year"]), f"{leg}_km"], dropna=False).ngroup()
-        rows = np.flatnonzero(race.isin(race[near].unique()).to_numpy() & (speed > 0))
-        races, logs = race.to_numpy()[rows], pd.Series(np.log(speed[rows]))
+        labels = frame[[*frame.columns.intersection(["race", "year"]), f"{leg}_km"]]
+        rows = np.flatnonzero(labels.iloc[:, 0].isin(labels.iloc[near, 0].unique()).to_numpy() & (speed > 0))
+        races = labels.iloc[rows].groupby(list(labels), dropna=False, sort=False).ngroup().to_numpy()
+        logs = pd.Series(np.log(speed[rows]))
         middle = logs.groupby(races).transform("median")
         spread = 1.4826 * (logs - middle).abs().groupby(races).transform("median")
         ordinary = (middle < np.log(fastest)) & (logs - middle < np.minimum(_ORDINARY * spread, np.log(2)))
@@ -47,16 +48,17 @@ def over_total(frame: pd.DataFrame) -> NDArray[np.bool_]:
     return sum(frame[f"{leg}_s"].to_numpy() for leg in leg_names(frame)) > frame["total_s"].to_numpy() + SLACK_S
 
 
-def check_speeds(frame: pd.DataFrame, source: str) -> None:
-    """Refuse a table in which most of a leg's times are impossible: a unit or a distance is wrong, not the athletes."""
-    for leg in leg_names(frame):
-        wrong = impossible_speed(frame, leg)
+def check_speeds(frame: pd.DataFrame, source: str) -> dict[str, NDArray[np.bool_]]:
+    """Return each leg's impossible times [row]. It is an error if most are, since a unit or a distance is wrong."""
+    impossible = {leg: impossible_speed(frame, leg) for leg in leg_names(frame)}
+    for leg, wrong in impossible.items():
         if wrong.any() and 2 * wrong.sum() > (frame[f"{leg}_s"] * frame[f"{leg}_km"]).count():
             time, km = frame.iloc[wrong.argmax()][[f"{leg}_s", f"{leg}_km"]]
             raise InputError(
                 f"{source}: most {leg} times are impossible for their distance, such as {format_duration(time)} "
                 f"(h:mm:ss) for {km:g} km. Check the distance and the times' unit."
             )
+    return impossible
 
 
 def require_distances(frame: pd.DataFrame) -> None:

@@ -137,8 +137,9 @@ def key(label: str) -> str:
 
 def keys(names: pd.Series) -> pd.Series:
     """Return the `key` of each cell as a label, or missing where there is no label."""
-    codes, distinct = pd.factorize(labels(names))
-    return pd.Series(pd.array([*map(key, distinct), None], dtype="str").take(codes), names.index)
+    codes, distinct = pd.factorize(names)
+    texts = [None if text in vocabulary.NO_NAME else key(text) for text in map(_text, distinct.tolist())]
+    return pd.Series(pd.array([*texts, None], dtype="str").take(codes), names.index)
 
 
 def levels(names: pd.Series, what: str) -> tuple[Any, list[str]]:

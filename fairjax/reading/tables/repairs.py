@@ -82,11 +82,12 @@ def _unwrap(legs: dict[str, Floats], total: Floats, gap: Floats) -> Any:
             changed |= (lost := (times < median(times) / 3) & ~np.isnan(days))
             times += DAY * lost
             days -= lost
-    total -= DAY * np.where(np.isin(days, (-1, -2)), days, 0)
-    shortest = np.argmax([_SHARES.get(sport(leg), 1 / len(legs)) * total - legs[leg] for leg in legs], axis=0)
+    short_total, rows = (days == -1) | (days == -2), np.flatnonzero(days == 1)
+    total[short_total] -= DAY * days[short_total]
+    lacks = [_SHARES.get(sport(leg), 1 / len(legs)) * total[rows] - legs[leg][rows] for leg in legs]
     for number, times in enumerate(legs.values()):
-        times += DAY * ((days == 1) & (shortest == number))
-    return changed | np.isin(days, (-2, -1, 1))
+        times[rows[np.argmax(lacks, axis=0) == number]] += DAY
+    return changed | short_total | (days == 1)
 
 
 def sections(table: pd.DataFrame, times: Floats) -> Any:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.reading import format_duration, leg_names, outliers, screening, subsets
+from fairjax.reading import format_duration, groups, leg_names, outliers, screening, subsets
 from fairjax.reading.cells import people, vocabulary
 from fairjax.reading.tables.checks import impossible_speed, require_distances
 from fairjax.reading.tables.tidy import sport
@@ -84,6 +84,10 @@ class _Screen:
         """Return a mask [row] of the rows that no reason applies to yet."""
         return screening.passing(self.rows)
 
+    def members(self) -> dict[int, Integers]:
+        """Return the rows that are kept so far, for each race that has any."""
+        return groups.members(self.race, self.kept())
+
     def set_races_aside(self, reason: str, races: Any) -> None:
         """Set aside every row of the races in a mask [race]."""
         self.races[reason], self.rows[reason] = races, races[self.race]
@@ -118,7 +122,7 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
     found.rows |= reasons
 
     # A course is judged by its whole field, so the subset is applied only after that.
-    excess = _by_race(np.log(km * 60 / np.abs(minutes) / _typical_speeds(legs, km)), race, found.kept())
+    excess = _excess(legs, km, minutes, found)
     wrong_length = _screen_lengths(found, excess, legs, km, minutes, screen)
     marked_elite = subsets.marked_elite(frame)
     elite_race = ((_in_most_legs(excess) > _ELITE) & ~wrong_length) | (np.bincount(race, ~marked_elite) == 0)
@@ -130,16 +134,18 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
         _screen_elites(found, marked_elite | elite_race[race])
     outlying: list[str] = []
     if screen:
-        found.rows["a likely timing error"] = _timing_errors(np.log(np.abs(minutes)), race, found.kept())
-        pooled = len(np.unique(race[found.kept()])) >= MANY_RACES
+        errors = np.zeros(len(frame), bool)
+        for rows in found.members().values():
+            errors[rows] = _timing_errors(minutes[rows])
+        found.rows["a likely timing error"] = errors
+        pooled = len(found.members()) >= MANY_RACES
         found.rows[outliers.REASON], outlying = screening.outlying(frame, race, found.kept(), pooled)
     _screen_small_races(found, minutes)
 
     keep, counts = screening.count(found.rows)
-    order = np.flatnonzero(keep)[np.argsort(race[keep], kind="stable")]
-    parts = np.split(order, np.flatnonzero(np.diff(race[order])) + 1)
     fields = [
-        Field(km=km[rows[0]], rows=rows, minutes=minutes[rows], **identities[race[rows[0]]]._asdict()) for rows in parts
+        Field(km=km[rows[0]], rows=rows, minutes=minutes[rows], **identities[number]._asdict())
+        for number, rows in groups.members(race, keep).items()
     ]
     return Cleaned(legs, fields, counts, _report_races(found, names), found.cautions, outlying)
 
@@ -211,12 +217,12 @@ def _screen_elites(found: _Screen, elite: Any) -> None:
 
 def _screen_small_races(found: _Screen, minutes: Floats) -> None:
     """Set aside the races that are left with few finishers, or with few different `minutes` [row, leg] in some leg."""
-    kept = found.kept()
-    distinct = pd.DataFrame(minutes[kept]).groupby(found.race[kept]).nunique().min(axis=1)
-    distinct = distinct.reindex(range(len(found.wanted)), fill_value=0).to_numpy()
-    small = (np.bincount(found.race, kept) < MIN_FINISHERS) | (distinct < 4)
+    small = np.zeros(len(found.wanted), bool)
+    for race, rows in found.members().items():
+        distinct = 1 + np.count_nonzero(np.diff(np.sort(minutes[rows].T)), axis=1).min()
+        small[race] = len(rows) < MIN_FINISHERS or distinct < 4
     reason = f"under {MIN_FINISHERS} usable finishers, or hardly any different times"
-    found.set_races_aside(reason, small & (distinct > 0))
+    found.set_races_aside(reason, small)
 
 
 def _report_races(found: _Screen, names: list[str]) -> dict[str, str]:
@@ -240,7 +246,7 @@ def _cancelled(frame: pd.DataFrame, race: Integers) -> dict[str, Any]:
 
 
 def _typical_speeds(legs: list[str], km: Floats) -> Floats:
-    """Return a typical age-group field's median km/h over these distances [row, leg], or NaN for another sport."""
+    """Return a typical age-group field's median km/h over these distances [leg], or NaN for another sport."""
     speed, at, power, most = np.array([_TYPICAL_KMH.get(sport(leg), [np.nan] * 4) for leg in legs]).T
     return np.minimum(speed * (km / at) ** power, most)
 
@@ -274,22 +280,27 @@ def _misfit_message(excess: Floats, legs: list[str], km: Floats, minutes: Floats
     )
 
 
-def _by_race(values: Floats, race: Integers, keep: Any) -> pd.DataFrame:
-    """Return the medians [race, leg] of `values` [row, leg], over the rows in the mask `keep`."""
-    return pd.DataFrame(values[keep]).groupby(race[keep]).median().reindex(range(race.max() + 1))
+def _excess(legs: list[str], km: Floats, minutes: Floats, found: _Screen) -> pd.DataFrame:
+    """Return each race's median log speed [race, leg] over a typical field's, from `km` and `minutes` [row, leg]."""
+    excess = np.full((len(found.wanted), len(legs)), np.nan)
+    for race, rows in found.members().items():
+        excess[race] = np.log(60 * km[rows[0]] / _typical_speeds(legs, km[rows[0]])) - groups.medians(
+            np.log(minutes[rows])
+        )
+    return pd.DataFrame(excess)
 
 
-def _timing_errors(logs: Floats, race: Integers, keep: Any) -> Any:
-    """Mark the rows with a log time [row, leg] far from both the field's and the athlete's own other legs.
+def _timing_errors(minutes: Floats) -> Any:
+    """Mark the athletes of one race with a time [athlete, leg] far from both the field's and their own other legs.
 
     To be slow in every leg is no error.
     """
 
     def scores(values: Floats) -> tuple[Floats, Floats]:
-        offset = values - _by_race(values, race, keep).to_numpy()[race]
-        return offset, np.maximum(1.4826 * _by_race(np.abs(offset), race, keep).to_numpy(), _LEAST_SPREAD)[race]
+        offset = values - groups.medians(values)
+        return offset, np.maximum(1.4826 * groups.medians(np.abs(offset)), _LEAST_SPREAD)
 
-    offset, spread = scores(logs)
-    departure, usual = scores(offset - (offset.sum(axis=1, keepdims=True) - offset) / (logs.shape[1] - 1))
+    offset, spread = scores(np.log(np.asfortranarray(minutes)))
+    departure, usual = scores(offset - (offset.sum(axis=1, keepdims=True) - offset) / (minutes.shape[1] - 1))
     slow = (offset > _SLOW * spread) & (departure > _OUT_OF_LINE * usual)
     return (slow | ((offset < _FAST * spread) & (departure < -_OUT_OF_LINE * usual))).any(axis=1)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.reading import leg_names
+from fairjax.reading import groups, leg_names
 from fairjax.reading.cells import vocabulary
 from fairjax.reading.races import series_of
 from fairjax.reading.tables import named
@@ -38,9 +38,13 @@ def identify(frame: pd.DataFrame) -> tuple[Integers, list[Identity]]:
     before a slash in the name.
     """
     distances = [f"{leg}_km" for leg in leg_names(frame)]
-    labels = [named.keys(frame[name]).array for name in frame.columns.intersection(["race", "year"])]
-    race = frame.groupby([*labels, *distances], dropna=False, sort=False).ngroup()
-    first = frame.iloc[np.unique(race, return_index=True)[1]]
+    labels = [*frame.columns.intersection(["race", "year"])]
+    # Text is slow to compare, so the spellings of one name are merged only among the first rows of each.
+    spelling = frame.groupby([*labels, *distances], dropna=False, sort=False).ngroup()
+    first = frame[~spelling.duplicated().to_numpy()]
+    keys = [named.keys(first[name]).array for name in labels]
+    merged = first.groupby([*keys, *distances], dropna=False, sort=False).ngroup()
+    race, first = merged.to_numpy()[spelling], first[~merged.duplicated().to_numpy()]
     if len(first) > MAX_RACES:
         raise InputError(f"There are {len(first):,} races or sets of distances, and the limit is {MAX_RACES:,}.")
     courses = pd.Series([f"{'/'.join(f'{km:g}' for km in row)} km" for row in first[distances].to_numpy()], first.index)
@@ -50,7 +54,7 @@ def identify(frame: pd.DataFrame) -> tuple[Integers, list[Identity]]:
     events = first["event"].astype("str").fillna(events) if "event" in first else events
     for more in ([first["year"].astype("str").fillna("")] if "year" in first else []) + [courses]:
         names = names.where(~names.duplicated(keep=False), names + " " + more)
-    return race.to_numpy(), [*map(Identity, names, events, series_of(first), _years(first, given))]
+    return race, [*map(Identity, names, events, series_of(first), _years(first, given))]
 
 
 def _years(first: pd.DataFrame, names: pd.Series) -> list[int | None]:
@@ -76,8 +80,8 @@ def originals(seconds: Floats, race: Integers, among: Any, has_name: Any) -> Int
         return found
     worth = sizes * np.where(2 * np.bincount(race, among & has_name) > sizes, _WORTH_OF_NAMES, 1)
     rank = np.argsort(np.argsort(-worth, kind="stable"))
-    checksum = (np.round(seconds[rows]) * np.sqrt(2.5 + np.arange(seconds.shape[1]))).sum(axis=1)
-    common = pd.Series(checksum).duplicated(keep=False).to_numpy()
+    checksum = np.sum([np.round(times[rows]) * np.sqrt(2.5 + index) for index, times in enumerate(seconds.T)], axis=0)
+    common = groups.not_unique(checksum)
     table = pd.DataFrame({"times": checksum[common], "race": race[rows[common]]})
     tied = table.duplicated(keep=False).to_numpy()
     compared = sizes - np.bincount(table["race"], tied, len(sizes))
