@@ -42,8 +42,8 @@ def identify(frame: pd.DataFrame) -> tuple[Integers, list[Identity]]:
     # Text is slow to compare, so the spellings of one name are merged only among the first rows of each.
     spelling = frame.groupby([*labels, *distances], dropna=False, sort=False).ngroup()
     first = frame[~spelling.duplicated().to_numpy()]
-    keys = [named.keys(first[name]).array for name in labels]
-    merged = first.groupby([*keys, *distances], dropna=False, sort=False).ngroup()
+    keys = {name: named.keys(first[name]).array for name in labels}
+    merged = first.assign(**keys).groupby([*labels, *distances], dropna=False, sort=False).ngroup()
     race, first = merged.to_numpy()[spelling], first[~merged.duplicated().to_numpy()]
     if len(first) > MAX_RACES:
         raise InputError(f"There are {len(first):,} races or sets of distances, and the limit is {MAX_RACES:,}.")
