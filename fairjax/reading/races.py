@@ -41,7 +41,7 @@ def triathlons(
 
     legs = leg_names(frames[0])
     for table, frame in zip(tables, frames, strict=True):
-        require_distances(frame)
+        require_distances(frame, optional=True)
         if set(leg_names(frame)) != set(legs):
             raise InputError(
                 f"{table.source} has the legs {', '.join(leg_names(frame))}, but {tables[0].source} has "

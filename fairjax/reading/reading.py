@@ -1,5 +1,6 @@
 """Files or frames of results to the tidy frame, whether they hold a triathlon's legs or a running race's splits."""
 
+import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from fairjax.errors import InputError
 from fairjax.reading import races
+from fairjax.reading.cells import vocabulary
 from fairjax.reading.cells.units import parse_distance
 from fairjax.reading.faults import Faults
 from fairjax.reading.formats.header import Header
@@ -14,7 +16,7 @@ from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.sources import Resolved, Source, Sources, resolve_all
 from fairjax.reading.subsets import Subset
 from fairjax.reading.table import read_table
-from fairjax.reading.tables import legs, splits, stacked
+from fairjax.reading.tables import legs, splits, stacked, stations
 
 _NEITHER = (
     "found no header naming two or more legs, such as Swim and Bike, or a checkpoint's distance, such as 5km. Name the "
@@ -29,6 +31,7 @@ def read_results(
     distance: str | None = None,
     subset: Subset | None = None,
     hints: Hints = NO_HINTS,
+    all_legs: bool = False,
 ) -> pd.DataFrame:
     """Read results into a tidy frame, with a row for each athlete, finisher or not.
 
@@ -40,17 +43,19 @@ def read_results(
     Args:
         source: A CSV, JSON, HTML or Parquet file, a workbook, or a pandas, Polars or Arrow table. A list of these gives
             one frame, whose column `race` keeps them apart.
-        distances: Those of a triathlon's legs that the source lacks, such as `{"swim": "1.5km"}`. For a list of
-            sources it may be a list too, with an item for each source that lacks distances.
+        distances: Those of a triathlon's legs that the source lacks, such as `{"swim": "1.5km"}`, or `"none"` for a
+            leg that has none. For a list of sources it may be a list too, with an item for each that lacks distances.
         distance: A running race's length, where its finish times do not show it.
         subset: The rows that `distances` are for, in a file of several lengths, as in `{"event": "Sprint"}`.
         hints: Overrides for the reading.
+        all_legs: Whether other columns of times are legs too, with no distance, where they make up the total. They
+            always are in a table that has no two known legs, such as one of HYROX stations.
     """
     if distances and distance:
         raise InputError("Give the legs' distances for a triathlon or one distance for a running race, not both.")
     courses = _courses(distances)
     sources = resolve_all(source)
-    tables = [_open(each, courses, distance, hints) for each in sources]
+    tables = [_open(each, courses, distance, hints, all_legs) for each in sources]
     triathlons = [table for table in tables if isinstance(table, legs.Legs)]
     if 0 < len(triathlons) < len(tables):
         raise InputError("Some of these results are of triathlons and some of running races. Read each kind apart.")
@@ -107,6 +112,39 @@ def _courses(distances: Any) -> list[Mapping[str, str]]:
 
 
 def _open(
+    source: Resolved, courses: Sequence[Mapping[str, str]], distance: str | None, hints: Hints, all_legs: bool
+) -> legs.Legs | splits.Splits:
+    """Open a source by its known columns or, where these do not account for the race, by all its columns of times."""
+    named = [leg for course in courses for leg in course]
+
+    def by_stations() -> legs.Legs | None:
+        with contextlib.suppress(InputError):
+            return _with_stations(*read_table(source, stations.header(hints), hints), named, hints)
+        return None
+
+    try:
+        opened = _open_known(source, courses, distance, hints)
+    except InputError:
+        if distance or (found := by_stations()) is None:
+            raise
+        return found
+    if distance or not all_legs:
+        return opened
+    # A header such as 1000m Row passes for a checkpoint.
+    if isinstance(opened, splits.Splits):
+        return by_stations() or opened
+    return _with_stations(opened.table, opened.faults, named, hints) or opened
+
+
+def _with_stations(table: pd.DataFrame, faults: Faults, named: list[str], hints: Hints) -> legs.Legs | None:
+    """Open a table with legs of no known sport, unless it has none or lacks a leg that is `named`."""
+    found = stations.find(table, named, hints)
+    if found is None or not {vocabulary.LEGS.get(vocabulary.plain(leg), leg) for leg in named} <= set(found):
+        return None
+    return legs.Legs(table, faults, named, hints, found)
+
+
+def _open_known(
     source: Resolved, courses: Sequence[Mapping[str, str]], distance: str | None, hints: Hints
 ) -> legs.Legs | splits.Splits:
     """Open a source as the kind of race that the distances imply or, with none, that its header shows."""

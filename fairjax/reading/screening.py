@@ -15,7 +15,7 @@ from fairjax.reading.cells import people
 from fairjax.reading.faults import some_rows
 from fairjax.reading.subsets import Subset, marked_apart, matches
 from fairjax.reading.tables import named
-from fairjax.reading.tables.checks import check_speeds, over_total, require_distances
+from fairjax.reading.tables.checks import check_speeds, over_total, require_distances, without_distance
 from fairjax.reading.tables.tidy import leg_names
 
 _REMEDY = "Check the distances; `screen=False` believes any time."
@@ -39,6 +39,7 @@ def screen(
     Returns:
         A mask [row] of the usable rows, and the number set aside for each reason.
     """
+    require_distances(frame)
     found = {"outside the subset": ~matches(frame, subset or {})} | reasons(frame, plausibility, subset)
     if plausibility:
         course = frame.groupby([f"{leg}_km" for leg in leg_names(frame)], dropna=False, sort=False).ngroup().to_numpy()
@@ -53,14 +54,14 @@ def reasons(
 
     Repeats are sought in the mask `among` [row], and the other arguments are those of `screen`.
     """
-    legs = leg_names(frame)
-    require_distances(frame)
+    legs, unmeasured = leg_names(frame), without_distance(frame)
+    measured = [f"{leg}_km" for leg in legs if leg not in unmeasured]
     times = [frame[f"{leg}_s"].to_numpy() for leg in legs]
     found = {
         "did not finish": ~frame["status"].isin(["finished", "unknown"]).to_numpy(),
         "an unknown status": frame["status"].isin(["unknown"]).to_numpy(),
         "missing a leg's time": np.any([np.isnan(time) for time in times], axis=0),
-        "missing a leg's distance": np.any([np.isnan(frame[f"{leg}_km"].to_numpy()) for leg in legs], axis=0),
+        "missing a leg's distance": frame[measured].isna().any(axis=1).to_numpy(),
         "a negative time": np.any([time < 0 for time in times], axis=0),
     }
     found[REPEAT] = repeats(frame.iloc[:, people.naming(frame.columns)], times, passing(found) & among)

@@ -61,10 +61,19 @@ def check_speeds(frame: pd.DataFrame, source: str) -> dict[str, NDArray[np.bool_
     return impossible
 
 
-def require_distances(frame: pd.DataFrame) -> None:
-    """Refuse a tidy frame with no distances for some leg."""
-    if lacking := [leg for leg in leg_names(frame) if f"{leg}_km" not in frame]:
+def without_distance(frame: pd.DataFrame) -> list[str]:
+    """Return the legs of a tidy frame that have no distance by nature: their column of km is there, and is blank."""
+    return [leg for leg in leg_names(frame) if f"{leg}_km" in frame and frame[f"{leg}_km"].isna().all()]
+
+
+def require_distances(frame: pd.DataFrame, optional: bool = False) -> None:
+    """Refuse a tidy frame with no distances for some leg. If they are `optional`, a blank column of them will do."""
+    blank = [] if optional or frame.empty else without_distance(frame)
+    if lacking := [leg for leg in leg_names(frame) if f"{leg}_km" not in frame or leg in blank]:
+        stations = any(sport(leg) not in POSSIBLE_KMH for leg in blank)
         raise InputError(
             f"{frame.attrs.get('source', 'The table')} gives no distance for {', '.join(lacking)}. Supply them, "
             'as in `read_results(file, distances={"swim": "1.5km", "bike": "40km", "run": "10km"})`.'
+            + " Only an audit takes legs with no distance."
+            * stations
         )

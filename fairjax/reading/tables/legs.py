@@ -1,6 +1,6 @@
 """Triathlon results, from a table of cells to the tidy frame."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,11 @@ def _legs(found: Collection[str], named: Collection[str]) -> list[str]:
     return leg_names([*found, *(f"{leg}_km" for leg in _others(named))])
 
 
+def _distance(text: str) -> float:
+    """Return a leg's km, or NaN for the word `none`."""
+    return np.nan if str(text).strip().lower() == "none" else parse_distance(text)
+
+
 def header(named: Collection[str], hints: Hints) -> Header:
     """Return the row that names two or more legs. `named` are legs that the user has given distances for."""
 
@@ -51,9 +56,16 @@ def header(named: Collection[str], hints: Hints) -> Header:
 
 
 class Legs:
-    """A table whose columns are known. Its times are read by `tidy`, since the distances help to read them."""
+    """A table whose columns are known. Its times are read by `tidy`, since the distances help to read them.
 
-    def __init__(self, table: pd.DataFrame, faults: Faults, named: Collection[str], hints: Hints) -> None:
+    `named` are legs that the vocabulary may lack. `stations` are all the legs of a race in which none needs a distance.
+    """
+
+    def __init__(
+        self, table: pd.DataFrame, faults: Faults, named: Collection[str], hints: Hints, stations: Sequence[str] = ()
+    ) -> None:
+        named, self.stations = [*named, *stations], stations
+
         def known(role: str) -> bool:
             return bool(candidates([role], _others(named)) or ((found := meaning(role)) and found.name == "run_s"))
 
@@ -61,7 +73,7 @@ class Legs:
         hints.check(list(table.columns), source, known, "a leg, t1, t2, total, start, sex, status, race, bib, name")
         self.source, self.faults, self.hints = source, faults, hints
         self.found = candidates(list(table.columns), _others(named), hints)
-        self.legs = _legs(self.found, named)
+        self.legs = list(stations) or _legs(self.found, named)
         if len(self.legs) < 2:
             raise InputError(f"{source}: {NO_LEGS}")
         self.table = without_other_rows(table, self.found[f"{self.legs[0]}_s"][0].position, faults)
@@ -82,11 +94,10 @@ class Legs:
         With a `subset`, they are given to its rows alone, so the other rows may be of another length.
         """
         table, source, taken = self.table, self.source, self.taken
-        given = {
-            vocabulary.LEGS.get(vocabulary.plain(leg), leg): parse_distance(text) for leg, text in distances.items()
-        }
+        given = {vocabulary.LEGS.get(vocabulary.plain(leg), leg): _distance(text) for leg, text in distances.items()}
         km = self.km | {leg: np.full(len(table), size) for leg, size in given.items()}
         km = km or formats.standard_distances(table, self.legs, source)
+        km |= {leg: np.full(len(table), np.nan) for leg in self.stations if leg not in km}
         parts, total, stated, reading = self._times(km)
         legs = [name for name in parts if name not in leg_layout.TRANSITIONS]
         for leg, size in given.items():
@@ -94,7 +105,11 @@ class Legs:
                 raise InputError(
                     f"{source} has no times for {leg!r}; its legs are {', '.join(legs)}. See `Hints(columns=...)`."
                 )
-            if leg in self.km and not np.allclose(self.km[leg][~np.isnan(self.km[leg])], size, rtol=0.01):
+            if (
+                leg in self.km
+                and not np.isnan(size)
+                and not np.allclose(self.km[leg][~np.isnan(self.km[leg])], size, rtol=0.01)
+            ):
                 raise InputError(
                     f"{source} gives its own {leg} distances, which are not all {size:g} km. Leave it out."
                 )
@@ -121,7 +136,7 @@ class Legs:
         alike = [column for name in parts for column in self.found.get(f"{name}_s", [])]
         layouts.log_columns(table, source, taken, alike, reading, self.hints)
         self.faults.report()
-        if supplied := [leg for leg in given if leg not in self.km]:
+        if supplied := [leg for leg in given if leg not in self.km and not np.isnan(given[leg])]:
             chosen = subsets.matches(frame, subset or {}, missing_ok=True)
             frame.loc[~chosen, [f"{leg}_km" for leg in supplied]] = np.nan
             lengths.require_one_course(frame[chosen], supplied, source)

@@ -39,7 +39,8 @@ _log = logging.getLogger("fairjax")
 class Field(NamedTuple):
     """One race's usable finishers: its `km` [leg], their `rows` in the frame, and their `minutes` [athlete, leg].
 
-    The years of a race share its `event`, and an organiser's events share a `series`, which is "" if none is known.
+    A leg with no distance has NaN km. The years of a race share its `event`, and an organiser's events share a
+    `series`, which is "" if none is known.
     """
 
     name: str
@@ -93,7 +94,9 @@ class _Screen:
         self.races[reason], self.rows[reason] = races, races[self.race]
 
 
-def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assisted: bool = False) -> Cleaned:
+def clean(
+    frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assisted: bool = False, need_distances: bool = True
+) -> Cleaned:
     """Sort a tidy frame into races. A race is the rows that share a `race` and their distances.
 
     Args:
@@ -101,8 +104,9 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
         subset: The rows to fit, by the values of columns.
         screen: Whether to set aside implausible times and races. Non-finishers and incomplete rows always are.
         keep_assisted: Whether a race with a shortened or assisted leg is kept, with a caution.
+        need_distances: Whether every leg must have a distance. If not, one whose column of km is blank has NaN.
     """
-    require_distances(frame)
+    require_distances(frame, optional=not need_distances)
     race, identities = identity.identify(frame)
     names = [each.name for each in identities]
     chosen = subsets.matches(frame, subset)

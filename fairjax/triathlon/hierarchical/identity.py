@@ -47,7 +47,7 @@ def identify(frame: pd.DataFrame) -> tuple[Integers, list[Identity]]:
     race, first = merged.to_numpy()[spelling], first[~merged.duplicated().to_numpy()]
     if len(first) > MAX_RACES:
         raise InputError(f"There are {len(first):,} races or sets of distances, and the limit is {MAX_RACES:,}.")
-    courses = pd.Series([f"{'/'.join(f'{km:g}' for km in row)} km" for row in first[distances].to_numpy()], first.index)
+    courses = pd.Series([*map(_course, first[distances].to_numpy())], first.index)
     given = first["race"].astype("str") if "race" in first else pd.Series(None, first.index, "str")
     names = given.fillna(courses)
     events = names.map(lambda name: _YEAR.sub("", name))
@@ -55,6 +55,11 @@ def identify(frame: pd.DataFrame) -> tuple[Integers, list[Identity]]:
     for more in ([first["year"].astype("str").fillna("")] if "year" in first else []) + [courses]:
         names = names.where(~names.duplicated(keep=False), names + " " + more)
     return race, [*map(Identity, names, events, series_of(first), _years(first, given))]
+
+
+def _course(km: Floats) -> str:
+    """Return what to call a race of these distances [leg] that has no name."""
+    return "the race" if np.isnan(km).all() else "/".join("-" if np.isnan(each) else f"{each:g}" for each in km) + " km"
 
 
 def _years(first: pd.DataFrame, names: pd.Series) -> list[int | None]:
