@@ -77,6 +77,17 @@ class Legs:
         if len(self.legs) < 2:
             raise InputError(f"{source}: {NO_LEGS}")
         self.table = without_other_rows(table, self.found[f"{self.legs[0]}_s"][0].position, faults)
+        if stations:
+            # A sum such as Run, beside Run 1 and Run 2, must not pass for a leg when the tidy frame is read again.
+            sums = {
+                column.position
+                for leg in _legs(self.found, named)
+                if leg not in stations
+                for column in self.found[f"{leg}_s"]
+            }
+            self.table = self.table.set_axis(
+                [f"{name} (subtotal)" if i in sums else name for i, name in enumerate(table)], axis="columns"
+            )
         if self.table.empty:
             raise InputError(f"{source} has a header but no results.")
         names = [name for leg in self.legs if (name := f"{leg}_km") in self.found]

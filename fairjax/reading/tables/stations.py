@@ -24,7 +24,7 @@ _ACCOUNTED = 0.85
 # With no total to check them against, it takes this many columns to be read as legs.
 _LEAST_UNCHECKED = 3
 _NOT_LEGS = vocabulary.NOT_TIMES | vocabulary.DERIVED | vocabulary.SUMMARIES | vocabulary.STARTS | {*vocabulary.TOTALS}
-_NOT_LEGS |= {*KILOMETRES}
+_NOT_LEGS |= {*KILOMETRES, "subtotal"}
 _OTHER_TIMES = ("t1_s", "t2_s", "total_s", "start_s")
 
 
