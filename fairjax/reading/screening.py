@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.reading import outliers
+from fairjax.reading import groups, outliers
 from fairjax.reading.cells import people
 from fairjax.reading.faults import some_rows
 from fairjax.reading.subsets import Subset, marked_apart, matches
 from fairjax.reading.tables import named
-from fairjax.reading.tables.checks import check_speeds, impossible_speed, over_total, require_distances
+from fairjax.reading.tables.checks import check_speeds, over_total, require_distances, without_distance
 from fairjax.reading.tables.tidy import leg_names
 
 _REMEDY = "Check the distances; `screen=False` believes any time."
@@ -39,6 +39,7 @@ def screen(
     Returns:
         A mask [row] of the usable rows, and the number set aside for each reason.
     """
+    require_distances(frame)
     found = {"outside the subset": ~matches(frame, subset or {})} | reasons(frame, plausibility, subset)
     if plausibility:
         course = frame.groupby([f"{leg}_km" for leg in leg_names(frame)], dropna=False, sort=False).ngroup().to_numpy()
@@ -53,22 +54,22 @@ def reasons(
 
     Repeats are sought in the mask `among` [row], and the other arguments are those of `screen`.
     """
-    legs = leg_names(frame)
-    require_distances(frame)
+    legs, unmeasured = leg_names(frame), without_distance(frame)
+    measured = [f"{leg}_km" for leg in legs if leg not in unmeasured]
     times = [frame[f"{leg}_s"].to_numpy() for leg in legs]
     found = {
         "did not finish": ~frame["status"].isin(["finished", "unknown"]).to_numpy(),
         "an unknown status": frame["status"].isin(["unknown"]).to_numpy(),
         "missing a leg's time": np.any([np.isnan(time) for time in times], axis=0),
-        "missing a leg's distance": np.any([np.isnan(frame[f"{leg}_km"].to_numpy()) for leg in legs], axis=0),
+        "missing a leg's distance": frame[measured].isna().any(axis=1).to_numpy(),
         "a negative time": np.any([time < 0 for time in times], axis=0),
     }
     found[REPEAT] = repeats(frame.iloc[:, people.naming(frame.columns)], times, passing(found) & among)
     if plausibility:
-        check_speeds(frame, "The results")
+        impossible = check_speeds(frame, "The results")
         if not (apart := marked_apart(frame))[matches(frame, subset or {})].all():
             found["a relay team or wheelchair racer"] = apart
-        found |= {f"an impossible {leg} speed": impossible_speed(frame, leg) for leg in legs}
+        found |= {f"an impossible {leg} speed": impossible[leg] for leg in legs}
         found["legs adding up to more than the total"] = over_total(frame)
     return found
 
@@ -91,8 +92,11 @@ def repeats(labels: pd.DataFrame, numbers: Sequence[Floats], among: Any = True) 
     if labels.shape[1]:
         # Names are slow to compare, so it is done only for the few rows whose numbers have an equal checksum.
         checksum = sum(np.nan_to_num(values) * np.sqrt(2.5 + index) for index, values in enumerate(numbers))
-        rows = np.flatnonzero(pd.Series(checksum).duplicated(keep=False).to_numpy() & among)
-        names = [named.keys(cells).array for _, cells in labels.iloc[rows].items()]
+        rows = np.flatnonzero(np.broadcast_to(among, len(labels)))
+        rows = rows[groups.not_unique(np.asarray(checksum)[rows])]
+        names = [
+            (cells if cells.dtype.kind in "iuf" else named.keys(cells)).array for _, cells in labels.iloc[rows].items()
+        ]
         same = pd.DataFrame(dict(enumerate([*names, *(values[rows] for values in numbers)])))
         found[rows] = same.duplicated().to_numpy() & same.iloc[:, : len(names)].notna().any(axis=1).to_numpy()
     return found

@@ -30,9 +30,10 @@ def impossible_speed(frame: pd.DataFrame, leg: str) -> NDArray[np.bool_]:
     speed = 3600 * frame[f"{leg}_km"].to_numpy() / frame[f"{leg}_s"].to_numpy()
     wrong = (speed < slowest) | (speed > fastest)
     if (near := (speed > fastest) & (speed < 2 * fastest)).any():
-        race = frame.groupby([*frame.columns.intersection(["race", "year"]), f"{leg}_km"], dropna=False).ngroup()
-        rows = np.flatnonzero(race.isin(race[near].unique()).to_numpy() & (speed > 0))
-        races, logs = race.to_numpy()[rows], pd.Series(np.log(speed[rows]))
+        labels = frame[[*frame.columns.intersection(["race", "year"]), f"{leg}_km"]]
+        rows = np.flatnonzero(labels.iloc[:, 0].isin(labels.iloc[near, 0].unique()).to_numpy() & (speed > 0))
+        races = labels.iloc[rows].groupby(list(labels), dropna=False, sort=False).ngroup().to_numpy()
+        logs = pd.Series(np.log(speed[rows]))
         middle = logs.groupby(races).transform("median")
         spread = 1.4826 * (logs - middle).abs().groupby(races).transform("median")
         ordinary = (middle < np.log(fastest)) & (logs - middle < np.minimum(_ORDINARY * spread, np.log(2)))
@@ -47,22 +48,32 @@ def over_total(frame: pd.DataFrame) -> NDArray[np.bool_]:
     return sum(frame[f"{leg}_s"].to_numpy() for leg in leg_names(frame)) > frame["total_s"].to_numpy() + SLACK_S
 
 
-def check_speeds(frame: pd.DataFrame, source: str) -> None:
-    """Refuse a table in which most of a leg's times are impossible: a unit or a distance is wrong, not the athletes."""
-    for leg in leg_names(frame):
-        wrong = impossible_speed(frame, leg)
+def check_speeds(frame: pd.DataFrame, source: str) -> dict[str, NDArray[np.bool_]]:
+    """Return each leg's impossible times [row]. It is an error if most are, since a unit or a distance is wrong."""
+    impossible = {leg: impossible_speed(frame, leg) for leg in leg_names(frame)}
+    for leg, wrong in impossible.items():
         if wrong.any() and 2 * wrong.sum() > (frame[f"{leg}_s"] * frame[f"{leg}_km"]).count():
             time, km = frame.iloc[wrong.argmax()][[f"{leg}_s", f"{leg}_km"]]
             raise InputError(
                 f"{source}: most {leg} times are impossible for their distance, such as {format_duration(time)} "
                 f"(h:mm:ss) for {km:g} km. Check the distance and the times' unit."
             )
+    return impossible
 
 
-def require_distances(frame: pd.DataFrame) -> None:
-    """Refuse a tidy frame with no distances for some leg."""
-    if lacking := [leg for leg in leg_names(frame) if f"{leg}_km" not in frame]:
+def without_distance(frame: pd.DataFrame) -> list[str]:
+    """Return the legs of a tidy frame that have no distance by nature: their column of km is there, and is blank."""
+    return [leg for leg in leg_names(frame) if f"{leg}_km" in frame and frame[f"{leg}_km"].isna().all()]
+
+
+def require_distances(frame: pd.DataFrame, optional: bool = False) -> None:
+    """Refuse a tidy frame with no distances for some leg. If they are `optional`, a blank column of them will do."""
+    blank = [] if optional or frame.empty else without_distance(frame)
+    if lacking := [leg for leg in leg_names(frame) if f"{leg}_km" not in frame or leg in blank]:
+        stations = any(sport(leg) not in POSSIBLE_KMH for leg in blank)
         raise InputError(
             f"{frame.attrs.get('source', 'The table')} gives no distance for {', '.join(lacking)}. Supply them, "
             'as in `read_results(file, distances={"swim": "1.5km", "bike": "40km", "run": "10km"})`.'
+            + " Only an audit takes legs with no distance."
+            * stations
         )
