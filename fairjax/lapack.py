@@ -14,7 +14,10 @@ from jax.custom_batching import custom_vmap
 
 
 def singly(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """`function` of one pytree, which `vmap` loops over on a CPU and batches elsewhere."""
+    """`function` of one pytree, which `vmap` loops over on a CPU and batches elsewhere.
+
+    Every array that it uses must be in that pytree, since `vmap` cannot map one that it closes over.
+    """
     wrapped = custom_vmap(function)
 
     @wrapped.def_vmap

@@ -207,6 +207,13 @@ def test_simulated_rows_have_the_models_covariance(frame, design, x64):
     assert np.abs(white @ white.T / len(keys) - np.eye(len(frame))).max() < 5.5 / len(keys) ** 0.5
 
 
+def test_float32_draws_can_be_mapped_over_points_and_then_over_data_sets(design):
+    arrays, positions = data.data_of(design, "float32"), np.zeros((2, 32, len(design.sds)), np.float32)
+    both = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), arrays)
+    draw_at = jax.vmap(lambda *given: _draw_at(Target(data.model_of(design)), *given))
+    assert jax.eval_shape(draw_at, both, positions)[0].shape == (2, 32)
+
+
 @pytest.mark.slow
 def test_long_calls_on_every_core_all_give_the_same_density():
     """Left to itself, jaxlib 0.10 gets most of these wrong."""

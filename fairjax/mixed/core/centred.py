@@ -33,11 +33,11 @@ def log_density(sd: Array, sums: Sums, priors: Priors, centre: Centre) -> Array:
 def draw_shared(sd: Array, noise: Array, sums: Sums, priors: Priors, centre: Centre) -> tuple[Array, Array]:
     """As `collapsed.draw_shared`, with that log-density."""
 
-    def one(inputs: tuple[System, Array]) -> tuple[Array, Array]:
-        misfit, lower = _misfit(inputs[0], priors.mean)
-        return collapsed.solve(lower, inputs[1]), misfit
+    def one(inputs: tuple[System, Array, Array]) -> tuple[Array, Array]:
+        misfit, lower = _misfit(*inputs[:2])
+        return collapsed.solve(lower, inputs[2]), misfit
 
-    shared, misfit = singly(one)((collapsed.assemble(sd, sums, priors), noise))
+    shared, misfit = singly(one)((collapsed.assemble(sd, sums, priors), priors.mean, noise))
     return shared, _total(misfit, sd, sums, priors, centre)
 
 
