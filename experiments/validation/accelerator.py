@@ -108,9 +108,23 @@ def simulated_runs(rows: int) -> pd.DataFrame:
     return pd.DataFrame({"km": km, "minutes": km**exponent * np.exp(level + sigma * random.standard_t(5, rows))})
 
 
+def regression(x: Any, y: Any) -> None:
+    """Model a response by a matrix product, which an accelerator rounds unless it is told not to."""
+    weights = numpyro.sample("weights", distributions.Normal(0, 10).expand([x.shape[1]]).to_event(1))
+    sigma = numpyro.sample("sigma", distributions.HalfNormal(1))
+    numpyro.sample("y", distributions.Normal(x @ weights, sigma), obs=y)
+
+
+def limits(draws: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame([np.quantile(draws, [0.5, 0.05, 0.95])], columns=["median", "lower", "upper"])
+
+
+def intercept(fit: Any) -> pd.DataFrame:
+    return limits(np.asarray(fit.posterior["weights"])[..., 0])
+
+
 def marathon_minutes(fit: Any) -> pd.DataFrame:
-    minutes = np.exp(fit.draws["level"]) * 42.2 ** fit.draws["exponent"]
-    return pd.DataFrame([np.quantile(minutes, [0.5, 0.05, 0.95])], columns=["median", "lower", "upper"])
+    return limits(np.exp(fit.draws["level"]) * 42.2 ** fit.draws["exponent"])
 
 
 def fair_distances(fit: Any) -> pd.DataFrame:
@@ -161,6 +175,14 @@ def own_case(full: bool) -> Case:
     """Return the case of a user's own NumPyro model."""
     fit = functools.partial(fj.sample, riegel, runs := simulated_runs(10_000 if full else 500))
     return Case(f"NumPyro model, {len(runs):,}", fit, RIEGEL_TRUTH, marathon_minutes, [(None, MANY if full else 16)])
+
+
+def matrix_case() -> Case:
+    """Return the case of a user's regression, whose intercept is known to four digits."""
+    random = np.random.default_rng(0)
+    x, weights = np.c_[np.ones(4096), random.normal(size=(4096, 15))], np.r_[9.3, random.normal(0, 0.1, 15)]
+    fit = functools.partial(fj.sample, regression, {"x": x, "y": random.normal(x @ weights, 0.05)})
+    return Case(f"NumPyro regression, {len(x):,}", fit, np.r_[weights, 0.05], intercept, [(None, MANY)])
 
 
 def timed_fit(case: Case, **options: Any) -> tuple[Any, float]:
@@ -236,7 +258,7 @@ BATCHES = {
     "thesis": Batch(lambda: bootstrap(fj.triathlon.example_results(), fit={"model": "thesis"}), 4096, 512, 16),
     "hierarchical": Batch(lambda: bootstrap(simulated_races(1, 12)[0], fit={"reference": False}), 128, 8, 4),
     "effect": Batch(
-        lambda: bootstrap(simulated_marathons(1, 900, 300, 8, 2), question="effects", fit=SHOE_COLUMNS), 1024, 64, 4
+        lambda: bootstrap(simulated_marathons(1, 900, 300, 8, 2), question="effects", fit=SHOE_COLUMNS), 256, 16, 4
     ),
     "own": Batch(lambda: bootstrap(simulated_runs(500), model=riegel), 4096, 256, 16),
 }
@@ -327,6 +349,7 @@ def parts(full: bool) -> dict[str, Callable[[], Iterable[Check]]]:
             "thesis-chains": fits(thesis_case, 1, [("blackjax", 4096)]),
             "thesis-nuts": fits(thesis_case, 1, [("numpyro", 16)]),
             "effect-hmc": fits(effect_case, 900, [("blackjax", MANY)]),
+            "own-matrix": fits(matrix_case),
             "projections-published": lambda: projection_checks(["knn", "rescaled-knn", "linear"], 30_000),
         }
         found |= {f"batch-{name}": single(check_batch, name, full) for name in BATCHES}

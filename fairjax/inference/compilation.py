@@ -166,7 +166,9 @@ class _Program:
         named.__name__ = name
         layout = sharding(self.devices, False) if len(self.devices) > 1 else None
         leaves = [jax.ShapeDtypeStruct(*shape, sharding=layout) for shape in self.shapes]
-        with TRACING, contextlib.nullcontext() if layout else jax.default_device(self.devices[0]):
+        place = contextlib.nullcontext() if layout else jax.default_device(self.devices[0])
+        # An accelerator would otherwise round float32 to three digits or fewer in the products of a user's model.
+        with TRACING, place, jax.default_matmul_precision("highest"):
             return jax.jit(named, out_shardings=layout, keep_unused=True).lower(*leaves)
 
     def _compile(self, lowered: jax.stages.Lowered) -> jax.stages.Compiled:

@@ -57,6 +57,12 @@ def test_a_fit_changes_no_setting(results, fitted):
     assert before.items() <= dict(jax.config.values).items()
 
 
+def test_a_users_matrix_products_keep_all_their_digits():
+    shapes, structure = (((3, 3), np.float32),) * 2, jax.tree.structure((0, 0))
+    program = compilation._Program(lambda x, y: x @ y, (), "float32", structure, shapes, tuple(jax.devices()[:1]))
+    assert "precision = [HIGHEST, HIGHEST]" in program._lower("product").as_text()
+
+
 def test_a_warm_command_compiles_nothing_and_imports_no_sampler(results, tmp_path):
     results.to_csv(tmp_path / "results.csv", index=False)
     command = [
