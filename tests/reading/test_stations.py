@@ -7,7 +7,7 @@ from fairjax.reading import format_duration, leg_names
 from fairjax.triathlon.hierarchical.cleaning import clean
 
 HYROX = {"Running 1": 290, "1000m SkiErg": 270, "Running 2": 320, "50m Sled Push": 190, "Wall Balls": 430}
-HYROX_LEGS = ["running_1", "skierg", "running_2", "sled_push", "wall_balls"]
+HYROX_LEGS = ["running_1", "ski_erg", "running_2", "sled_push", "wall_balls"]
 
 
 def seconds(usual, count=60):
@@ -38,7 +38,7 @@ def test_stations_are_legs_with_no_distance_and_their_subtotals_are_not(hyrox):
         assert (found.legs, found.set_aside) == (HYROX_LEGS, {})
         assert np.isnan(found.fields[0].km).all()
         np.testing.assert_allclose(60 * found.fields[0].minutes, seconds(HYROX))
-    with pytest.raises(fj.InputError, match=r"no distance for running_1, skierg.*Only an audit"):
+    with pytest.raises(fj.InputError, match=r"no distance for running_1, ski_erg.*Only an audit"):
         clean(frame, {}, True)
 
 

@@ -69,7 +69,7 @@ def plan(
     prior = _choose_prior(curve, reference, legs, km)
     growth = prior.axes.growth if prior else settings.growth(curve or DEFAULT_CURVE)
     own, constants = prior is not None and len(km) < MANY_RACES, settings.constants(changes.constants or {})
-    values, centres = covariates.of_races(frame, fields, changes.covariates)
+    values, centres, _ = covariates.of_races(frame, fields, changes.covariates)
     arrays = data.build(
         fields, legs, growth, _as_prior(prior, legs), own, changes.priors, values, constants, [*centres]
     )
