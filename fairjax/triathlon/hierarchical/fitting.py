@@ -65,7 +65,7 @@ def plan(
     given = _choose_reference(curve, reference, legs, km)
     growth = given.growth if given else settings.growth(curve or DEFAULT_CURVE)
     constants = settings.constants(changes.constants or {})
-    values, centres = covariates.of_races(frame, fields, changes.covariates)
+    values, centres, formula = covariates.of_races(frame, fields, changes.covariates)
     known, own = _for_known_legs(given, legs, km), given is not None and len(km) < MANY_RACES
 
     knots, usual = lengths.usual_courses(km)
@@ -94,6 +94,7 @@ def plan(
         and f"{'a' if 'races' in given.groups else 'the reference'} fit of {given.spec['races']:,} races",
         "priors": {name: [*map(float, pair)] for name, pair in priors.flattened(changes.priors or {}).items()},
         "covariates": centres,
+        "formula": formula,
         "constants": dataclasses.asdict(constants),
         "source": PurePath(str(frame.attrs.get("source", ""))).name,
         "rows": {"read": len(frame), "used": used, "set_aside": cleaned.set_aside, "screened": bool(screen)}
