@@ -1,7 +1,6 @@
 """Real results as races fit to model, with an account of every row and race that is set aside."""
 
 import logging
-import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,13 +9,13 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.reading import format_duration, leg_names, outliers, screening, subsets
-from fairjax.reading.cells import vocabulary
-from fairjax.reading.tables import named
+from fairjax.reading import format_duration, groups, leg_names, outliers, screening, subsets
+from fairjax.reading.cells import people, vocabulary
 from fairjax.reading.tables.checks import impossible_speed, require_distances
 from fairjax.reading.tables.tidy import sport
+from fairjax.triathlon.hierarchical import identity
 
-MIN_FINISHERS, MAX_RACES = 10, 5_000
+MIN_FINISHERS = 10
 # Fewer races than this are combined with the reference, and the answers are for them and not for the typical race.
 MANY_RACES = 30
 # A typical age-group field's median speed: km/h at a distance in km, its power of the distance, and the most it gets.
@@ -38,13 +37,18 @@ _log = logging.getLogger("fairjax")
 
 
 class Field(NamedTuple):
-    """One race's usable finishers: its `km` [leg], their `rows` in the frame, and their `minutes` [athlete, leg]."""
+    """One race's usable finishers: its `km` [leg], their `rows` in the frame, and their `minutes` [athlete, leg].
+
+    The years of a race share its `event`, and an organiser's events share a `series`, which is "" if none is known.
+    """
 
     name: str
     event: str
     km: Floats
     rows: Integers
     minutes: Floats
+    series: str = ""
+    year: int | None = None
 
 
 class Cleaned(NamedTuple):
@@ -80,6 +84,10 @@ class _Screen:
         """Return a mask [row] of the rows that no reason applies to yet."""
         return screening.passing(self.rows)
 
+    def members(self) -> dict[int, Integers]:
+        """Return the rows that are kept so far, for each race that has any."""
+        return groups.members(self.race, self.kept())
+
     def set_races_aside(self, reason: str, races: Any) -> None:
         """Set aside every row of the races in a mask [race]."""
         self.races[reason], self.rows[reason] = races, races[self.race]
@@ -95,7 +103,8 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
         keep_assisted: Whether a race with a shortened or assisted leg is kept, with a caution.
     """
     require_distances(frame)
-    race, names, events = _races(frame)
+    race, identities = identity.identify(frame)
+    names = [each.name for each in identities]
     chosen = subsets.matches(frame, subset)
     wanted = np.bincount(race, chosen & frame["status"].isin(["finished"]).to_numpy()) > 0
     found = _Screen(race, wanted, {"outside the subset": np.zeros(len(frame), bool)}, {}, [])
@@ -104,14 +113,16 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
     minutes = frame[[f"{leg}_s" for leg in legs]].to_numpy() / 60
     km = frame[[f"{leg}_km" for leg in legs]].to_numpy()
 
-    reasons = screening.reasons(frame, screen, subset)
+    copies = _copies(frame, found, minutes, names) if screen else np.zeros(len(names), bool)
+    reasons = screening.reasons(frame, screen, subset, ~copies[race])
     found.rows["did not finish"] = reasons.pop("did not finish")
+    found.set_races_aside("a repeat of another race", copies)
     for leg in legs:
         found.set_races_aside(f"{leg} cancelled, untimed or far too short", cancelled[leg])
     found.rows |= reasons
 
     # A course is judged by its whole field, so the subset is applied only after that.
-    excess = _by_race(np.log(km * 60 / np.abs(minutes) / _typical_speeds(legs, km)), race, found.kept())
+    excess = _excess(legs, km, minutes, found)
     wrong_length = _screen_lengths(found, excess, legs, km, minutes, screen)
     marked_elite = subsets.marked_elite(frame)
     elite_race = ((_in_most_legs(excess) > _ELITE) & ~wrong_length) | (np.bincount(race, ~marked_elite) == 0)
@@ -123,15 +134,19 @@ def clean(frame: pd.DataFrame, subset: subsets.Subset, screen: bool, keep_assist
         _screen_elites(found, marked_elite | elite_race[race])
     outlying: list[str] = []
     if screen:
-        found.rows["a likely timing error"] = _timing_errors(np.log(np.abs(minutes)), race, found.kept())
-        pooled = len(np.unique(race[found.kept()])) >= MANY_RACES
+        errors = np.zeros(len(frame), bool)
+        for rows in found.members().values():
+            errors[rows] = _timing_errors(minutes[rows])
+        found.rows["a likely timing error"] = errors
+        pooled = len(found.members()) >= MANY_RACES
         found.rows[outliers.REASON], outlying = screening.outlying(frame, race, found.kept(), pooled)
     _screen_small_races(found, minutes)
 
     keep, counts = screening.count(found.rows)
-    order = np.flatnonzero(keep)[np.argsort(race[keep], kind="stable")]
-    parts = np.split(order, np.flatnonzero(np.diff(race[order])) + 1)
-    fields = [Field(names[race[rows[0]]], events[race[rows[0]]], km[rows[0]], rows, minutes[rows]) for rows in parts]
+    fields = [
+        Field(km=km[rows[0]], rows=rows, minutes=minutes[rows], **identities[number]._asdict())
+        for number, rows in groups.members(race, keep).items()
+    ]
     return Cleaned(legs, fields, counts, _report_races(found, names), found.cautions, outlying)
 
 
@@ -143,6 +158,16 @@ def _without_cancelled_legs(frame: pd.DataFrame, found: _Screen) -> tuple[pd.Dat
         raise InputError(f"Fewer than two legs were timed: most finishers have no time for the {' or '.join(gone)}.")
     found.cautions += [f"The {leg} was cancelled or not timed, and is left out." for leg in gone]
     return frame.drop(columns=[f"{leg}_{unit}" for leg in gone for unit in ("s", "km")]), cancelled
+
+
+def _copies(frame: pd.DataFrame, found: _Screen, minutes: Floats, names: list[str]) -> Any:
+    """Return a mask [race] of the wanted races that repeat another's `minutes` [row, leg], and log which."""
+    timed = frame["status"].isin(["finished"]).to_numpy() & ~np.isnan(minutes).any(axis=1) & found.wanted[found.race]
+    has_name = frame.iloc[:, people.naming(frame.columns)].notna().any(axis=1).to_numpy()
+    original = identity.originals(60 * minutes, found.race, timed, has_name)
+    if pairs := [f"{names[copy]} repeats {names[original[copy]]}" for copy in np.flatnonzero(original >= 0)]:
+        _log.warning("Races with the same times count once: %s%s.", "; ".join(pairs[:3]), "; ..." * (len(pairs) > 3))
+    return original >= 0
 
 
 def _screen_lengths(
@@ -192,12 +217,12 @@ def _screen_elites(found: _Screen, elite: Any) -> None:
 
 def _screen_small_races(found: _Screen, minutes: Floats) -> None:
     """Set aside the races that are left with few finishers, or with few different `minutes` [row, leg] in some leg."""
-    kept = found.kept()
-    distinct = pd.DataFrame(minutes[kept]).groupby(found.race[kept]).nunique().min(axis=1)
-    distinct = distinct.reindex(range(len(found.wanted)), fill_value=0).to_numpy()
-    small = (np.bincount(found.race, kept) < MIN_FINISHERS) | (distinct < 4)
+    small = np.zeros(len(found.wanted), bool)
+    for race, rows in found.members().items():
+        distinct = 1 + np.count_nonzero(np.diff(np.sort(minutes[rows].T)), axis=1).min()
+        small[race] = len(rows) < MIN_FINISHERS or distinct < 4
     reason = f"under {MIN_FINISHERS} usable finishers, or hardly any different times"
-    found.set_races_aside(reason, small & (distinct > 0))
+    found.set_races_aside(reason, small)
 
 
 def _report_races(found: _Screen, names: list[str]) -> dict[str, str]:
@@ -213,26 +238,6 @@ def _report_races(found: _Screen, names: list[str]) -> dict[str, str]:
     return reasons
 
 
-def _races(frame: pd.DataFrame) -> tuple[Integers, list[str], list[str]]:
-    """Return each row's race number [row], and each race's name and event.
-
-    With no `event` column, an event is a race's name less its year.
-    """
-    distances = [f"{leg}_km" for leg in leg_names(frame)]
-    labels = [named.keys(frame[name]).array for name in frame.columns.intersection(["race", "year"])]
-    race = frame.groupby([*labels, *distances], dropna=False, sort=False).ngroup()
-    first = frame.iloc[np.unique(race, return_index=True)[1]]
-    if len(first) > MAX_RACES:
-        raise InputError(f"There are {len(first):,} races or sets of distances, and the limit is {MAX_RACES:,}.")
-    courses = pd.Series([f"{'/'.join(f'{km:g}' for km in row)} km" for row in first[distances].to_numpy()], first.index)
-    names = first["race"].astype("str").fillna(courses) if "race" in first else courses
-    events = names.map(lambda name: re.sub(r"(?<!\d)(19|20)\d\d(?!\d)", "", name))
-    events = first["event"].astype("str").fillna(events) if "event" in first else events
-    for more in ([first["year"].astype("str").fillna("")] if "year" in first else []) + [courses]:
-        names = names.where(~names.duplicated(keep=False), names + " " + more)
-    return race.to_numpy(), names.tolist(), events.tolist()
-
-
 def _cancelled(frame: pd.DataFrame, race: Integers) -> dict[str, Any]:
     """Return for each leg a mask [race] of the races in which most finishers have no possible time for it."""
     finished = frame["status"].isin(["finished"]).to_numpy()
@@ -241,7 +246,7 @@ def _cancelled(frame: pd.DataFrame, race: Integers) -> dict[str, Any]:
 
 
 def _typical_speeds(legs: list[str], km: Floats) -> Floats:
-    """Return a typical age-group field's median km/h over these distances [row, leg], or NaN for another sport."""
+    """Return a typical age-group field's median km/h over these distances [leg], or NaN for another sport."""
     speed, at, power, most = np.array([_TYPICAL_KMH.get(sport(leg), [np.nan] * 4) for leg in legs]).T
     return np.minimum(speed * (km / at) ** power, most)
 
@@ -275,22 +280,27 @@ def _misfit_message(excess: Floats, legs: list[str], km: Floats, minutes: Floats
     )
 
 
-def _by_race(values: Floats, race: Integers, keep: Any) -> pd.DataFrame:
-    """Return the medians [race, leg] of `values` [row, leg], over the rows in the mask `keep`."""
-    return pd.DataFrame(values[keep]).groupby(race[keep]).median().reindex(range(race.max() + 1))
+def _excess(legs: list[str], km: Floats, minutes: Floats, found: _Screen) -> pd.DataFrame:
+    """Return each race's median log speed [race, leg] over a typical field's, from `km` and `minutes` [row, leg]."""
+    excess = np.full((len(found.wanted), len(legs)), np.nan)
+    for race, rows in found.members().items():
+        excess[race] = np.log(60 * km[rows[0]] / _typical_speeds(legs, km[rows[0]])) - groups.medians(
+            np.log(minutes[rows])
+        )
+    return pd.DataFrame(excess)
 
 
-def _timing_errors(logs: Floats, race: Integers, keep: Any) -> Any:
-    """Mark the rows with a log time [row, leg] far from both the field's and the athlete's own other legs.
+def _timing_errors(minutes: Floats) -> Any:
+    """Mark the athletes of one race with a time [athlete, leg] far from both the field's and their own other legs.
 
     To be slow in every leg is no error.
     """
 
     def scores(values: Floats) -> tuple[Floats, Floats]:
-        offset = values - _by_race(values, race, keep).to_numpy()[race]
-        return offset, np.maximum(1.4826 * _by_race(np.abs(offset), race, keep).to_numpy(), _LEAST_SPREAD)[race]
+        offset = values - groups.medians(values)
+        return offset, np.maximum(1.4826 * groups.medians(np.abs(offset)), _LEAST_SPREAD)
 
-    offset, spread = scores(logs)
-    departure, usual = scores(offset - (offset.sum(axis=1, keepdims=True) - offset) / (logs.shape[1] - 1))
+    offset, spread = scores(np.log(np.asfortranarray(minutes)))
+    departure, usual = scores(offset - (offset.sum(axis=1, keepdims=True) - offset) / (minutes.shape[1] - 1))
     slow = (offset > _SLOW * spread) & (departure > _OUT_OF_LINE * usual)
     return (slow | ((offset < _FAST * spread) & (departure < -_OUT_OF_LINE * usual))).any(axis=1)
