@@ -10,10 +10,10 @@ from fairjax.inference.groups import Groups
 if TYPE_CHECKING:
     from fairjax.effects import GroupFits
     from fairjax.pacing import PacingFit
-    from fairjax.triathlon import Audit
+    from fairjax.triathlon import Audit, AuditComparison
 
 
-def load(path: PathLike) -> "Fit | GroupFits | PacingFit | Audit":
+def load(path: PathLike) -> "Fit | GroupFits | PacingFit | Audit | AuditComparison":
     """Open a file written by `save`, as the kind of result that wrote it. A fit of no study is a plain `Fit`."""
     tree = storage.read(path)
     spec = storage.specification(tree)
@@ -28,8 +28,12 @@ def load(path: PathLike) -> "Fit | GroupFits | PacingFit | Audit":
     if study is None:
         return Fit(groups, coords, spec)
     if study == "triathlon":
-        from fairjax.triathlon import Audit, HierarchicalFit, TriathlonFit
+        from fairjax.triathlon import Audit, AuditComparison, HierarchicalFit, TriathlonFit
 
+        if "comparison" in spec:
+            saved = {name: storage.from_datatree(tree.children[node]) for name, node in spec["nodes"].items()}
+            audits = {name: Audit.restore(*_parts(each)) for name, each in saved.items()}
+            return AuditComparison.restore(audits, groups, spec)
         if "audit" in spec:
             return Audit.restore(groups, coords, spec)
         return (HierarchicalFit if spec["model"] == "hierarchical" else TriathlonFit)(groups, coords, spec)

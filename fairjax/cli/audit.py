@@ -12,13 +12,23 @@ from fairjax.errors import InputError
 
 
 def audit(
-    file: Annotated[
-        Path | None, typer.Argument(metavar="FILE", help="One race's results. With none, a planned course is audited.")
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="FILE", help="Results. Several years or files are compared. With none, a planned course is audited."
+        ),
     ] = None,
-    distances: Annotated[str | None, Option(metavar="LEG=DISTANCE,...", help=options.DISTANCES_HELP)] = None,
+    distances: Annotated[
+        list[str] | None,
+        Option(metavar="LEG=DISTANCE,...", help=f"{options.DISTANCES_HELP} Give it once, or once for each such file."),
+    ] = None,
     anchor: options.Anchor = None,
     criterion: options.Criterion = "sd",
+    cutoff: options.Cutoff = None,
     only: options.Only = None,
+    title: Annotated[
+        str | None, Option(metavar="TEXT", help="What to call the race.  [default: from the file]")
+    ] = None,
     no_screen: options.NoScreen = False,
     standings: Annotated[Path | None, Option(metavar="FILE.csv", help="Write each place on the fair course.")] = None,
     saved: Annotated[Path | None, Option("--fit", metavar="FILE.nc", help="Use this fit as the reference.")] = None,
@@ -33,37 +43,45 @@ def audit(
     draws: options.Draws = None,
     backend: options.Backend = None,
     precision: options.Precision = None,
+    save: Annotated[Path | None, Option(metavar="FILE.nc", help="Save the audit, with any names.")] = None,
     report: options.Report = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show which leg decides a race, and what a fair version of it would be."""
+    """Show which leg decides a race, what a fair version would be, and what changed between years."""
     from fairjax.cli import output
-    from fairjax.triathlon import audit_report
+    from fairjax.triathlon import Audit, audit_report, comparison_report
 
-    options.check_outputs([file, saved], report=report, others=[standings])
+    files = files or []
+    options.check_outputs([*files, saved], save=save, report=report, others=[standings])
     hints = options.hints(column, time_unit, layout, sheet, encoding)
-    if standings and not file:
+    if standings and not files:
         raise InputError("--standings needs a file of results.")
-    course = None if distances is None else options.distances(distances)
+    courses = [options.distances(text) for text in distances or ()]
     given: dict[str, Any] = {"seed": seed, "chains": chains, "draws": draws, "backend": backend, "precision": precision}
     found = fairjax.triathlon.audit(
-        file,
-        course,
+        files[0] if len(files) == 1 else files or None,
+        courses[0] if len(courses) == 1 else courses or None,
         population=options.load(saved, "triathlon") if saved else None,
         anchor=options.by_leg(anchor, "--anchor"),
         criterion=criterion,
+        cutoff=options.cutoff(cutoff),
         subset=options.subset(only),
+        title=title,
         screen=not no_screen,
         level=level,
         hints=hints,
         **options.given(given),
     )
+    if save:
+        found.save(save)
     if as_json:
         output.print_json(found.to_dict())
     else:
-        output.print_lines(audit_report.as_lines(found))
+        output.print_lines(
+            audit_report.as_lines(found) if isinstance(found, Audit) else comparison_report.as_lines(found)
+        )
     if report:
-        reporting.write(found.page(), report, [file, saved])
+        reporting.write(found.page(), report, [*files, saved])
     if standings:
         if found.standings is None:
             raise InputError(f"There is no fair version of this race, so {standings} was not written.")

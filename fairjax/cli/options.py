@@ -25,6 +25,14 @@ Saved = Annotated[Path | None, Option("--fit", metavar="FILE.nc", help="Answer f
 Plots = Annotated[Path | None, Option(metavar="DIR", help="Write the plots to this folder, as PNG.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Anchor = Annotated[str | None, Option(metavar="LEG=DISTANCE", help="Fix one leg, as in run=10km.")]
+Cutoff = Annotated[
+    str | None,
+    Option(
+        metavar="WHAT=TIME,...",
+        help="Time limits on a leg alone, from the start to a leg's end, or on the total: "
+        "swim=1:10:00,bike_end=5h30m,total=8h30m. Add transitions=TIME for their mean time together.",
+    ),
+]
 Criterion = Annotated[str, Option(metavar="sd|share|mean", help="What a fair course makes equal.")]
 Only = Annotated[list[str] | None, Option(metavar="COLUMN=VALUE,...", help="Fit these rows alone, as in sex=F.")]
 NoScreen = Annotated[bool, Option("--no-screen", help="Keep times that look impossible.")]
@@ -66,6 +74,11 @@ def by_leg(text: str | None, option: str) -> dict[str, str] | None:
     return None if text is None else pairs(text, option, "run=10km")
 
 
+def cutoff(text: str | None) -> dict[str, str] | None:
+    """The value of --cutoff."""
+    return None if text is None else pairs(text, "--cutoff", "swim=1:10:00,total=8h30m")
+
+
 def subset(texts: Sequence[str] | None) -> dict[str, list[str]] | None:
     """The values of --only. A value with commas stands both for itself and for each of its parts."""
     chosen: dict[str, list[str]] = {}
@@ -84,6 +97,8 @@ def load(path: Path, study: str) -> Any:
     fit = fairjax.load(path)
     if not type(fit).__module__.startswith(f"fairjax.{study}."):
         raise InputError(f"{path} was saved by another command: it is not a fit of fairjax.{study}.")
+    if study == "triathlon" and isinstance(fit, fairjax.triathlon.AuditComparison):
+        raise InputError(f"{path} compares several races, each with its own fit. Save the audit of one, or a fair fit.")
     return fit.fit if study == "triathlon" and isinstance(fit, fairjax.triathlon.Audit) else fit
 
 

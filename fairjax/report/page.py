@@ -21,8 +21,8 @@ _DPI = 130
 class Page:
     """The `answer` comes first, then `details`, the `figures` by their captions, any long `lists`, and the `checks`.
 
-    Each is made of lines of text, among which a `Table` is set as a table and a `Heading` as a heading. `failed` marks
-    a page that has no answer.
+    Each is made of lines of text, among which a `Table` is set as a table, a `Heading` as a heading, and `Folded` lines
+    open at a click. `failed` marks a page that has no answer, on which nothing is folded away.
     """
 
     title: str

@@ -2,10 +2,11 @@
 
 import io
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import ticker
+from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -60,6 +61,23 @@ def _drawable(text: str) -> str:
 def title(ax: Axes, text: str) -> None:
     """Set a panel's title, which is shown as typed."""
     ax.set_title(_drawable(text), fontsize="medium", parse_math=False)
+
+
+def legible(labels: Sequence[str], stand_in: str) -> list[str]:
+    """Return names as a plot can show them, with the middle cut out of a long one.
+
+    If the font lacks a letter, or cutting makes two alike, all are numbered after the `stand_in`, as in `race 2`.
+    """
+    letters = font_manager.get_font(font_manager.findfont(font_manager.FontProperties())).get_charmap()
+    shown = [label if len(label) <= 28 else f"{label[:13]}\u2026{label[-14:]}" for label in labels]
+    if len(set(shown)) < len(shown) or any(ord(letter) not in letters for letter in "".join(shown)):
+        shown = [f"{stand_in} {number}" for number in range(1, len(labels) + 1)]
+    return shown
+
+
+def names(axis: Axis, labels: Sequence[str], stand_in: str, **text: Any) -> None:
+    """Label the places 0, 1, ... on an axis with names that are `legible`, and otherwise shown as typed."""
+    axis.set_ticks(range(len(labels)), legible(labels, stand_in), parse_math=False, **text)
 
 
 def legend(ax: Axes, place: str = "upper left") -> None:

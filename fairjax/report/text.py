@@ -29,6 +29,18 @@ class Table(str):
         return table
 
 
+class Folded(str):
+    """Lines that a page folds away under their `summary`, unless it has no answer. A terminal prints them all."""
+
+    summary: str
+    lines: Sequence[str]
+
+    def __new__(cls, summary: str, lines: Sequence[str]) -> Self:
+        folded = super().__new__(cls, "\n".join(lines))
+        folded.summary, folded.lines = summary, lines
+        return folded
+
+
 def listed(items: Sequence[str]) -> str:
     """Join the items as in `a, b and c`."""
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
@@ -40,11 +52,9 @@ def span(lower: float, upper: float) -> str:
 
 
 def worst_parameters(summary: pd.DataFrame) -> list[str]:
-    """Tabulate the rows of a sampled fit's `summary` that have the fewest effective draws."""
+    """Tabulate the rows of a sampled fit's `summary` that have the fewest effective draws, folded away."""
     lines = [["parameter", "mean", "SD", "effective draws", "R-hat"]]
     for name, row in summary.sort_values("ess").head(_WORST_PARAMETERS).iterrows():
         lines.append([name, f"{row['mean']:.4g}", f"{row['sd']:.3g}", f"{row['ess']:,.0f}", f"{row['rhat']:.3f}"])
-    return [
-        "The parameters with the fewest effective draws. Each needs over 1,000, and an R-hat under 1.01.",
-        Table(lines),
-    ]
+    meaning = "The parameters with the fewest effective draws. Each needs over 1,000, and an R-hat under 1.01."
+    return [Folded("The sampler's table, for a statistician", [meaning, Table(lines)])]

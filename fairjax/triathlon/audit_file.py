@@ -9,6 +9,8 @@ import pandas as pd
 from fairjax.inference import Variable
 
 TABLES = ("legs", "fair", "transitions", "standings")
+# This goes before the name of the course that a table of cut-offs is for.
+CUTOFFS = "cutoffs_"
 
 
 def to_variables(tables: Mapping[str, pd.DataFrame | None]) -> dict[str, Variable]:

@@ -208,13 +208,13 @@ class TriathlonFit(Fit):
         if answer.distances is None:
             figures = {"traces": self.plot_traces()}
         else:
-            figures = {"fair": self._plot_table(answer.distances)}
+            figures = {"fair": self._plot_table(answer.distances, answer.course)}
             figures |= {"curves": self.plot_curves()} if self.sampled else {}
         return report.page(self, answer, figures, miles)
 
     def figures(self, answer: Answer) -> dict[str, "Figure"]:
         """Draw every plot that the fit supports for this `answer`, each under a name that suits a file."""
-        figures = {} if answer.distances is None else {"fair": self._plot_table(answer.distances)}
+        figures = {} if answer.distances is None else {"fair": self._plot_table(answer.distances, answer.course)}
         if self.sampled:
             figures |= {"curves": self.plot_curves(), "traces": self.plot_traces()}
             figures |= {"posteriors": self.plot_posteriors(answer.level)}
@@ -240,9 +240,11 @@ class TriathlonFit(Fit):
         """Plot each leg's SD against its distance, with the fair point. The arguments are those of `fair_distances`."""
         return self._plot_table(self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level))
 
-    def _plot_table(self, table: pd.DataFrame) -> "Figure":
+    def _plot_table(self, table: pd.DataFrame, course: pd.DataFrame | None = None) -> "Figure":
         from fairjax.triathlon import plots
 
+        if course is not None:
+            return plots.design(course, table, self._legs("sd"), self.range_km, self, self.precision)
         return plots.fair(table, self._legs("sd"), self.range_km, self, self.precision)
 
     def plot_residuals(self, leg: str) -> "Figure":
