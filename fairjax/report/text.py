@@ -51,10 +51,10 @@ def span(lower: float, upper: float) -> str:
     return f"{format_duration(lower)} to {format_duration(upper)}" if upper > lower else "-"
 
 
-def worst_parameters(summary: pd.DataFrame) -> list[str]:
-    """Tabulate the rows of a sampled fit's `summary` that have the fewest effective draws, folded away."""
+def worst_parameters(summary: pd.DataFrame, label: str = "The sampler's table, for a statistician") -> list[str]:
+    """Tabulate the rows of a sampled fit's `summary` that have the fewest effective draws, folded under a `label`."""
     lines = [["parameter", "mean", "SD", "effective draws", "R-hat"]]
     for name, row in summary.sort_values("ess").head(_WORST_PARAMETERS).iterrows():
         lines.append([name, f"{row['mean']:.4g}", f"{row['sd']:.3g}", f"{row['ess']:,.0f}", f"{row['rhat']:.3f}"])
     meaning = "The parameters with the fewest effective draws. Each needs over 1,000, and an R-hat under 1.01."
-    return [Folded("The sampler's table, for a statistician", [meaning, Table(lines)])]
+    return [Folded(label, [meaning, Table(lines)])]

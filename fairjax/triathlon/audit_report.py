@@ -15,7 +15,7 @@ from fairjax.triathlon import cutoffs_report, report
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-STRONG = "Strong means faster than about five in six in that leg, by one SD, and average in the rest."
+STRONG = "Strong means faster than about five in six in that leg (by one SD), and average in the others."
 MEANING = (
     "The SD is how far a typical time lies from the average. The wider that spread, the more a leg decides. "
     "A leg's share is its part in the differences between total times."
@@ -83,11 +83,17 @@ def heading(title: str) -> str:
 def opening(audit: Findings, miles: bool = False) -> list[str]:
     """Say what a committee needs first: what a strong leg gains, which leg decides, and what would be fair."""
     shares, gained = audit.legs["share_median"], gains(audit)
+    first, second = (audit.legs.loc[leg] for leg in shares.nlargest(2).index)
+    close = (
+        f" The {second.name} may decide as much as the {first.name}."
+        if second["share_upper"] > first["share_lower"]
+        else ""
+    )
     lines = [
         f"{gained[0].upper()}{gained[1:]}.",
         STRONG,
         f"The {shares.idxmax()} decides most, with {shares.max():.0%} of the differences in total time, and the "
-        f"{shares.idxmin()} least, with {shares.min():.0%}.",
+        f"{shares.idxmin()} least, with {shares.min():.0%}.{close}",
     ]
     if audit.fair is not None:
         lines.append(f"A fair version has {report.in_words(audit.fair['median'], miles)}.")
@@ -109,6 +115,8 @@ def gains(audit: Findings) -> str:
     if len(gained) > _MOST_NAMED:
         gained = gained.sort_values(ascending=False).iloc[[*range(_MOST_NAMED - 1), -1]]
     (first, count), *others = [(leg, f"{value:,.0f}") for leg, value in gained.items()]
+    if len(gained) < len(audit.legs):
+        others[-1] = (others[-1][0], f"only {others[-1][1]}")
     amount = f"{count} place{'s' * (count != '1')}"
     if set(gained.index) <= _ATHLETES.keys():
         parts = [

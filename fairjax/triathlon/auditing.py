@@ -94,7 +94,7 @@ def audit(
             raise InputError("Give a race's results, or the distances of two or more legs and no subset.")
         return _of_course(course, question, "A planned course" if title is None else title)
 
-    frame = reader.read_results(results, distances, subset=subset, hints=hints)
+    frame = reader.read_results(results, distances, subset=subset, hints=hints, all_legs=True)
     if isinstance(results, pd.DataFrame):  # which may know the file that it came from
         frame.attrs = dict(results.attrs)
     races, cleaned, notes = _usable(editions.split(frame, subset), question)
@@ -124,7 +124,9 @@ def _usable(races: list[Edition], question: _Question) -> tuple[list[Edition], l
         if len(races) > 1:
             _log.info("Screening %r.", race.name)
         try:
-            cleaned.append(clean(race.frame, question.subset, question.screen, keep_assisted=True))
+            cleaned.append(
+                clean(race.frame, question.subset, question.screen, keep_assisted=True, need_distances=False)
+            )
             usable.append(race)
         except InputError as error:
             errors[race.name] = error

@@ -54,21 +54,17 @@ def as_lines(comparison: Compared) -> list[str]:
 def page(comparison: Compared, figure: "Figure", miles: bool) -> Page:
     """Lay out the comparison with its `figure`, and fold each race's own audit away. `miles` puts those first."""
     audits = comparison.audits
-    whole = [
-        Folded(name, [*audit_report.opening(audit, miles), *audit_report.details(audit, miles)])
-        for name, audit in audits.items()
-    ]
-    checks = [
-        line
-        for name, audit in audits.items()
-        for line in (f"{name}: {audit.fit.verdict()}", *worst_parameters(audit.fit.summary(audit.level)))
-    ]
+    whole, verdicts, tables = [], [], []
+    for name, audit in audits.items():
+        whole.append(Folded(name, [*audit_report.opening(audit, miles), *audit_report.details(audit, miles)]))
+        verdicts.append(f"{name}: {audit.fit.verdict()}")
+        tables += worst_parameters(audit.fit.summary(audit.level), name)
     return Page(
         audit_report.heading(comparison.title),
         opening(comparison),
         [audit_report.MEANING, *_details(comparison, miles)],
         {"Each leg's spread, and its share of the differences in total time, race by race.": figure},
-        checks,
+        [*verdicts, Folded("The sampler's tables, for a statistician", tables)],
         failed=not all(audit.fit.converged for audit in audits.values()),
         lists=whole,
     )

@@ -97,11 +97,14 @@ def moved(athletes: Athletes, races: race.Race, limits: Limits, level: float) ->
 
 
 def observed(athletes: Athletes, limits: Limits, level: float, seed: int) -> pd.DataFrame:
-    """Give the table of `simulated` for real `athletes` on their own course, with bootstrap intervals."""
+    """Give the table of `simulated` for real `athletes` on their own course: exact, with bootstrap intervals."""
     (seconds, transitions), random = athletes, np.random.default_rng(seed)
     resamples = (random.integers(len(seconds), size=len(seconds)) for _ in range(_DRAWS))
     fields = (Athletes(seconds[rows], None if transitions is None else transitions[rows]) for rows in resamples)
-    return _table(fields, limits, level)
+    resampled, exact = _table(fields, limits, level), _table([athletes], limits, level)
+    table = exact.assign(**resampled.filter(regex="_(lower|upper)$"))
+    table.attrs["missed"] = resampled.attrs["missed"] | {"median": exact.attrs["missed"]["median"]}
+    return table
 
 
 def recorded_transitions(rows: pd.DataFrame, seconds: Floats) -> Floats | None:

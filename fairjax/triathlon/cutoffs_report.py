@@ -13,7 +13,7 @@ from fairjax.triathlon.cutoffs import END, TOTAL
 _TRANSITIONS = {
     "recorded": "Each athlete keeps their own transitions, which take {} together on average.",
     "given": "Transitions are taken to last {} together on average, as given.",
-    "assumed": "Transitions are taken to last {} together on average; a cut-off named transitions changes that.",
+    "assumed": "Transitions are assumed to last {} together; give transitions=TIME among the cut-offs to change that.",
 }
 
 

@@ -36,7 +36,7 @@ def split(frame: pd.DataFrame, subset: subsets.Subset) -> list[Edition]:
 
     A lone race keeps the whole frame, so that its audit accounts for every row.
     """
-    require_distances(frame)
+    require_distances(frame, optional=True)
     race, identities = identity.identify(frame)
     finishers = np.bincount(race, subsets.matches(frame, subset) & frame["status"].isin(["finished"]).to_numpy())
     wanted = np.flatnonzero(finishers >= MIN_FINISHERS)

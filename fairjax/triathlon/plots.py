@@ -71,6 +71,9 @@ def design(
         ax.plot(*present, marker="s", markersize=11, markerfacecolor="none", label="present course", **marks)
     ax.plot(table["median"], table["sd_s"] / 60, marker="x", label="fair, with no limits", **marks)
     _label_curves(ax)
+    km = np.hstack([course.filter(regex="km$").to_numpy().ravel(), table["median"]])
+    minutes = np.hstack([course.filter(regex="sd_s$").to_numpy().ravel(), table["sd_s"]]) / 60
+    ax.set(xlim=(np.nanmin(km) / 2, np.nanmax(km) * 2), ylim=(np.nanmin(minutes) / 2, np.nanmax(minutes) * 3))
     return figure
 
 
@@ -121,7 +124,7 @@ def comparison(tables: Sequence[pd.DataFrame], labels: Sequence[str], level: flo
     caption = (
         f"Bars are {100 * level:g}% intervals. Each race is fitted alone, and they are in the order of the tables."
     )
-    size = (4.2, 1.4 + 0.14 * len(legs) * min(len(tables) + 1, 5)) if many else (max(4.2, 0.22 * len(tables)), 3.6)
+    size = (4.2, 1.4 + 0.1 * len(legs) * min(len(tables) + 1, 5)) if many else (max(4.2, 0.22 * len(tables)), 3.6)
     figure, (axes,) = style.grid(1, 2, caption, "Which leg spreads the field, race by race", size=size)
     for ax, (name, unit, label) in zip(axes, _PANELS, strict=True):
         columns = [f"{name}_{key}" for key in ("median", "lower", "upper")]
@@ -154,8 +157,10 @@ def _rows_of_legs(ax: Axes, values: Floats, legs: Sequence[str], races: Sequence
     """Draw a row for each leg with a point for each race, from the `values` of `_lines_of_legs`."""
     for index, race in enumerate(style.legible(races, "race")):
         (median, lower, upper), progress = values[index].T, index / (len(races) - 1)
-        places, colour = np.arange(len(legs)) + 0.5 * (progress - 0.5), colormaps["viridis"](0.8 * (1 - progress))
+        places, colour = np.arange(len(legs)) + 0.4 * (progress - 0.5), colormaps["viridis"](0.8 * (1 - progress))
         ax.plot(median, places, "o", color=colour, markersize=4, label=race)
         ax.hlines(places, lower, upper, [colour])
+    for row in range(0, len(legs), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color="#f0f0f0", zorder=0)
     style.names(ax.yaxis, legs, "leg")
     ax.set(xlim=(min(0, np.nanmin(values)), None), ylim=(len(legs) - 0.4, -0.6))

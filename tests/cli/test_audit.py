@@ -55,12 +55,31 @@ def test_an_audit_prints_and_writes_standings(run):
     assert "the swim least" in run(f"audit bay2025.csv {OLYMPIC}")[1]
 
 
+def test_files_are_compared(run):
+    status, output, _ = run(f"audit bay2026.csv bay2025.csv {OLYMPIC} --json --save years.nc --standings places.csv")
+    found = json.loads(output)
+    assert (status, found["title"], list(found["races"])) == (0, "bay 2025 and 2026", ["bay2025", "bay2026"])
+    assert pd.read_csv("places.csv").query("place == 1")["race"].tolist() == ["bay2025", "bay2026"]
+    status, _, errors = run("fair --fit years.nc --total 2h")
+    assert (status, "compares several races" in errors) == (2, True)
+
+
+def test_a_planned_course_takes_cutoffs_and_a_title(run):
+    found = json.loads(run(f"audit {OLYMPIC} --cutoff swim=45min,total=9h --title Bay --json")[1])
+    present, fair = (found["cutoffs"][course] for course in ("present", "fair"))
+    assert (found["title"], present["times"]["swim"]["limit_s"]) == ("Bay", 2700)
+    assert 0 < present["missed"]["median"] < fair["missed"]["median"]  # since the fair swim is longer
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
         ("audit", "results, or the distances"),
         ("audit bay2025.csv", "gives no distance"),
-        ("audit results.csv", "takes one race"),
+        ("audit results.csv --cutoff swim", "NAME=VALUE"),
+        ("audit results.csv --cutoff swim=1:10", "not a duration"),
+        (f"audit {OLYMPIC} --cutoff kayak=1h", "no cut-off 'kayak'"),
+        (f"audit {OLYMPIC} {OLYMPIC}", "results, or the distances"),
         (f"audit bay2025.csv {OLYMPIC} --standings bay2025.csv", "is an input"),
         (f"audit {OLYMPIC} --standings places.csv", "needs a file"),
         (f"fair bay2025.csv {OLYMPIC} --sd 9min --no-reference", "Too few distances"),

@@ -5,6 +5,7 @@ import races
 
 import fairjax as fj
 from fairjax.reading import format_duration
+from fairjax.triathlon import audit_report
 
 
 def test_an_audit_agrees_with_the_races_own_figures():
@@ -22,6 +23,11 @@ def test_an_audit_agrees_with_the_races_own_figures():
     np.testing.assert_allclose(
         audit.legs["sd_s_percentile"], 100 * np.mean(others < minutes.std(axis=0), axis=0), atol=4
     )
+
+    swim, bike, _ = (f"{audit.finishers * percent / 100:.0f}" for percent in audit.legs["places_percent_median"])
+    lines = audit_report.as_lines(audit)
+    assert lines[2].startswith(f"A strong swimmer gains {swim} places, a strong cyclist {bike} and")
+    assert "Against other races of these distances" in lines
 
     standings = audit.standings
     assert (len(standings), pd.isna(standings["place"][0]), standings["fair_place"].count()) == (
@@ -56,6 +62,7 @@ def test_a_duathlon_is_read_by_its_named_legs_and_resized(tmp_path):
     audit = fj.triathlon.audit(fj.read_results(tmp_path / "race.csv", {"run1": "10km", "bike": "40km", "run2": "5km"}))
     assert list(audit.fair.index) == ["run1", "bike", "run2"]
     assert audit.fair.loc["run2", "median"] > 7
+    assert audit.legs.filter(regex="typical|percentile").isna().all(axis=None)
 
 
 def test_a_leg_that_the_reference_lacks_is_audited_but_not_resized():

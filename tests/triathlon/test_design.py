@@ -87,3 +87,12 @@ def test_limits_that_do_not_bind_give_the_fair_course(curves):
 def test_impossible_limits_say_why(curves, limits, message):
     with pytest.raises(fj.InputError, match=message):
         curves[0].design(**limits)
+
+
+def test_a_designs_plot_shows_the_course_that_it_recommends():
+    fit = fj.triathlon.reference()
+    answer = fit.answer(total="3h", longest={"swim": "1km"})
+    (ax,) = next(iter(fit.page(answer).figures.values())).axes
+    (marks,) = (line for line in ax.lines if line.get_label() == "recommended")
+    assert marks.get_xdata()[0] == pytest.approx(1)
+    np.testing.assert_allclose(marks.get_xydata(), answer.course[["km", "sd_s"]] / [1, 60])
