@@ -131,8 +131,8 @@ class TriathlonFit(Fit):
         draws = Leg(params, np.broadcast_to(knots, (*params.tau1.shape, 2)))
         return fair.Legs(draws, mean_time if criterion == "mean" else sd_time, sd_time, mean_time, KM_PER_MILE)
 
-    def _legs_of(self, table: pd.DataFrame) -> fair.Legs:
-        """The curves behind a table of `fair_distances`."""
+    def _legs_of(self, km: pd.Series, attrs: Mapping[Any, Any]) -> fair.Legs:
+        """The curves through the course `km`, of the answer whose table has these `attrs`."""
         return self._legs("sd")
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
@@ -215,13 +215,13 @@ class TriathlonFit(Fit):
         if answer.distances is None:
             figures = {"traces": self.plot_traces()}
         else:
-            figures = {"fair": self._plot_table(answer.distances)}
+            figures = {"fair": self._plot_table(answer.distances, answer.course)}
             figures |= {"curves": self.plot_curves()} if self.sampled else {}
         return report.page(self, answer, figures, miles)
 
     def figures(self, answer: Answer) -> dict[str, "Figure"]:
         """Draw every plot that the fit supports for this `answer`, each under a name that suits a file."""
-        figures = {} if answer.distances is None else {"fair": self._plot_table(answer.distances)}
+        figures = {} if answer.distances is None else {"fair": self._plot_table(answer.distances, answer.course)}
         if self.sampled:
             figures |= {"curves": self.plot_curves(), "traces": self.plot_traces()}
             figures |= {"posteriors": self.plot_posteriors(answer.level)}
@@ -247,10 +247,13 @@ class TriathlonFit(Fit):
         """Plot each leg's SD against its distance, with the fair point. The arguments are those of `fair_distances`."""
         return self._plot_table(self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level))
 
-    def _plot_table(self, table: pd.DataFrame) -> "Figure":
+    def _plot_table(self, table: pd.DataFrame, course: pd.DataFrame | None = None) -> "Figure":
         from fairjax.triathlon import plots
 
-        return plots.fair(table, self._legs_of(table), self.range_km, self, self.precision)
+        if course is not None:
+            legs = self._legs_of(course["km"], course.attrs)
+            return plots.design(course, table, legs, self.range_km, self, self.precision)
+        return plots.fair(table, self._legs_of(table["median"], table.attrs), self.range_km, self, self.precision)
 
     def plot_residuals(self, leg: str) -> "Figure":
         """Plot histograms and normal plots of one leg's standardised residuals, overall and by distance."""

@@ -332,9 +332,9 @@ class HierarchicalFit(TriathlonFit):
                     "to tell how its spread grows. Add races of other lengths. An audit works without them."
                 )
 
-    def _legs_of(self, table: pd.DataFrame) -> fair.Legs:
-        field = np.array(list(table.attrs["field_km"].values()))
-        return _as_legs(resizing.on_course(self.profile(km=field), np.where(table["median"] > 0, table["median"], field)))
+    def _legs_of(self, km: pd.Series, attrs: Mapping[Any, Any]) -> fair.Legs:
+        field = np.array(list(attrs["field_km"].values()))
+        return _as_legs(resizing.on_course(self.profile(km=field), np.where(km > 0, km, field)))
 
     @property
     def problems(self) -> list[str]:
