@@ -23,42 +23,42 @@ class Incremented:
     def now(self) -> Any:
         return self.at + self.by
 
-    def __add__(self, other: Any) -> "Incremented":
+    def __add__(self, other: Any) -> Incremented:
         if isinstance(other, Incremented):
             return Incremented(self.at + other.at, self.by + other.by)
         return Incremented(*jnp.broadcast_arrays(self.at + other, self.by))
 
-    def __mul__(self, other: Any) -> "Incremented":
+    def __mul__(self, other: Any) -> Incremented:
         if isinstance(other, Incremented):
             return Incremented(self.at * other.at, self.by * other.now + self.at * other.by)
         return Incremented(self.at * other, self.by * other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> "Incremented":
+    def __neg__(self) -> Incremented:
         return Incremented(-self.at, -self.by)
 
-    def __sub__(self, other: Any) -> "Incremented":
+    def __sub__(self, other: Any) -> Incremented:
         return self + -other
 
-    def __rsub__(self, other: Any) -> "Incremented":
+    def __rsub__(self, other: Any) -> Incremented:
         return -self + other
 
-    def __truediv__(self, other: Any) -> "Incremented":
+    def __truediv__(self, other: Any) -> Incremented:
         if isinstance(other, Incremented):
             return Incremented(ratio := self.at / other.at, (self.by - ratio * other.by) / other.now)
         return self * (1 / other)
 
-    def __rtruediv__(self, other: Any) -> "Incremented":
+    def __rtruediv__(self, other: Any) -> Incremented:
         return Incremented(other, 0) / self
 
-    def __pow__(self, power: int) -> "Incremented":
+    def __pow__(self, power: int) -> Incremented:
         return self if power == 1 else self * self ** (power - 1)
 
-    def __getitem__(self, index: Any) -> "Incremented":
+    def __getitem__(self, index: Any) -> Incremented:
         return Incremented(self.at[index], self.by[index])
 
-    def sum(self, axis: int | None = None) -> "Incremented":
+    def sum(self, axis: int | None = None) -> Incremented:
         return Incremented(self.at.sum(axis), self.by.sum(axis))
 
 
@@ -84,7 +84,9 @@ def product(matrix: Any, x: Any) -> Any:
 def unstack(x: Any) -> tuple[Any, ...]:
     """The parts along the first axis."""
     return (
-        tuple(map(Incremented, jnp.unstack(x.at), jnp.unstack(x.by))) if isinstance(x, Incremented) else jnp.unstack(x)
+        tuple(map(Incremented, jnp.unstack(x.at), jnp.unstack(x.by), strict=True))
+        if isinstance(x, Incremented)
+        else jnp.unstack(x)
     )
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fairjax.triathlon import Audit, AuditComparison
 
 
-def load(path: PathLike) -> "Fit | GroupFits | PacingFit | Audit | AuditComparison":
+def load(path: PathLike) -> Fit | GroupFits | PacingFit | Audit | AuditComparison:
     """Open a file written by `save`, as the kind of result that wrote it. A fit of no study is a plain `Fit`."""
     tree = storage.read(path)
     spec = storage.specification(tree)

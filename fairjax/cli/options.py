@@ -104,7 +104,7 @@ def load(path: Path, study: str) -> Any:
 
 def hints(
     columns: Sequence[str] | None, time_unit: str | None, layout: str | None, sheet: str | None, encoding: str | None
-) -> "Hints":
+) -> Hints:
     """The values of the options for reading. A header may hold commas, so a new pair starts only before WHAT=."""
     from fairjax.reading import Hints
 

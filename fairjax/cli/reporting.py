@@ -46,7 +46,7 @@ def _is_path(value: str) -> bool:
     return bool(re.match(r"[A-Za-z]:[/\\]", value)) or Path(value).parent.is_dir() or value.startswith("~/")
 
 
-def write(page: "Page", path: Path, inputs: Iterable[Path | None]) -> None:
+def write(page: Page, path: Path, inputs: Iterable[Path | None]) -> None:
     """Write the page. It is made to be sent on, so it names files without the folders that they are in."""
     from fairjax.inference.cache import versions
     from fairjax.report.provenance import Provenance

@@ -139,21 +139,21 @@ class GroupFits(Mapping[str, EffectsFit]):
         simulations = {name: self[name].plot_checks() for name in list(self)[:_GROUPS_CHECKED]}
         return report.page(answer, self, self.plot_effect(answer["level"]), simulations)
 
-    def figures(self, level: float = DEFAULT_LEVEL) -> dict[str, "Figure"]:
+    def figures(self, level: float = DEFAULT_LEVEL) -> dict[str, Figure]:
         """Draw every plot by name. Each group's own are numbered from 1, since its name may not suit a file."""
         figures = {"effect": self.plot_effect(level)} if self.converged else {}
         for number, fit in enumerate(self.values(), 1):
             figures |= {f"{name}_{number}": figure for name, figure in fit.figures(level, effect=False).items()}
         return figures
 
-    def plot_effect(self, level: float = DEFAULT_LEVEL) -> "Figure":
+    def plot_effect(self, level: float = DEFAULT_LEVEL) -> Figure:
         """Plot the posterior of each group's effect and of their differences, with intervals at this `level`."""
         from fairjax.effects import plots
 
         differences = self.difference_draws()
         return plots.effects({name: fit.effect_draws() for name, fit in self.items()}, differences, self, level)
 
-    def to_datatree(self, predictive: bool = False) -> "xr.DataTree":
+    def to_datatree(self, predictive: bool = False) -> xr.DataTree:
         """Give a node for each group, as ArviZ reads it, and a `posterior` of all along the dimension `group`.
 
         That `posterior` has the parameters that all groups share, and as many chains and draws as the shortest fit.

@@ -76,7 +76,7 @@ def _intervals(row: dict[str, Any], name: str = "effect") -> dict[str, Any]:
 
 
 def page(
-    answer: Mapping[str, Any], fits: Mapping[str, Posterior], effect: "Figure", simulations: Mapping[str, "Figure"]
+    answer: Mapping[str, Any], fits: Mapping[str, Posterior], effect: Figure, simulations: Mapping[str, Figure]
 ) -> Page:
     """Lay out a converged fit's answer.
 

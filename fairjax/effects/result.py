@@ -113,7 +113,7 @@ class EffectsFit(Fit):
         """Give the SD of the effect between athletes and between courses, in seconds and in percent."""
         return answers.variation(self._draws, level)
 
-    def random_effects(self) -> "xr.Dataset":
+    def random_effects(self) -> xr.Dataset:
         """Give draws [chain, draw, level] of every intercept and slope, in the model's units.
 
         The athletes' are drawn now.
@@ -270,7 +270,7 @@ class EffectsFit(Fit):
             return report.failed_page(self, {"": self}, answer["level"])
         return report.page(answer, {"": self}, self.plot_effect(answer["level"]), {"": self.plot_checks()})
 
-    def figures(self, level: float = DEFAULT_LEVEL, *, effect: bool = True) -> dict[str, "Figure"]:
+    def figures(self, level: float = DEFAULT_LEVEL, *, effect: bool = True) -> dict[str, Figure]:
         """Draw every plot that the fit supports, that of the `effect` if wanted, under names that suit files."""
         figures = {"effect": self.plot_effect(level)} if effect and self.converged else {}
         if self.converged:
@@ -281,13 +281,13 @@ class EffectsFit(Fit):
             figures["traces"] = self.plot_traces()
         return figures
 
-    def plot_effect(self, level: float = DEFAULT_LEVEL) -> "Figure":
+    def plot_effect(self, level: float = DEFAULT_LEVEL) -> Figure:
         """Plot the posterior of the average effect and of a newcomer's, with intervals at this `level`."""
         from fairjax.effects import plots
 
         return plots.effects({"": self.effect_draws()}, {}, self, level)
 
-    def plot_forest(self, level: float = DEFAULT_LEVEL) -> "Figure":
+    def plot_forest(self, level: float = DEFAULT_LEVEL) -> Figure:
         """Plot the effect on each course and for each athlete, or for the 40 best compared if there are more."""
         from fairjax.effects import plots
 
@@ -297,13 +297,13 @@ class EffectsFit(Fit):
         tables = {each: self.effect_by(each, level) for each in varying}
         return plots.forest(tables, self.effect(level).loc[answers.AVERAGE], self, level)
 
-    def plot_checks(self) -> "Figure":
+    def plot_checks(self) -> Figure:
         """Plot the data beside data simulated from the fit."""
         from fairjax.effects import plots
 
         return plots.checks(self._draws, self)
 
-    def plot_traces(self) -> "Figure":
+    def plot_traces(self) -> Figure:
         """Plot each parameter's chains."""
         from fairjax.report import draws
 

@@ -52,7 +52,7 @@ def failed_page(fit: Posterior, level: float) -> Page:
     return Page("Club handicaps", ["There is no answer.", fit.verdict()], checks=_checks(fit, level), failed=True)
 
 
-def page(fit: Posterior, answer: Answer, difficulties: "Figure", residuals: "Figure") -> Page:
+def page(fit: Posterior, answer: Answer, difficulties: Figure, residuals: Figure) -> Page:
     """Lay out any start list, the figures of `plot_races` and `plot_checks`, and then the races and the runners."""
     races, runners, starts, level, cautions = answer
     main = races[races["group"] == 1].sort_values("difficulty")

@@ -247,13 +247,13 @@ class HandicapFit(Fit):
         races, runners = (ask(level) if self.converged else pd.DataFrame() for ask in (self.races, self.runners))
         return Answer(races, runners, starts, level, self.cautions)
 
-    def plot_races(self, level: float = DEFAULT_LEVEL) -> "Figure":
+    def plot_races(self, level: float = DEFAULT_LEVEL) -> Figure:
         """Plot each race's difficulty, with its interval at this `level`."""
         from fairjax.handicap import plots
 
         return plots.races(self.races(level), self, level)
 
-    def plot_checks(self) -> "Figure":
+    def plot_checks(self) -> Figure:
         """Plot each time against the model's."""
         from fairjax.handicap import plots
 

@@ -38,7 +38,7 @@ Statics = tuple[Hashable, ...]
 Devices = tuple[Any, ...]
 
 
-def lightweight(function: Function) -> Function:
+def lightweight[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that does so little work that XLA should not optimise it. A CPU then compiles it sooner."""
     _LIGHTWEIGHT.add(function)
     return function

@@ -64,7 +64,7 @@ class Fit(Shown):
         return self.spec["versions"]
 
     @property
-    def posterior(self) -> "xr.Dataset":
+    def posterior(self) -> xr.Dataset:
         """The draws, labelled by chain, draw and the model's own axes."""
         return self.to_datatree()["posterior"].to_dataset()
 
@@ -198,21 +198,21 @@ class Fit(Shown):
 
         generic.report(self, path, level)
 
-    def plot_traces(self) -> "Figure":
+    def plot_traces(self) -> Figure:
         """Plot the chains of each parameter or, of many, of the 12 with the fewest effective draws."""
         from fairjax.report import generic
 
         self.require_sampled()
         return generic.plot_traces(self)
 
-    def plot_posteriors(self, level: float = DEFAULT_LEVEL) -> "Figure":
+    def plot_posteriors(self, level: float = DEFAULT_LEVEL) -> Figure:
         """Plot the posteriors, with their intervals, of the parameters that `plot_traces` shows."""
         from fairjax.report import generic
 
         self.require_sampled()
         return generic.plot_posteriors(self, level)
 
-    def to_datatree(self, predictive: bool = False) -> "xr.DataTree":
+    def to_datatree(self, predictive: bool = False) -> xr.DataTree:
         """Return everything in the fit, as ArviZ reads it.
 
         With `predictive`, the tree also has `prior`, `posterior_predictive` and `log_likelihood`, as far as the model

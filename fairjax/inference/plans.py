@@ -1,7 +1,7 @@
 """A study's fit as a plan that can be sampled alone or together with others."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fairjax.inference import batching, compilation, driver
 from fairjax.inference.options import Options
@@ -11,7 +11,7 @@ from fairjax.inference.target import Target
 Result = TypeVar("Result")
 
 
-class Plan(NamedTuple, Generic[Result]):
+class Plan[Result](NamedTuple):
     """Everything that comes before sampling, and the way from the draws to a result.
 
     Attributes:
@@ -25,13 +25,13 @@ class Plan(NamedTuple, Generic[Result]):
     finish: Callable[[driver.Run], Result]
 
 
-class DirectPlan(NamedTuple, Generic[Result]):
+class DirectPlan[Result](NamedTuple):
     """A fit whose posterior can be drawn from directly. `draw` goes from the options to the result."""
 
     draw: Callable[[Options], Result]
 
 
-def run_plan(plan: Plan[Result] | DirectPlan[Result], options: Options) -> Result:
+def run_plan[Result](plan: Plan[Result] | DirectPlan[Result], options: Options) -> Result:
     """Sample one plan."""
     if isinstance(plan, DirectPlan):
         return plan.draw(options)
@@ -39,7 +39,7 @@ def run_plan(plan: Plan[Result] | DirectPlan[Result], options: Options) -> Resul
         return plan.finish(driver.run_one(Problem.of(plan.target, [plan.data], options.precision), options))
 
 
-def run_plans(
+def run_plans[Result](
     plans: Sequence[Plan[Result]], seeds: Sequence[int], options: Options, metropolis: bool = True, fill_to: int = 1
 ) -> list[Result]:
     """Sample plans, each with its seed. Those with the same model and shapes share a vmapped program.

@@ -26,7 +26,7 @@ class Root(NamedTuple):
     inverse: Any
     log_determinant: Any
 
-    def times(self, other: "Root") -> "Root":
+    def times(self, other: Root) -> Root:
         """Return the product of the two."""
         matrix, inverse = product(self.matrix, other.matrix), product(other.inverse, self.inverse)
         return Root(matrix, inverse, self.log_determinant + other.log_determinant)
@@ -89,7 +89,7 @@ class Moments(NamedTuple):
     outer: Any
 
     @classmethod
-    def of(cls, vectors: Array, shared: int) -> "Moments":
+    def of(cls, vectors: Array, shared: int) -> Moments:
         """Return the sums of vectors [draw, coordinate]."""
         return cls(vectors.sum(0), jnp.sum(vectors**2, 0), product(vectors[:, :shared].T, vectors[:, :shared]))
 

@@ -37,7 +37,7 @@ class Proposal(NamedTuple):
     cumulative: Any
 
     @classmethod
-    def student_t(cls, origin: Array, scale: Root) -> "Proposal":
+    def student_t(cls, origin: Array, scale: Root) -> Proposal:
         """Return the proposal that is only the multivariate t."""
         ones = jnp.ones_like(origin)
         flat = jnp.outer(ones, jnp.linspace(0, 1, _CELLS + 1, dtype=origin.dtype))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["METHODS", "PacingFit", "count_qualifiers", "example_splits", "fit", "plot_errors", "review", "validate"]
 
 
-def plot_errors(table: "pd.DataFrame") -> "Figure":
+def plot_errors(table: pd.DataFrame) -> Figure:
     """Plot each method's mean absolute error and coverage by checkpoint, from the `table` that `validate` returns."""
     from fairjax.pacing import plots
 

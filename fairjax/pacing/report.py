@@ -105,7 +105,7 @@ def method_page(fit: Captioned, summary: pd.DataFrame) -> Page:
 
 
 def page(
-    fit: Captioned, splits: Splits, table: pd.DataFrame, figures: Mapping[str, "Figure"], level: float, target: object
+    fit: Captioned, splits: Splits, table: pd.DataFrame, figures: Mapping[str, Figure], level: float, target: object
 ) -> Page:
     """Lay out a race's projections.
 

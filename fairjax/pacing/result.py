@@ -294,12 +294,12 @@ class PacingFit(Shown):
         """Lay out the page that `report` writes, from the `table` that `project` gave at this `level` and `target`."""
         return report.page(self, splits, table, self.figures(splits, table, row), level, target)
 
-    def figures(self, splits: Splits, table: pd.DataFrame, row: int | None = None) -> dict[str, "Figure"]:
+    def figures(self, splits: Splits, table: pd.DataFrame, row: int | None = None) -> dict[str, Figure]:
         """Draw the `finishes` in the `table` of `project`, and the `fan` of the runner in `row`, or the middle one."""
         row = report.middle_runner(table) if row is None else row
         return {"finishes": self.plot_finishes(table)} | ({} if row is None else {"fan": self.plot_runner(splits, row)})
 
-    def plot_finishes(self, table: pd.DataFrame) -> "Figure":
+    def plot_finishes(self, table: pd.DataFrame) -> Figure:
         """Plot the finish times, real and projected, in the `table` of `project`."""
         from fairjax.pacing import plots
 
@@ -307,7 +307,7 @@ class PacingFit(Shown):
 
     def plot_runner(
         self, splits: Sources | Splits, row: int, *, distance: str | None = None, hints: Hints = NO_HINTS
-    ) -> "Figure":
+    ) -> Figure:
         """Plot a fan chart for the runner at this position in the table, counted from 0."""
         from fairjax.pacing import plots
 

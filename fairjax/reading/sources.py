@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import pandas as pd
 import pyarrow as pa
@@ -24,10 +24,10 @@ class LazyFrame(Protocol):
     def collect(self) -> Any: ...
 
 
-Source: TypeAlias = PathLike | pd.DataFrame | ArrowStream | LazyFrame
-Sources: TypeAlias = Source | Sequence[Source]
+type Source = PathLike | pd.DataFrame | ArrowStream | LazyFrame
+type Sources = Source | Sequence[Source]
 # A source after `resolve`.
-Resolved: TypeAlias = PathLike | pd.DataFrame
+type Resolved = PathLike | pd.DataFrame
 
 _MOST_NAMED = 3
 

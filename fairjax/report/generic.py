@@ -45,7 +45,7 @@ def report(fit: Posterior, path: PathLike, level: float = 0.9) -> None:
     page.write(path, provenance.recorded(fit.spec))
 
 
-def plot_traces(fit: Posterior) -> "Figure":
+def plot_traces(fit: Posterior) -> Figure:
     """Plot the chains of each parameter or, of many, those of the 12 with the fewest effective draws."""
     from fairjax.report import draws
 
@@ -53,7 +53,7 @@ def plot_traces(fit: Posterior) -> "Figure":
     return draws.traces(fit.draws, shown, fit, _columns(shown))
 
 
-def plot_posteriors(fit: Posterior, level: float = 0.9) -> "Figure":
+def plot_posteriors(fit: Posterior, level: float = 0.9) -> Figure:
     """Plot the posteriors, with intervals at this `level`, of the parameters that `plot_traces` shows."""
     from fairjax.report import draws
 

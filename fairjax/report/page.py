@@ -28,7 +28,7 @@ class Page:
     title: str
     answer: Sequence[str]
     details: Sequence[str] = ()
-    figures: Mapping[str, "Figure"] = field(default_factory=dict)
+    figures: Mapping[str, Figure] = field(default_factory=dict)
     checks: Sequence[str] = ()
     failed: bool = False
     lists: Sequence[str] = ()
@@ -48,7 +48,7 @@ class Page:
             scratch.write_text(text, encoding="utf-8", errors="replace")
 
 
-def _image(caption: str, figure: "Figure") -> dict[str, Any]:
+def _image(caption: str, figure: Figure) -> dict[str, Any]:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=_DPI)
     width, height = (round(96 * inches) for inches in figure.get_size_inches())

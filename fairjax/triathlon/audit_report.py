@@ -67,7 +67,7 @@ def as_lines(audit: Findings) -> list[str]:
     return [heading(audit.title), "", *opening(audit), "", *details(audit), audit.fit.describe(), audit.fit.verdict()]
 
 
-def page(audit: Findings, figure: "Figure", miles: bool) -> Page:
+def page(audit: Findings, figure: Figure, miles: bool) -> Page:
     """Lay out the audit with its `figure`. With `miles`, distances are in miles first."""
     checks = [audit.fit.describe(), audit.fit.verdict(), *worst_parameters(audit.fit.summary(audit.level))]
     figures = {"Each leg's spread, and its share of the differences in total time.": figure}

@@ -85,7 +85,7 @@ class Audit(Shown):
         """Lay out the page that `report` writes."""
         return audit_report.page(self, self.plot(), self.miles)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Plot each leg's SD and share of the variance, beside what is typical of these distances."""
         from fairjax.triathlon import plots
 
@@ -97,7 +97,7 @@ class Audit(Shown):
 
         storage.write(self.to_datatree(), path)
 
-    def to_datatree(self) -> "xr.DataTree":
+    def to_datatree(self) -> xr.DataTree:
         """Return what `save` writes: the fit's tree, with the audit's tables as bytes in a group `audit`."""
         tables = {name: getattr(self, name) for name in audit_file.TABLES}
         tables |= {audit_file.CUTOFFS + course: table for course, table in self.cutoffs.items()}

@@ -64,7 +64,7 @@ class AuditComparison(Shown):
         """Lay out the page that `report` writes."""
         return comparison_report.page(self, self.plot(), next(iter(self.audits.values())).miles)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Plot each leg's SD and share of the variance, race by race."""
         from fairjax.triathlon import plots
 

@@ -51,7 +51,7 @@ def as_lines(comparison: Compared) -> list[str]:
     return [*lines, *(f"{name}: {audit.fit.verdict()}" for name, audit in comparison.audits.items())]
 
 
-def page(comparison: Compared, figure: "Figure", miles: bool) -> Page:
+def page(comparison: Compared, figure: Figure, miles: bool) -> Page:
     """Lay out the comparison with its `figure`, and fold each race's own audit away. `miles` puts those first."""
     audits = comparison.audits
     whole, verdicts, tables = [], [], []

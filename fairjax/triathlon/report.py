@@ -78,7 +78,7 @@ def as_lines(fit: Posterior, answer: Answer) -> list[str]:
     return [*_tables(answer.distances, answer.course, fit.sampled), *_checks(fit)]
 
 
-def page(fit: Posterior, answer: Answer, figures: Mapping[str, "Figure"], miles: bool) -> Page:
+def page(fit: Posterior, answer: Answer, figures: Mapping[str, Figure], miles: bool) -> Page:
     """Lay out the fit's `answer` with its `figures`, which go by name. With `miles`, distances are in miles first."""
     title, table, course = "Fair triathlon distances", answer.distances, answer.course
     checks = [*_checks(fit), *(worst_parameters(fit.summary(answer.level)) if fit.sampled else [])]

@@ -219,7 +219,7 @@ class TriathlonFit(Fit):
             figures |= {"curves": self.plot_curves()} if self.sampled else {}
         return report.page(self, answer, figures, miles)
 
-    def figures(self, answer: Answer) -> dict[str, "Figure"]:
+    def figures(self, answer: Answer) -> dict[str, Figure]:
         """Draw every plot that the fit supports for this `answer`, each under a name that suits a file."""
         figures = {} if answer.distances is None else {"fair": self._plot_table(answer.distances, answer.course)}
         if self.sampled:
@@ -229,7 +229,7 @@ class TriathlonFit(Fit):
             figures |= {f"residuals_{leg}": self.plot_residuals(leg) for leg in self.legs}
         return figures
 
-    def plot_curves(self) -> "Figure":
+    def plot_curves(self) -> Figure:
         """Plot each leg's fitted mean and the band for 90% of athletes, over the data."""
         from fairjax.triathlon.thesis import plots
 
@@ -243,11 +243,11 @@ class TriathlonFit(Fit):
         total: str | timedelta | None = None,
         criterion: str = "sd",
         level: float = DEFAULT_LEVEL,
-    ) -> "Figure":
+    ) -> Figure:
         """Plot each leg's SD against its distance, with the fair point. The arguments are those of `fair_distances`."""
         return self._plot_table(self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level))
 
-    def _plot_table(self, table: pd.DataFrame, course: pd.DataFrame | None = None) -> "Figure":
+    def _plot_table(self, table: pd.DataFrame, course: pd.DataFrame | None = None) -> Figure:
         from fairjax.triathlon import plots
 
         if course is not None:
@@ -255,21 +255,21 @@ class TriathlonFit(Fit):
             return plots.design(course, table, legs, self.range_km, self, self.precision)
         return plots.fair(table, self._legs_of(table["median"], table.attrs), self.range_km, self, self.precision)
 
-    def plot_residuals(self, leg: str) -> "Figure":
+    def plot_residuals(self, leg: str) -> Figure:
         """Plot histograms and normal plots of one leg's standardised residuals, overall and by distance."""
         from fairjax.triathlon.thesis import plots
 
         require_choice("leg", leg, self.legs)
         return plots.residuals(leg, self.observed(leg), self.curves, self.legs.index(leg), self, self.precision)
 
-    def plot_traces(self) -> "Figure":
+    def plot_traces(self) -> Figure:
         """Plot each parameter's chains."""
         from fairjax.report import draws
 
         self.require_sampled()
         return draws.traces(self.draws, self.summary(), self, len(Params._fields))
 
-    def plot_posteriors(self, level: float = DEFAULT_LEVEL) -> "Figure":
+    def plot_posteriors(self, level: float = DEFAULT_LEVEL) -> Figure:
         """Plot each parameter's posterior, with its interval at this `level`."""
         from fairjax.report import draws
 

@@ -73,7 +73,7 @@ def _sexes(words: list[str], otherwise: list[Any]) -> Any:
     # Beside H for hombre, M is mujer; beside H for Herren or U for uomo, D is Damen or donna.
     meanings = vocabulary.SEXES | ({"m": "F"} if "h" in words and "f" not in words else {})
     meanings |= {"d": "F", "u": "M"} if "d" in words and "m" not in words else {}
-    return pd.array([*map(meanings.get, words, otherwise), None], dtype="str")
+    return pd.array([*map(meanings.get, words, otherwise, strict=True), None], dtype="str")
 
 
 def _sex_of(division: str) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -11,9 +10,9 @@ from fairjax.errors import InputError
 from fairjax.reading import limits
 from fairjax.reading.formats.header import ROWS, Header
 
-Rows: TypeAlias = list[list[str]]
+type Rows = list[list[str]]
 # The first and the last cell of a merged range, each as its row and column.
-Range: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
+type Range = tuple[tuple[int, int], tuple[int, int]]
 
 
 def choose(path: Path, sheets: Mapping[str, Rows], header: Header, wanted: str | None) -> tuple[str, pd.DataFrame]:

@@ -30,7 +30,7 @@ class Sheet(NamedTuple):
     start: Any
     km: Mapping[str, Floats]
 
-    def rows(self, rows: Any) -> "Sheet":
+    def rows(self, rows: Any) -> Sheet:
         """Return the sheet of some rows."""
 
         def some(times: Times) -> Times:

@@ -90,7 +90,7 @@ def build(
         roles, standard = Scales._fields[: None if growth.bends else -1], zeros + np.array([[0], [1]])
         return model.Data(design, {role: moments(part, role, standard) for role in roles})
 
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *map(of_part, range(len(PARTS)), PARTS))
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *map(of_part, range(len(PARTS)), PARTS, strict=True))
 
 
 def _numbered(labels: Sequence[Any]) -> Integers:

@@ -54,7 +54,7 @@ def identify(frame: pd.DataFrame) -> tuple[Integers, list[Identity]]:
     events = first["event"].astype("str").fillna(events) if "event" in first else events
     for more in ([first["year"].astype("str").fillna("")] if "year" in first else []) + [courses]:
         names = names.where(~names.duplicated(keep=False), names + " " + more)
-    return race, [*map(Identity, names, events, series_of(first), _years(first, given))]
+    return race, [*map(Identity, names, events, series_of(first), _years(first, given), strict=True)]
 
 
 def _course(km: Floats) -> str:

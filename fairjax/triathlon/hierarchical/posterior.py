@@ -203,7 +203,7 @@ def _races(prepared: Prepared, entrants: Entrants) -> races.Data:
 
 
 def _coupling(prepared: Prepared, layout: data.Layout, entrants: Entrants) -> Floats:
-    """Return draws [draw, leg] of the slope of an event's log SD on its log mean, both taken from the typical race's."""
+    """Return draws [draw, leg] of the slope of an event's log SD on its log mean, each less the typical one."""
     few = entrants.resampled(_MOMENT_DRAWS)
     typical = np.array([few.typical(km).mean(axis=0) for km in layout.km])[layout.group[layout.event]]
     sums = np.zeros((len(layout.group), *typical.shape[1:]))

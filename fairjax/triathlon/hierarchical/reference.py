@@ -25,7 +25,9 @@ def reference(curve: str = DEFAULT_CURVE) -> HierarchicalFit:
         arrays = dict(stored)
     spec = json.loads(arrays.pop("spec").item())
     variables = {
-        name: Variable(("chain", "draw", "leg", "knot")[: array.ndim], array if name == "diverging" else array.astype(float))
+        name: Variable(
+            ("chain", "draw", "leg", "knot")[: array.ndim], array if name == "diverging" else array.astype(float)
+        )
         for name, array in arrays.items()
     }
     groups = {"sample_stats": {"diverging": variables.pop("diverging")}}

@@ -191,7 +191,10 @@ class HierarchicalFit(TriathlonFit):
         return fit
 
     def course(
-        self, distances: Mapping[str, str] | None = None, typical: bool = False, present: Mapping[str, str] | None = None
+        self,
+        distances: Mapping[str, str] | None = None,
+        typical: bool = False,
+        present: Mapping[str, str] | None = None,
     ) -> Race:
         """Draws [draw, leg] of the race that answers are for, or of the typical one, resized to these `distances`.
 
@@ -237,7 +240,9 @@ class HierarchicalFit(TriathlonFit):
         check_level(level)
         target = fair.parse_target(self.legs, anchor, sd, total, criterion)
         km = self._fair_field(target, criterion, present)
-        table = fair.summarise(self._solve(self.profile(criterion, km=km), target), self.legs, self.range_km, level, True)
+        table = fair.summarise(
+            self._solve(self.profile(criterion, km=km), target), self.legs, self.range_km, level, True
+        )
         if not self.own:
             others = profile.of_race(self.entrants, as_race(self.entrants.new_races(km)), km, criterion, self.precision)
             limits = fair.limits(self._solve(others, target), level)
@@ -347,7 +352,9 @@ class HierarchicalFit(TriathlonFit):
     def describe(self) -> str:
         """One line on the model and its data."""
         if "races" not in self.groups:
-            return "The typical race in the reference fit: {races:,} age-group races, {curve} curve.".format(**self.spec)
+            return "The typical race in the reference fit: {races:,} age-group races, {curve} curve.".format(
+                **self.spec
+            )
         races = f"{self.spec['races']:,} race{'s' * (self.spec['races'] > 1)}"
         combined = f", combined with {self.spec['reference']}" if self.spec["reference"] else ""
         whose = (
@@ -360,13 +367,13 @@ class HierarchicalFit(TriathlonFit):
         """The thesis model's alone."""
         raise InputError("curves belongs to the thesis model. Use profile(), or fit with model='thesis'.")
 
-    def plot_curves(self) -> "Figure":
+    def plot_curves(self) -> Figure:
         """For each leg, the typical mean and SD against distance, over the races."""
         from fairjax.triathlon.hierarchical import plots
 
         return plots.curves(self.entrants, self.races() if "races" in self.groups else None, self)
 
-    def plot_residuals(self, leg: str) -> "Figure":
+    def plot_residuals(self, leg: str) -> Figure:
         """Each race's observed quantiles of one leg against the fitted ones."""
         from fairjax.triathlon.hierarchical import plots
 

@@ -45,7 +45,7 @@ def growth(curve: str | Callable[..., Any]) -> Growth:
         return CURVES[curve]
     try:
         inspect.signature(curve).bind(1.0, 0.0)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             "A curve takes two arguments, as h(ratio, bend), even if it does not use the second."
         ) from None

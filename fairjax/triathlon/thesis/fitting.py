@@ -40,7 +40,7 @@ class Prepared(NamedTuple):
     tallies: list[Tally]
     rules: list[Rule]
 
-    def slim(self) -> "Prepared":
+    def slim(self) -> Prepared:
         """With only the first and last times, which is all that a fit's answers need besides the rules."""
         ends = [Tally(*(part[[0, -1]] for part in tallied)) for tallied in self.tallies]
         return self._replace(times=self.times._replace(miles=np.empty(0), minutes=np.empty(0)), tallies=ends)
@@ -58,7 +58,10 @@ def usable(frame: pd.DataFrame, subset: subsets.Subset, screen: bool) -> Times:
 
 def prepare(times: Times, priors: inputs.PriorSettings) -> Prepared:
     """Check and compress the times."""
-    resolved, tallies = inputs.resolve_priors(times.legs, priors), list(map(tally, times.miles, times.minutes))
+    resolved, tallies = (
+        inputs.resolve_priors(times.legs, priors),
+        list(map(tally, times.miles, times.minutes, strict=True)),
+    )
     for leg, tallied in zip(times.legs, tallies, strict=True):
         inputs.require_curve(leg, pd.unique(tallied.distance) * reader.KM_PER_MILE)
     return Prepared(times, resolved, tallies, list(map(compress, tallies)))
