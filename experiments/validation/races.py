@@ -1,132 +1,152 @@
-"""Test the hierarchical model on real races that it was not fitted to. It takes about twenty minutes.
+"""Test the hierarchical model on real races that it was not fitted to. It takes about ten minutes.
 
 FAIRJAX_DATA=folder python -m experiments.validation.races [STUDY ...]
 """
 
+import functools
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
 
 import fairjax as fj
-from experiments.common.real_races import real_results
-from fairjax.triathlon import HierarchicalFit, TriathlonFit
+from experiments.common.real_races import all_results, real_results
+from fairjax.inference import Options
+from fairjax.inference.plans import run_plan
+from fairjax.triathlon import HierarchicalFit
 from fairjax.triathlon.core.scaling import CURVES
-from fairjax.triathlon.hierarchical.cleaning import Field, clean
+from fairjax.triathlon.hierarchical import fitting, same_athletes
+from fairjax.triathlon.hierarchical.cleaning import Cleaned, Field, clean
 
-LEGS, FOLDS, FULL_RUN_KM = ["swim", "bike", "run"], 5, 42.2
+LEGS, FOLDS = ["swim", "bike", "run"], 5
+HALF_KM, FULL_KM = np.array([1.9, 90, 21.1]), np.array([3.8, 180, 42.2])
 RUNS = ("5km", "10km", "21.1km", "42.2km")
-FORMATS = {5.0: "sprint", 10.0: "Olympic", 21.1: "half", 42.2: "full", 84.4: "double, triple", 126.6: "double, triple"}
+FORMATS = {5.0: "sprint", 10.0: "Olympic", 21.1: "half", 42.2: "full", 84.4: "double", 126.6: "triple"}
+
+
+@functools.cache
+def everything() -> tuple[pd.DataFrame, Cleaned]:
+    """Return all the results and their races. Each race is cleaned on its own rows, so none learns from another."""
+    frame = fj.read_results(all_results())
+    return frame, clean(frame, {}, True)
+
+
+def fit(keep: Callable[[Field], bool], curve: str | None = None) -> HierarchicalFit:
+    """Fit some of the races, with no help from the reference."""
+    frame, cleaned = everything()
+    chosen = cleaned._replace(fields=[field for field in cleaned.fields if keep(field)])
+    return run_plan(fitting.plan(frame, chosen, curve, False, {}, True), Options(progress=False))
 
 
 def course(km: np.ndarray) -> dict[str, str]:
     return {leg: f"{value}km" for leg, value in zip(LEGS, km, strict=True)}
 
 
-def fit(results: pd.DataFrame, curve: str | None = None) -> HierarchicalFit:
-    return fj.triathlon.fit(results, curve=curve, reference=False)
+def log_sd(field: Field) -> np.ndarray:
+    return np.log(field.minutes.std(axis=0, ddof=1))
 
 
-def folds(results: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, list[Field]]]:
-    """Rows to fit and races to predict. An event is held out with all its years, and formats are spread evenly."""
-    fields = clean(results, {}, True).fields
-    lengths = pd.Series({field.event: field.km[2] for field in fields}).sample(frac=1, random_state=0)
+def percent(logs: np.ndarray) -> str:
+    return ", ".join(f"{value:+.1%}" for value in np.expm1(logs))
+
+
+def resizing() -> None:
+    """Fitted to 2022 and before: the SDs at the full of athletes who did both lengths in 2023 or 2024."""
+    (frame, cleaned), earlier = everything(), fit(lambda field: field.year <= 2022)
+    print("The growth of the SDs:", earlier.population.sd_growth.mean(axis=0).round(3), earlier.spec["pairs"], "pairs")
+    later = [field for field in cleaned.fields if field.year in (2023, 2024)]
+    minutes = np.concatenate([field.minutes for field in later])
+    means = np.array([field.minutes.mean(axis=0) for field in later])
+    pairs = same_athletes.pairs(frame, later)
+    for name, chosen in {"both years": pairs, **dict(iter(pairs.groupby("year")))}.items():
+        for centred in (True, False):
+            half, full = (
+                minutes[chosen[f"row_{each}"]]
+                - centred * (offsets := means[chosen[f"race_{each}"]])
+                + centred * offsets.mean(0)
+                for each in ("short", "long")
+            )
+            results = pd.DataFrame(60 * half, columns=[f"{leg}_s" for leg in LEGS])
+            own = fj.triathlon.fit(results, reference=earlier, screen=False, distances=course(HALF_KM))
+            seen = np.log(full.std(axis=0))
+            missed = np.median(own.course(course(FULL_KM)).log_sd, axis=0) - seen
+            entrants = [np.median(earlier.new_races(course(km)).log_sd, axis=0) for km in (HALF_KM, FULL_KM)]
+            rules = np.log(half.std(axis=0)) - seen + [entrants[1] - entrants[0], np.log(FULL_KM / HALF_KM)]
+            print(
+                f"{name}, {len(half):,} pairs, {'less their race means' if centred else 'as timed'}: {percent(missed)};",
+                f"by who enters {percent(rules[0])}; in proportion to distance {percent(rules[1])}",
+            )
+
+
+def folds() -> Iterator[list[Field]]:
+    """Yield the races to hold out: short ones by their whole series, and the others by event with all its years."""
+    fields = everything()[1].fields
+    short = [field for field in fields if field.km[2] < HALF_KM[2]]
+    for series in dict.fromkeys(field.series for field in short):
+        yield [field for field in short if field.series == series]
+    longer = [field for field in fields if field.km[2] >= HALF_KM[2]]
+    lengths = pd.Series({field.event: field.km[2] for field in longer}).sample(frac=1, random_state=0)
     order = lengths.sort_values(kind="stable").index
     for fold in range(FOLDS):
-        held = set(order[fold::FOLDS])
-        yield results[~results["event"].isin(held)], [field for field in fields if field.event in held]
+        yield [field for field in longer if field.event in order[fold::FOLDS]]
 
 
-def densities(
-    minutes: np.ndarray, mean: np.ndarray, sd: np.ndarray, shape: np.ndarray, loading: np.ndarray
-) -> list[float]:
-    """Under a mixture of races [draw, leg], the mean log-density of an athlete's legs together, and of each alone."""
-    c = np.sign(shape) * np.sqrt(np.expm1(shape**2))
-    ratio = np.maximum(1 + c * (minutes[:, None] - mean) / sd, 1e-300)
-    z = np.log(ratio) / shape + shape / 2
-    alone = stats.norm.logpdf(z) + np.log(c / shape / sd / ratio)
-    matrix = loading[:, :, None] * loading[:, None] + np.eye(3) * (1 - loading[:, None] ** 2)
-    copula = -(np.einsum("adj,djk,adk->ad", z, np.linalg.inv(matrix) - np.eye(3), z) + np.linalg.slogdet(matrix)[1]) / 2
-    together = special.logsumexp(alone.sum(axis=2) + copula, axis=1, b=1 / len(mean))
-    return [together.mean(), special.logsumexp(alone, axis=1, b=1 / len(mean)).sum(axis=1).mean()]
+def scores(held: Sequence[Field], curve: str | None = None) -> Iterator[dict[str, object]]:
+    """Fit without some races, and yield a row for each of their legs. Short races take their whole series with them."""
+    events, series = {field.event for field in held}, {field.series for field in held if field.km[2] < HALF_KM[2]}
+    fitted = fit(lambda field: field.event not in events and field.series not in series, curve)
+
+    @functools.cache
+    def predicted(*km: float) -> tuple[np.ndarray, np.ndarray]:
+        distances = course(np.array(km))
+        races = fitted.new_races(distances), fitted.course(distances, present=distances)
+        return tuple(np.quantile(each.log_sd, [0.05, 0.5, 0.95], axis=0) for each in races)
+
+    for field in held:
+        new, typical = (each - log_sd(field) for each in predicted(*field.km))
+        for index, leg in enumerate(LEGS):
+            row = dict(zip(("lower", "error", "upper"), typical[:, index], strict=True))
+            yield row | {"format": FORMATS[field.km[2]], "leg": leg, "covered": new[0, index] < 0 < new[2, index]}
 
 
-def thesis_races(thesis: TriathlonFit, km: np.ndarray) -> list[np.ndarray]:
-    (tau1, tau2, beta, sigma2, alpha), knots = (np.array(thesis.curves.params)[:, ::32], thesis.curves.knots.T)
-    mu = tau1 + (tau2 - tau1) * np.expm1(-beta * (km / 1.609344 - knots[0])) / np.expm1(-beta * (knots[1] - knots[0]))
-    level = np.exp(mu + sigma2 / 2)
-    return [level - alpha, level * np.sqrt(np.expm1(sigma2)), np.sqrt(sigma2), 0 * sigma2]
+def held_out() -> None:
+    """The typical race's SD and its 90% limits over each format's median, and the coverage of a new race's interval."""
+    found = pd.DataFrame([row for held in folds() for row in scores(held)])
+    for name in FORMATS.values():
+        rows = found[found["format"] == name]
+        medians = rows.groupby("leg", sort=False)[["error", "lower", "upper"]].median()
+        limits = "; ".join(percent(row) for row in medians[["lower", "upper"]].to_numpy())
+        print(f"{name} | {len(rows) // 3} | {percent(medians['error'])} | {limits} | {rows['covered'].mean():.1%}")
+    print(f"all | {len(found) // 3} | {found['covered'].mean():.1%}", flush=True)
 
 
-def scores(results: pd.DataFrame, curve: str | None, against_thesis: bool) -> pd.DataFrame:
-    """A row for each held-out race."""
-    rows = []
-    for rest, held in folds(results):
-        fitted = fit(rest, curve)
-        used = np.concatenate([field.rows for field in clean(rest.reset_index(drop=True), {}, True).fields])
-        thesis = fj.triathlon.fit(rest.iloc[used], model="thesis") if against_thesis else None
-        for field in held:
-            races, seen = fitted.new_races(course(field.km)), np.log(field.minutes.std(axis=0, ddof=1))
-            lower, median, upper = np.quantile(races.log_sd, [0.05, 0.5, 0.95], axis=0)
-            miss, sample = median - seen, field.minutes[:: max(len(field.minutes) // 200, 1)]
-            row = {"format": FORMATS[field.km[2]], "covered": np.mean((lower < seen) & (seen < upper))}
-            row |= {"SD error": np.abs(miss).mean()}
-            row |= {"swim/run": miss[0] - miss[2], "bike/run": miss[1] - miss[2], "swim/bike": miss[0] - miss[1]}
-            if thesis:
-                drawn = np.exp(races.log_mean[::4]), np.exp(races.log_sd[::4]), races.shape[::4]
-                row["density"], row["legs alone"] = densities(sample, *drawn, np.tanh(races.link[::4]))
-                row["thesis density"] = densities(sample, *thesis_races(thesis, field.km))[0]
-            rows.append(row)
-    return pd.DataFrame(rows)
+def plain() -> None:
+    """How far the reported SD of a race of over 1,000 finishers is from the plain one: fitted with all, and alone."""
+    frame, cleaned = everything()
+    large = [field for field in cleaned.fields if len(field.rows) > 1000]
+    together = fit(lambda _: True).races()["sd_s"].unstack()[LEGS].loc[[field.name for field in large]]
+    plans = (fitting.plan(frame, cleaned._replace(fields=[field]), None, None, {}, True) for field in large)
+    alone = [np.median(run_plan(plan, Options()).course().log_sd, axis=0) for plan in plans]
+    for reported in (np.log(together / 60), alone):
+        gaps = np.abs(np.expm1(np.array(reported) - [*map(log_sd, large)]))
+        print(f"{len(large)} races: median {np.median(gaps):.2%}, largest {gaps.max():.2%}", flush=True)
 
 
-def curves(results: pd.DataFrame) -> None:
-    """The curves on held-out events up to full distance."""
-    shorter = results[results["run_km"] <= FULL_RUN_KM].reset_index(drop=True)
+def extrapolation() -> None:
+    """The mean absolute log error of longer formats' median SDs: fitted up to half, and up to full distance."""
+    fields = everything()[1].fields
+    medians = pd.DataFrame([*map(log_sd, fields)]).groupby([(*field.km,) for field in fields].__getitem__).median()
     for curve in CURVES:
-        found = scores(shorter, curve, False)
-        bias = 100 * np.expm1(found.groupby("format")[["swim/run", "bike/run", "swim/bike"]].mean()).abs().max(axis=1)
-        print(
-            curve, f"SD error {found['SD error'].mean():.4f}, worst ratio bias %", bias.round(0).to_dict(), flush=True
-        )
-
-
-def held_out(results: pd.DataFrame) -> None:
-    """Coverage of 90% intervals for a race's SDs, the bias of their ratios in %, and an athlete's log-density."""
-    found = scores(results, None, True)
-    groups = pd.concat([found, found.assign(format="all")]).groupby("format")
-    table = groups.mean().assign(races=groups.size())
-    ratios = table.filter(like="/").columns
-    table[ratios] = 100 * np.expm1(table[ratios])
-    print(table.round(3).to_string(), flush=True)
-
-
-def extrapolate(results: pd.DataFrame, longest: float, target: float) -> None:
-    """Fit races whose run is at most `longest` km, and predict the typical SDs of longer ones up to `target`."""
-    fields = clean(results, {}, True).fields
-    sds = pd.DataFrame({(*field.km, field.name): field.minutes.std(axis=0, ddof=1) for field in fields})
-    typical = sds.T.groupby(level=[0, 1, 2]).median()
-    typical = typical[typical.index.get_level_values(2).to_series().between(longest, target).to_numpy()]
-    for curve in CURVES:
-        fitted, errors, widths = fit(results[results["run_km"] <= longest], curve), [], []
-        for km, seen in typical.iterrows():
-            lower, median, upper = np.quantile(fitted.new_races(course(km)).log_sd, [0.05, 0.5, 0.95], axis=0)
-            errors.append(np.abs(median - np.log(seen)).mean())
-            widths.append(round(float(np.exp(upper - lower).mean()), 2))
-        print(curve, f"error {np.mean(errors[1:]):.3f}; upper over lower limit, by length: {widths}", flush=True)
-
-
-def choice(results: pd.DataFrame) -> None:
-    """Fitted up to half distance: the typical SDs at full. A fair course extrapolates, so this chooses the default."""
-    extrapolate(results, 21.1, FULL_RUN_KM)
-
-
-def extrapolation(results: pd.DataFrame) -> None:
-    """Fitted up to full distance: the typical SDs of the double and triple iron races."""
-    extrapolate(results, FULL_RUN_KM, np.inf)
+        for longest, target in ((HALF_KM[2], FULL_KM[2]), (FULL_KM[2], np.inf)):
+            fitted = fit(lambda field, longest=longest: field.km[2] <= longest, curve)
+            errors = [
+                np.median(fitted.new_races(course(km)).log_sd, axis=0) - seen
+                for km, seen in medians.iterrows()
+                if longest < km[2] <= target
+            ]
+            print(f"{curve}, up to a run of {longest} km: {np.abs(errors).mean():.3f}", flush=True)
 
 
 def corrupted(results: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -147,19 +167,20 @@ def corrupted(results: pd.DataFrame, seed: int) -> pd.DataFrame:
     return results.assign(total_s=totals, **dict(zip(columns, times.T, strict=True)))
 
 
-def corruption(results: pd.DataFrame) -> None:
-    """How far mat errors move the fair distances, in %, for three draws of the errors."""
+def corruption() -> None:
+    """How far mat errors move the fair distances, in %, for three draws of the errors in each set of results."""
 
     def swims_and_bikes(rows: pd.DataFrame) -> pd.DataFrame:
-        fitted = fj.triathlon.fit(rows, reference=False, draws=1024)
+        fitted = fj.triathlon.fit(rows, progress=False)
         return pd.DataFrame({run: fitted.fair_distances({"run": run})["median"][:2] for run in RUNS})
 
-    before = swims_and_bikes(results)
-    for seed in (1, 2, 3):
-        print((100 * (swims_and_bikes(corrupted(results, seed)) / before - 1)).round(2).to_string(), flush=True)
+    for results in (real_results(), everything()[0]):
+        before = swims_and_bikes(results)
+        for seed in (1, 2, 3):
+            print((100 * (swims_and_bikes(corrupted(results, seed)) / before - 1)).round(2).to_string(), flush=True)
 
 
-def answers(results: pd.DataFrame) -> None:
+def answers() -> None:
     """The fair swim and bike in km, under each curve's reference fit."""
     for curve in CURVES:
         for run in RUNS:
@@ -174,8 +195,7 @@ def answers(results: pd.DataFrame) -> None:
 
 if __name__ == "__main__":
     logging.getLogger("fairjax").setLevel(logging.ERROR)
-    studies = {study.__name__: study for study in (choice, curves, held_out, extrapolation, corruption, answers)}
-    everything = real_results()
+    studies = {study.__name__: study for study in (resizing, held_out, plain, extrapolation, corruption, answers)}
     for name in sys.argv[1:] or studies:
         print(f"\n{studies[name].__doc__}")
-        studies[name](everything)
+        studies[name]()

@@ -22,8 +22,9 @@ from fairjax.triathlon import fair
 from fairjax.triathlon.core import resizing, scaling
 from fairjax.triathlon.core.race import Race
 from fairjax.triathlon.core.resizing import Profile
-from fairjax.triathlon.hierarchical import lengths, migration, profile, races, record, settings
+from fairjax.triathlon.hierarchical import covariates, lengths, migration, profile, races, record, settings
 from fairjax.triathlon.hierarchical.entrants import Entrants
+from fairjax.triathlon.hierarchical.priors import SIZES
 from fairjax.triathlon.hierarchical.summaries import as_race
 from fairjax.triathlon.result import TriathlonFit
 
@@ -179,6 +180,20 @@ class HierarchicalFit(TriathlonFit):
         fit = type(self)(groups, {**self.coords, "leg": list(legs)}, self.spec | {"legs": described})
         fit.growth = self.growth
         return fit
+
+    def at(self, settings: Mapping[str, Any]) -> Self:
+        """Return the fit whose answers are for a race with these covariates, such as `{"wetsuit": "yes"}`.
+
+        Those that are not given stay as they are over the races fitted.
+        """
+        if not self.spec.get("formula", {}).get("variables"):
+            raise InputError("This fit has no covariates to set. Fit results with `covariates=...`.")
+        if not isinstance(settings, Mapping):
+            raise InputError(f'Give the covariates by name, as in `{{"wetsuit": "yes"}}`; got {settings!r}.')
+        before, settings = self.spec.get("at", {}), self.spec.get("at", {}) | {k: str(v) for k, v in settings.items()}
+        step = covariates.at(self.spec["formula"], settings) - covariates.at(self.spec["formula"], before)
+        draws = self.entrants.draws
+        return self.shifted({f"{part}_level": draws[f"{part}_coefficient"] @ step for part in SIZES}, at=settings)
 
     def shifted(self, changes: Mapping[str, Floats], **spec: Any) -> Self:
         """Return the fit with `changes`, which broadcast against [draw, leg], added to some parameters' draws."""
@@ -360,6 +375,8 @@ class HierarchicalFit(TriathlonFit):
         whose = (
             f"{'these races' if self.spec['races'] > 1 else 'this race'}, resized" if self.own else "the typical race"
         )
+        if given := self.spec.get("at"):
+            whose += ", with " + ", ".join(f"{name}={value}" for name, value in given.items())
         return f"{super().describe().removesuffix('.')}: {races}{combined}. The answers are for {whose}."
 
     @property
