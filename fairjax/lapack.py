@@ -51,6 +51,16 @@ def singly_with_gradient(function: Callable[[Any], Array]) -> Callable[[Any], Ar
     return wrapped
 
 
+@jax.custom_jvp
 def eigh(matrices: Array) -> tuple[Array, Array]:
     """Return the eigenvalues and eigenvectors of symmetric matrices [..., size, size]."""
     return jax.vmap(eigh)(matrices) if matrices.ndim > 2 else singly(lambda one: tuple(jnp.linalg.eigh(one)))(matrices)
+
+
+@eigh.defjvp
+def _eigh_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    """The derivative needs only products. It leaves alone the vectors of equal eigenvalues, which have none."""
+    values, vectors = eigh(*primals)
+    turned, gaps = vectors.mT @ tangents[0] @ vectors, values[..., None, :] - values[..., None]
+    rotation = turned * jnp.where(gaps == 0, 0, 1 / jnp.where(gaps == 0, 1, gaps))
+    return (values, vectors), (jnp.diagonal(turned, axis1=-2, axis2=-1), vectors @ rotation)

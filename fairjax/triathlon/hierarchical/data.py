@@ -61,6 +61,8 @@ def build(
     groups, series = _size(layout.km, _LEAST_GROUPS), _size(np.unique(layout.series), _LEAST_SERIES)
     in_group = layout.group[layout.event]
     minutes = np.bincount(in_group, np.exp(summaries.value[:, 0]).sum(axis=1)) / np.bincount(in_group)
+    of_series = np.bincount(layout.series, np.log(minutes)) / np.bincount(layout.series)
+    middling = np.exp([np.log(minutes[in_group]).mean(), of_series.mean()])
     noise = np.average(summaries.noise, axis=0, weights=summaries.finishers)
 
     def moments(part: str, role: str, absent: Floats) -> Floats:
@@ -88,7 +90,7 @@ def build(
         )
         # The shape and the link have no curve, so their bends only keep the parts alike.
         roles, standard = Scales._fields[: None if growth.bends else -1], zeros + np.array([[0], [1]])
-        return model.Data(design, {role: moments(part, role, standard) for role in roles})
+        return model.Data(design, {role: moments(part, role, standard) for role in roles}, middling)
 
     return jax.tree.map(lambda *leaves: np.stack(leaves), *map(of_part, range(len(PARTS)), PARTS, strict=True))
 

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from fairjax.inference import Collapsed, Model, Transform, noise
-from fairjax.lapack import singly_with_gradient
 from fairjax.triathlon.core import hierarchy
 from fairjax.triathlon.core.hierarchy import Design, Scales
 from fairjax.triathlon.hierarchical import priors
@@ -19,21 +18,28 @@ Params = dict[str, Any]
 
 
 class Data(NamedTuple):
-    """The races' `design`, and the mean and SD [part, 2, ...] of the normal `prior` of each unconstrained parameter."""
+    """What the population is fitted to.
+
+    Attributes:
+        design: The races.
+        prior: The mean and the SD [part, 2, ...] of each unconstrained parameter's normal prior.
+        minutes: The total time [part, 2] of a middling race and of a middling series, which only the samplers use.
+    """
 
     design: Design
     prior: Params
+    minutes: Any
 
 
 def log_density(params: Params, data: Data) -> Array:
     """Return the log joint density of the parameters and the races' summaries, up to a constant."""
-    likelihood = singly_with_gradient(lambda part: hierarchy.factorise(*part).log_likelihood)
-    return log_prior(params, data) + jnp.sum(jax.vmap(likelihood)((Scales(**params), data.design)))
+    factors = jax.vmap(hierarchy.factorise)(Scales(**params), data.design)
+    return log_prior(params, data) + jnp.sum(factors.log_likelihood)
 
 
 def log_prior(params: Params, data: Data) -> Array:
     """Return the log-density of the parameters, up to a constant."""
-    free = _unconstrain(params, data)
+    free = {name: priors.unconstrain(name, value) for name, value in params.items()}
     squares = sum(jnp.sum(((free[name] - prior[:, 0]) / prior[:, 1]) ** 2) for name, prior in data.prior.items())
     return -squares / 2 - _log_jacobian(free)
 
@@ -56,12 +62,26 @@ def _log_jacobian(free: Params) -> Array:
     return sum(jnp.sum(free[name]) for name in priors.POSITIVE) + jnp.sum(logistic)
 
 
-def _constrain(free: Params, _: Data) -> tuple[Params, Array]:
+def _constrain(position: Params, data: Data) -> tuple[Params, Array]:
+    free = _sheared(position, data, -1)
     return {name: priors.constrain(name, value) for name, value in free.items()}, _log_jacobian(free)
 
 
-def _unconstrain(params: Params, _: Data) -> Params:
-    return {name: priors.unconstrain(name, value) for name, value in params.items()}
+def _unconstrain(params: Params, data: Data) -> Params:
+    return _sheared({name: priors.unconstrain(name, value) for name, value in params.items()}, data, 1)
+
+
+def _sheared(free: Params, data: Data, sign: int) -> Params:
+    """Move the log SDs to, or with a negative `sign` from, those at the middling total time.
+
+    Those are what the data fix, whatever the widening, so the posterior loses its curved ridges. Volume is unchanged.
+    """
+    race, series = (
+        sign * jnp.log(hierarchy.widening(jnp.exp(free[name]), data.minutes[:, index]))
+        for index, name in enumerate(("short", "field_short"))
+    )
+    shifts = {"field": race, "scatter": race[:, None], "series_field": series}
+    return free | {name: free[name] + shift for name, shift in shifts.items()}
 
 
 def _init(_: Any, data: Data) -> Params:

@@ -57,4 +57,4 @@ def restore(stored: Mapping[str, Variable], growth: Growth) -> tuple[Model, mode
         for prefix in ("design.", "prior.")
     )
     design.setdefault("covariates", np.empty((*design["finishers"].shape, 0)))
-    return model.MODEL, model.Data(Design(**design, growth=growth), prior)
+    return model.MODEL, model.Data(Design(**design, growth=growth), prior, arrays["minutes"])

@@ -15,6 +15,8 @@ MIN_PAIRS, _MIN_COMPARISONS, _MIN_IN_A_COMPARISON = 1000, 3, 30
 _LEAST_RATIO = 1.2
 # Where the two total times are less correlated than this, the names are not those of the same people.
 _LEAST_CORRELATION = 0.3
+# Growth drifts over the years, so a comparison counts half as much for each so many years of its age.
+_HALF_LIFE = 2
 
 
 class Measured(NamedTuple):
@@ -22,7 +24,7 @@ class Measured(NamedTuple):
 
     Attributes:
         exponent: Those of the mean and of the SD [2, leg].
-        covariance: The covariance of their flattened estimates.
+        covariance: Their covariance, flattened.
         km: The typical shorter and longer distance [2, leg].
         pairs: The number of pairs of results.
     """
@@ -59,28 +61,29 @@ def measure(frame: pd.DataFrame, fields: Sequence[Field]) -> Measured | None:
     """Measure the growth, or return None if too few athletes are seen at two lengths. Athletes are told by `name`.
 
     Each time is taken from its race's mean, so that a course's difficulty is no part of an SD. Comparisons are weighed
-    by their pairs, and the covariance is clustered by comparison.
+    by their pairs and how recent they are. The covariance is that of the growth in one more of them.
     """
     if "name" not in frame or len(found := pairs(frame, fields)) < MIN_PAIRS:
         return None
     minutes = np.concatenate([field.minutes for field in fields])
     means, km = np.array([field.minutes.mean(axis=0) for field in fields]), np.array([field.km for field in fields])
-    growths, courses, counts = [], [], []
-    for _, compared in found.groupby(["year", "course_short", "course_long"]):
+    growths, courses, counts, years = [], [], [], []
+    for (year, *_), compared in found.groupby(["year", "course_short", "course_long"]):
         rows, races = (compared[[f"{name}_short", f"{name}_long"]].to_numpy().T for name in ("row", "race"))
         centred = minutes[rows] - means[races]
         if len(compared) >= _MIN_IN_A_COMPARISON and np.corrcoef(centred.sum(axis=2))[0, 1] > _LEAST_CORRELATION:
             growths.append(np.diff(np.log([minutes[rows].mean(axis=1), centred.std(axis=1)]), axis=1)[:, 0])
             courses.append(np.log(km[races[:, 0]]))
             counts.append(len(compared))
+            years.append(year)
     if len(counts) < _MIN_COMPARISONS or sum(counts) < MIN_PAIRS:
         return None
 
     stretch = np.diff(courses, axis=1)
-    weights = np.array(counts)[:, None, None] * stretch
-    weights /= np.sum(weights * stretch, axis=0)
-    exponent = np.sum(weights * growths, axis=0)
-    influence = (weights * (growths - exponent * stretch)).reshape(len(counts), -1)
-    # Each residual is too small by its own comparison's share of the estimate.
-    influence /= 1 - np.array(counts)[:, None] / sum(counts)
-    return Measured(exponent, influence.T @ influence, np.exp(np.average(courses, 0, counts)), sum(counts))
+    exponents = (growths / stretch).reshape(len(counts), -1)
+    precision = counts * np.mean(stretch**2, axis=(1, 2))
+    weights = precision * 0.5 ** ((max(years) - np.array(years)) / _HALF_LIFE)
+    weights /= weights.sum()
+    covariance = np.cov(exponents.T, aweights=precision) * (1 + np.sum(weights**2))
+    typical_km = np.exp(np.average(courses, axis=0, weights=weights))
+    return Measured((weights @ exponents).reshape(2, -1), covariance, typical_km, sum(counts))
