@@ -10,7 +10,7 @@ import functools
 import secrets
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -23,8 +23,6 @@ from fairjax.inference import cache
 # Programs run side by side, so XLA need not split their loops as well. If it does while every core is busy, its unrun
 # tasks pile up, and in jaxlib 0.10 a matrix product that meets a full queue gives wrong numbers.
 _CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-if jax.__version_info__ < (0, 11):
-    _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False  # The older emitters compile in half the time.
 
 # Programs on several devices run in turn, as their collectives must.
 _SHARDED_RUN = threading.Lock()
@@ -33,7 +31,6 @@ TRACING = threading.RLock()
 
 _LIGHTWEIGHT: set[Any] = set()
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Statics = tuple[Hashable, ...]
 Devices = tuple[Any, ...]
 
@@ -179,7 +176,8 @@ class _Program:
         if self.devices[0].platform != "cpu":
             return None
         optimise = _LIGHTWEIGHT.isdisjoint((self.function, *self.statics))
-        return _CPU_OPTIONS | ({} if optimise else {"xla_backend_optimization_level": 0})
+        # Level 1 compiles about a seventh sooner than the default, and samples as fast.
+        return _CPU_OPTIONS | {"xla_backend_optimization_level": int(optimise)}
 
 
 _program = functools.lru_cache(cache.MAX_PROGRAMS)(_Program)
