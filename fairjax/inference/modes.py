@@ -21,6 +21,8 @@ from fairjax.inference.target import SEARCHES, Density
 _MIN_MASS = 0.005
 # Where no mode is found, chains start this far from the model's own starting points.
 _BLIND_SCALE = 0.1
+# On this many numbers of data or fewer, one fit's search takes far less time than XLA would spend optimising it.
+_LITTLE_DATA = 2_048
 
 
 class Modes(NamedTuple):
@@ -67,7 +69,8 @@ def find_modes(problem: Problem, seeds: list[int], tolerance: float = 0.3) -> Mo
     """
     keys, density = problem.keys(seeds, 0), problem.target.model.log_density
     if not isinstance(density, Collapsed):
-        return problem.run(search_by_gradients, (), keys, shared=(tolerance,))
+        brief = problem.fits == 1 and sum(leaf.size for leaf in jax.tree.leaves(problem.data)) <= _LITTLE_DATA
+        return problem.run(_search_briefly if brief else search_by_gradients, (), keys, shared=(tolerance,))
 
     # A collapsed density is evaluated by the sampler's own program, so that new data compiles it only once.
     starts = problem.run(_starts, (), keys)
@@ -110,6 +113,11 @@ def search_by_gradients(density: Density, key: Array, tolerance: Array) -> Modes
     if density.is_incremental(ends.value.dtype) and len(ends.value) > 1:
         ends = ends._replace(value=_relative_heights(density, ends.laplace.origin, jnp.isfinite(ends.value)))
     return _weigh(blind, ends)
+
+
+@lightweight
+def _search_briefly(density: Density, key: Array, tolerance: Array) -> Modes:
+    return search_by_gradients(density, key, tolerance)
 
 
 @lightweight
