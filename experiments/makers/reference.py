@@ -9,6 +9,7 @@ import numpy as np
 
 import fairjax as fj
 from experiments.common.real_races import all_results
+from experiments.makers import reference_groups
 from fairjax.triathlon.core.scaling import CURVES
 from fairjax.triathlon.hierarchical.reference import path
 
@@ -16,6 +17,7 @@ CHAINS, DRAWS, THINNING = 8, 2048, 8
 
 if __name__ == "__main__":
     results = all_results()
+    reference_groups.store(results)
     for curve in CURVES:
         fit = fj.triathlon.fit(results, curve=curve, reference=False, chains=CHAINS, draws=DRAWS)
         fit.require_converged()

@@ -24,7 +24,7 @@ from fairjax.triathlon.comparison import AuditComparison
 from fairjax.triathlon.editions import Edition
 from fairjax.triathlon.hierarchical import fitting
 from fairjax.triathlon.hierarchical.cleaning import Cleaned, Field, clean
-from fairjax.triathlon.hierarchical.reference import reference
+from fairjax.triathlon.hierarchical.reference import nearest
 from fairjax.triathlon.hierarchical.result import HierarchicalFit
 from fairjax.triathlon.report import in_miles
 
@@ -43,6 +43,7 @@ class _Question(NamedTuple):
     level: float
     miles: bool
     options: Options
+    notes: list[str]
 
 
 def audit(
@@ -66,7 +67,8 @@ def audit(
         results: Whatever `read_results` takes, such as a file, a list of files or a DataFrame.
         distances: The legs' distances, as in `{"swim": "1.5km"}`, unless the results have them. For several files it
             may be a list, with an item for each that lacks them.
-        population: The fit to compare with and to resize by. By default, the reference.
+        population: The fit to compare with and to resize by. By default it is the reference, for the sex and age
+            groups in the `subset`.
         anchor: The leg to hold in the fair version. By default it keeps the mean total time.
         cutoff: Time limits on a leg alone, on the time from the start to a leg's end, or on the total with its
             transitions: `{"swim": "1:10:00", "bike_end": "5h30m", "total": "8h30m"}`.
@@ -82,14 +84,15 @@ def audit(
     """
     check_level(level)
     require_choice("criterion", criterion, fair.CRITERIA)
-    population, options, subset = population or reference(), Options.given(**sampling), subset or {}
+    options, subset = Options.given(**sampling), subset or {}
+    population, compared = (population, []) if population else nearest(subset)
     if not isinstance(population, HierarchicalFit):
         raise InputError("An audit needs a fit of the hierarchical model.")
     if not isinstance(title, str | None):
         raise InputError(f'The title is text, as in `title="Bay Triathlon 2026"`; got {title!r}.')
     courses = list(distances) if isinstance(distances, list | tuple) else [distances]
     miles = any(in_miles(typed) for typed in ([anchor] if anchor else courses) if isinstance(typed, Mapping))
-    question = _Question(population, anchor, criterion, cutoff, subset, screen, level, miles, options)
+    question = _Question(population, anchor, criterion, cutoff, subset, screen, level, miles, options, compared)
     if results is None:
         if len(courses) != 1 or not isinstance(course := courses[0], Mapping) or len(course) < 2 or subset:
             raise InputError("Give a race's results, or the distances of two or more legs and no subset.")
@@ -186,7 +189,7 @@ def _of_race(frame: pd.DataFrame, cleaned: Cleaned, question: _Question, title: 
         limited["present"] = cutoffs.observed(athletes, limits, level, seed)
         if fair_km is not None:
             limited["fair"] = cutoffs.moved(athletes, fit.course(written(fair_km)), limits, level)
-    notes = [*fit.cautions, *notes]
+    notes = [*fit.cautions, *question.notes, *notes]
     return Audit(
         table, resized, transitions, standings, len(rows), notes, fit, level, question.miles, title, limited
     ), found

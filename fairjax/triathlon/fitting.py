@@ -54,6 +54,7 @@ def fit(
         reference: Whether to take the reference fit as the prior, or another hierarchical fit to take. By default
             it is taken for fewer than 30 races, or too few distances.
         subset: The rows to fit, by the value or values of columns: `{"sex": "F", "age_group": ["30-34", "35-39"]}`.
+            With no results, it is the sex and age groups for which the reference answers.
         priors: Changes to the priors. The hierarchical model's are by parameter, as a positive one's median and the SD
             of its log, or else a mean and an SD: `{"swim.sd_exponent": (1.05, 0.02)}`. The thesis's are a mean and an
             SD in minutes and miles: `{"swim": {"alpha": (20, 10)}}`. A `core.Priors` replaces all of a leg's, and is
@@ -86,11 +87,9 @@ def fit(
     if results is None:
         if model != "hierarchical" or reference not in (None, True):
             raise InputError(f"The {model} model needs results: a file, or a DataFrame as from read_results.")
-        if subset:
-            raise InputError("The reference fit is of all age-group athletes together. A subset needs results.")
         if priors or covariates or constants or callable(curve):
             raise InputError("The reference fit is already made. A change to its model needs results to fit.")
-        return shipped(curve or DEFAULT_CURVE)
+        return shipped(curve or DEFAULT_CURVE, subset)
 
     settings: dict[str, Any] = {
         "curve": curve,

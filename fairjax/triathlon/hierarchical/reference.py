@@ -1,16 +1,22 @@
 """The reference fits that ship in the package, one for each curve. `experiments/makers/reference.py` makes them."""
 
+import contextlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from fairjax.errors import require_choice
+from fairjax.errors import InputError, require_choice
 from fairjax.inference import Variable
+from fairjax.reading.subsets import Subset
 from fairjax.triathlon.core.scaling import CURVES
+from fairjax.triathlon.hierarchical import demographics, divisions
 from fairjax.triathlon.hierarchical.result import HierarchicalFit
 
 DEFAULT_CURVE = "power"
+# How each sex and age band differs from its field, as `demographics.measure` gives it. It serves every curve.
+GROUPS_PATH = Path(__file__).with_name("reference_groups.json")
 
 
 def path(curve: str) -> Path:
@@ -18,9 +24,42 @@ def path(curve: str) -> Path:
     return Path(__file__).with_name(f"reference_{curve}.npz")
 
 
-def reference(curve: str = DEFAULT_CURVE) -> HierarchicalFit:
-    """The population of real age-group triathlons, from sprint to triple iron. It holds no race and no athlete."""
+def reference(curve: str = DEFAULT_CURVE, subset: Subset | None = None) -> HierarchicalFit:
+    """The population of real age-group triathlons, from sprint to triple iron. It holds no race and no athlete.
+
+    Args:
+        curve: How it grows with distance: `power`, `shifted` or `thesis`.
+        subset: The athletes to answer for, as in `{"sex": "F", "age_group": ["40-44", "45-49"]}`. Their means and SDs
+            are their own. The skewness, the correlations and the same athletes' growth are the whole field's.
+    """
     require_choice("curve", curve, CURVES)
+    if not isinstance(subset, Mapping | None):
+        raise InputError(f'A subset gives the values of columns, as in `subset={{"sex": "F"}}`; got {subset!r}.')
+    whole = _load(curve)
+    if not subset:
+        return whole
+    measured = json.loads(GROUPS_PATH.read_text())
+    chosen = divisions.select(subset, measured["groups"])
+    changes = demographics.changes(measured, chosen.groups, whole.entrants)
+    return whole.shifted(changes, subset=chosen.subset, group=chosen.words)
+
+
+def nearest(subset: Subset) -> tuple[HierarchicalFit, list[str]]:
+    """Return the reference for as much of any subset's sex and age group as it knows, and notes that say so."""
+    known, asked = json.loads(GROUPS_PATH.read_text())["groups"], [*filter(divisions.column_of, subset)]
+    usable: Subset = {}
+    for name in sorted(asked, key=lambda name: divisions.column_of(name) != "sex"):
+        with contextlib.suppress(InputError):
+            divisions.select(wider := {**usable, name: subset[name]}, known)
+            usable = wider
+    fit = reference(subset=usable)
+    note = f"Other races' figures are for {fit.spec.get('group', 'their whole fields')}"
+    if lacking := [name for name in asked if name not in usable]:
+        return fit, [f"{note}, since the reference has no such {' or '.join(lacking).replace('_', ' ')}."]
+    return fit, [f"{note}, as this race's are."] * bool(asked)
+
+
+def _load(curve: str) -> HierarchicalFit:
     with np.load(path(curve)) as stored:
         arrays = dict(stored)
     spec = json.loads(arrays.pop("spec").item())

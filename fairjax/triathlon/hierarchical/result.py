@@ -367,9 +367,9 @@ class HierarchicalFit(TriathlonFit):
     def describe(self) -> str:
         """One line on the model and its data."""
         if "races" not in self.groups:
-            return "The typical race in the reference fit: {races:,} age-group races, {curve} curve.".format(
-                **self.spec
-            )
+            group = f", for {self.spec['group']}" if "group" in self.spec else ""
+            races = f"{self.spec['races']:,} age-group races"
+            return f"The typical race in the reference fit{group}: {races}, {self.spec['curve']} curve."
         races = f"{self.spec['races']:,} race{'s' * (self.spec['races'] > 1)}"
         combined = f", combined with {self.spec['reference']}" if self.spec["reference"] else ""
         whose = (
