@@ -21,13 +21,13 @@ REASON = "an outlier that would move the answer"
 _EXPECTED = 0.5
 # It is influential if it moves its leg's SD by this many standard errors.
 _INFLUENTIAL = 0.25
-# Where many races are pooled, each has its chance of an improbable time, so one must also be this many SDs out.
+# Where there are many races, each has its chance of an improbable time, so one must also be this many SDs out.
 _GROSS = 4.0
 _LEAST_ROWS, _LEAST_SPREAD, _MOST_NAMED = 10, 0.04, 30
 _DECILE = NormalDist().inv_cdf(0.9)
 
 
-def find(times: Floats, race: Integers, among: Any, pooled: bool) -> Any:
+def find(times: Floats, race: Integers, among: Any, pooled: bool, many: bool = False) -> Any:
     """Return a mask of the outliers.
 
     Args:
@@ -35,6 +35,7 @@ def find(times: Floats, race: Integers, among: Any, pooled: bool) -> Any:
         race: The number of each row's race.
         among: A mask of the rows that are fitted.
         pooled: Whether the answer rests on all races together, and not on each one's own rows.
+        many: Whether there are many races, each with an SD of its own.
     """
     found, rows = np.zeros(len(times), bool), np.count_nonzero(among)
     for members in groups.members(race, among).values():
@@ -46,7 +47,7 @@ def find(times: Floats, race: Integers, among: Any, pooled: bool) -> Any:
         # One of n values at z SDs moves their SD by (z**2 - 1) / sqrt(2 n) standard errors.
         influential = np.sqrt(1 + _INFLUENTIAL * np.sqrt(2 * (rows if pooled else count)))
         # Times are skewed either way, so one must be far out both as it is and as a log.
-        limit = max(improbable, influential, _GROSS * pooled)
+        limit = max(improbable, influential, _GROSS * (pooled or many))
         if (far := _scores(own) > limit).any():
             found[members] = (far & (_scores(np.log(own)) > limit)).any(axis=1)
     return found

@@ -83,7 +83,7 @@ def test_a_planned_course_takes_cutoffs_and_a_title(run):
         (f"audit bay2025.csv {OLYMPIC} --standings bay2025.csv", "is an input"),
         (f"audit {OLYMPIC} --standings places.csv", "needs a file"),
         (f"fair bay2025.csv {OLYMPIC} --sd 9min --no-reference", "Too few distances"),
-        ("fair --sd 9min --only sex=F", "needs results"),
+        ("fair --sd 9min --only race=Bay", "needs results"),
         ("fair --sd 9min --criterion mean", "anchor or a total"),
         ("fair --total 3h --lap run=5km --model published", "need the hierarchical"),
     ],

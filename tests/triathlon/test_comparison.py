@@ -27,7 +27,7 @@ def compared(_cache):
 def test_each_year_has_its_own_audit_and_only_a_real_change_is_marked(compared):
     assert list(compared.audits) == [f"{NAME} 2025", f"{NAME} 2026"]
     assert "2024 could not be used" in compared.notes[0]
-    alone = fj.triathlon.audit(year(2025))
+    alone = fj.triathlon.audit(year(2025), subset={"sex": "F"})
     pd.testing.assert_frame_equal(compared.legs.loc[f"{NAME} 2025"], alone.legs)
     table = compared.changes.set_index(["measure", "leg"])
     assert table.loc["sd_s", "beyond_chance"].tolist() == [True, False, False]

@@ -169,7 +169,7 @@ def _adds_up(found: Found) -> bool:
 
 def transitions_are_short(parts: Mapping[str, Floats]) -> bool:
     """Return whether a typical transition is well short of the longest leg."""
-    usual = {name: np.nan_to_num(median(times)) for name, times in parts.items()}
+    usual = {name: float(np.nan_to_num(median(times))) for name, times in parts.items()}
     return max(usual.get(name, 0) for name in TRANSITIONS) <= 0.6 * max(
         usual[name] for name in usual.keys() - TRANSITIONS
     )

@@ -227,7 +227,7 @@ class Legs:
             for timed in (~np.isnan(times) for times in (*legs, totals) if times is not None):
                 used = pd.Series(timed).groupby(races, dropna=False).transform("any") if races else timed.any()
                 finished = np.where(used, timed, finished)
-            shown = [finished, self.faults.rows(self.table.index), np.any(~np.isnan(legs), axis=0)]
+            shown = [finished, self.faults.rows(self.table.index), ~np.isnan(np.array(legs)).all(axis=0)]
             status[unstated] = np.select(shown, [statuses.FINISHED, statuses.UNKNOWN, statuses.DNF], statuses.DNS)[
                 unstated
             ]

@@ -65,7 +65,9 @@ def choose(times: Sequence[Times], km: Floats, start: Any, source: str, hints: H
     if len(ranked) > 1 and unevenness[ranked[1]] < unevenness[ranked[0]] + _CLEARLY:
         if ranked[0].unit != ranked[1].unit:
             raise InputError(f"{source}: the bare numbers may be in more than one unit. {GIVE_UNIT}")
-        if np.sum(~np.isnan([column.values for column in some]), axis=0).max() > 1:  # or else both are the same
+        if (
+            np.sum(~np.isnan(np.array([column.values for column in some])), axis=0).max() > 1
+        ):  # or else both are the same
             raise InputError(
                 f"{source}: the splits may give {ranked[0]} or {ranked[1]}. Say which with `Hints(layout=...)`."
             )

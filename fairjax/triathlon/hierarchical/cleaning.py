@@ -32,6 +32,7 @@ _LEAST_SPREAD = 0.05
 _TOO_SLOW, _TOO_FAST, _ELITE_SPREAD = -0.48, 0.75, 0.085
 _TOO_SLOW_LEG = -0.55
 _OTHER_LENGTH = "times that do not fit the distances"
+_MOST_NAMED = 12
 
 _log = logging.getLogger("fairjax")
 
@@ -142,8 +143,11 @@ def clean(
         for rows in found.members().values():
             errors[rows] = _timing_errors(minutes[rows])
         found.rows["a likely timing error"] = errors
-        pooled = len(found.members()) >= MANY_RACES
-        found.rows[outliers.REASON], outlying = screening.outlying(frame, race, found.kept(), pooled)
+        # Each race's SD counts, however small the race. Among many races the outliers are too many to name.
+        if len(found.members()) >= MANY_RACES:
+            found.rows[outliers.REASON] = outliers.find(minutes, race, found.kept(), pooled=False, many=True)
+        else:
+            found.rows[outliers.REASON], outlying = screening.outlying(frame, race, found.kept(), pooled=False)
     _screen_small_races(found, minutes)
 
     keep, counts = screening.count(found.rows)
@@ -170,7 +174,7 @@ def _copies(frame: pd.DataFrame, found: _Screen, minutes: Floats, names: list[st
     has_name = frame.iloc[:, people.naming(frame.columns)].notna().any(axis=1).to_numpy()
     original = identity.originals(60 * minutes, found.race, timed, has_name)
     if pairs := [f"{names[copy]} repeats {names[original[copy]]}" for copy in np.flatnonzero(original >= 0)]:
-        _log.warning("Races with the same times count once: %s%s.", "; ".join(pairs[:3]), "; ..." * (len(pairs) > 3))
+        _log.warning("Races with the same times count once: %s.", _some(pairs, 3, "; "))
     return original >= 0
 
 
@@ -236,10 +240,18 @@ def _report_races(found: _Screen, names: list[str]) -> dict[str, str]:
         for reason, races in reversed(found.races.items())
         for index in np.flatnonzero(races & found.wanted)
     }
-    for reason in dict.fromkeys(reasons.values()):
-        listed = [name for name in reasons if reasons[name] == reason]
-        _log.warning("Races set aside (%s): %s%s.", reason, ", ".join(listed[:20]), ", ..." * (len(listed) > 20))
+    lists = {reason: [name for name in reasons if reasons[name] == reason] for reason in found.races}
+    for reason, listed in lists.items():
+        if listed:
+            _log.warning("Races set aside (%s): %s.", reason, _some(listed, _MOST_NAMED))
+    if any(len(listed) > _MOST_NAMED for listed in lists.values()):
+        _log.warning("All %s races set aside are under races_set_aside in the fit's JSON.", f"{len(reasons):,}")
     return reasons
+
+
+def _some(names: list[str], most: int, separator: str = ", ") -> str:
+    """Join the names or, if there are more than `most`, the first three and a count of the others."""
+    return separator.join(names) if len(names) <= most else f"{separator.join(names[:3])} and {len(names) - 3:,} more"
 
 
 def _cancelled(frame: pd.DataFrame, race: Integers) -> dict[str, Any]:

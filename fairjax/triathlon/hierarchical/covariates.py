@@ -49,7 +49,7 @@ def of_races(frame: pd.DataFrame, fields: Sequence[Field], covariates: str | Seq
     if not variables:
         return Covariates(np.empty((len(fields), 0)), {}, description)
     values, names = _design(description, {})
-    for race, column in np.argwhere(~np.isfinite(values))[:1]:
+    for race, column in np.argwhere(~np.isfinite(values))[:1].tolist():
         raise InputError(f"The covariate {names[column]} is not a finite number in {fields[race].name}.")
     _check_rank(values, names, strict=bool(formula))
     centres = values.mean(axis=0)
@@ -162,7 +162,7 @@ def _setting(name: str, cell: Any, values: Sequence[Any]) -> float | str:
 
 def _check_rank(values: Floats, names: list[str], strict: bool) -> None:
     """Refuse a constant column of `values` [race, column]. One that follows from others is refused only if `strict`."""
-    for column in np.flatnonzero(np.ptp(values, axis=0) <= 1e-12 * np.abs(values).max(axis=0))[:1]:
+    for column in np.flatnonzero(np.ptp(values, axis=0) <= 1e-12 * np.abs(values).max(axis=0))[:1].tolist():
         raise InputError(f"The covariate {names[column]} is the same in every race, so its effect cannot be told.")
     standard = (values - values.mean(axis=0)) / values.std(axis=0)
     for column in range(1, len(names)):

@@ -88,8 +88,8 @@ def _moments(minutes: Floats, sex: Integers, band: Integers) -> tuple[Floats, Fl
     """
     shape = len(divisions.SEXES) + 1, len(divisions.BANDS) + 1
     cell, relative = np.ravel_multi_index((sex, band), shape, mode="wrap"), (minutes / minutes.mean(axis=0)).T
-    sums = np.stack([np.bincount(cell, each, np.prod(shape)) for each in (None, *relative, *relative**2)], axis=-1)
-    sums = sums.reshape(*shape, -1)
+    powers = np.vstack([np.ones(len(minutes)), relative, relative**2])
+    sums: Floats = np.dstack([np.bincount(cell, each, np.prod(shape)).reshape(shape) for each in powers]).astype(float)
     sums[-1] = sums.sum(axis=0)
     sums[:, -1] = sums.sum(axis=1)
     count, first, second = np.split(sums, [1, 1 + len(relative)], axis=-1)
@@ -141,7 +141,8 @@ def changes(measured: Mapping[str, Any], groups: Sequence[str], entrants: Entran
         between = weights @ (means - mean[:, None]) ** 2 * np.exp(-2 * log_cv)
         return np.log([mean, np.sqrt(weights @ sds**2 + between)])
 
-    found, ends = {}, entrants.of_legs("range_km", 2) / pivot
+    found: dict[str, Floats] = {}
+    ends = entrants.of_legs("range_km", 2) / pivot
     for part, at_pivot, rise in zip(SIZES, pooled(0), (pooled(1) - pooled(-1)) / 2, strict=True):
         # A curve that bends is not linear in log distance, so the slope is scaled to rise as much from end to end.
         low, high = (entrants.growth.function(end, draws.get(f"{part}_bend")) for end in ends)

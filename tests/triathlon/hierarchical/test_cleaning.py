@@ -86,3 +86,20 @@ def test_real_results_lose_the_flagged_races_and_few_others(real_data):
     assert listed.loc[kept, "flags"].dropna().tolist() == ["bike_short"]
     assert not (listed.loc[kept, "field"] == "elite").any()
     assert (~kept & listed["flags"].isna() & (listed["field"] != "elite")).sum() <= 5
+
+
+def test_a_small_race_among_many_is_screened_as_it_is_alone():
+    small = race(99, count=60, race="small")
+    small.loc[0, ["swim_s", "bike_s", "run_s"]] = 60 * races.MEAN * 2.2
+    found = cleaned(small, *(race(seed, race=f"r{seed}") for seed in range(30)))
+    assert found.fields[0].rows.tolist() == cleaned(small).fields[0].rows.tolist() == [*range(1, 60)]
+    assert found.set_aside["an outlier that would move the answer"] <= 2
+    assert found.outliers == []
+
+
+def test_a_long_list_of_races_is_counted_in_the_log_and_whole_in_the_result(caplog):
+    found = cleaned(race(race="sound"), *(race(seed, count=5, race=f"village race {seed}") for seed in range(10, 50)))
+    (line,) = (message for message in caplog.messages if message.startswith("Races set aside"))
+    assert line.endswith(f" and {40 - line.count('village')} more.") and len(line) < 300
+    assert len(found.races_set_aside) == 40
+    assert "All 40 races" in caplog.text

@@ -48,7 +48,7 @@ def test_a_slope_has_its_sign_and_is_shrunk():
     frame, fields = simulated(60, 300, lambda ratio, _: ratio**0.2)
     slope = np.mean(demographics.measure(frame, fields, LEGS)["groups"]["F"]["estimate"][1][1])
     true = np.log(4**0.2 / field_sd(4**0.2) * field_sd(1)) / np.log(4)
-    assert 0.3 * true < slope < 0.95 * true
+    assert 0.3 * true < slope < 0.6 * true
 
 
 def test_a_race_of_one_sex_says_nothing_of_the_difference():
