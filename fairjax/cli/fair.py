@@ -12,7 +12,8 @@ from fairjax.cli import options, reporting
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 
 _DISTANCES = (
-    f"{options.DISTANCES_HELP} Give it once, or once for each such file. With limits and no file, the present course."
+    f"{options.DISTANCES_HELP} Give it once, or once for each such file. "
+    "With no file, the present course, whose field is resized."
 )
 
 
@@ -28,18 +29,20 @@ def fair(
     shortest: Annotated[str | None, Option("--min", metavar="LEG=DISTANCE,...", help="Lower bounds on legs.")] = None,
     longest: Annotated[str | None, Option("--max", metavar="LEG=DISTANCE,...", help="Upper bounds on legs.")] = None,
     lap: Annotated[str | None, Option(metavar="LEG=DISTANCE,...", help="Legs made of whole laps this long.")] = None,
-    distances: Annotated[
-        list[str] | None,
-        Option(
-            metavar="LEG=DISTANCE,...",
-            help=_DISTANCES,
-        ),
-    ] = None,
+    cutoff: options.Cutoff = None,
+    distances: Annotated[list[str] | None, Option(metavar="LEG=DISTANCE,...", help=_DISTANCES)] = None,
     model: Annotated[
         str | None, Option(metavar="NAME", help="hierarchical (the default), thesis or published.")
     ] = None,
     curve: Annotated[str | None, Option(metavar="NAME", help="power (the default), shifted or thesis.")] = None,
     only: options.Only = None,
+    covariates: Annotated[
+        str | None,
+        Option("--covariates", "--covariate", metavar="FORMULA", help="Columns that describe a race: wetsuit+climb."),
+    ] = None,
+    at: Annotated[
+        str | None, Option(metavar="NAME=VALUE,...", help="Answer at these covariates, as in wetsuit=yes.")
+    ] = None,
     prior: Annotated[
         list[str] | None, Option(metavar="LEG.NAME=MEAN,SD", help="Change a thesis prior, as in swim.alpha=20,10.")
     ] = None,
@@ -65,6 +68,7 @@ def fair(
     """Find the distances at which every leg's time has the same SD."""
     from fairjax.cli import output, race_files
     from fairjax.inference.intervals import check_level
+    from fairjax.triathlon import cutoffs
     from fairjax.triathlon import report as answers
     from fairjax.triathlon.fair import CRITERIA, parse_target
 
@@ -76,6 +80,13 @@ def fair(
         parse_target(list(leg or ()), leg, sd, total)
     elif sd:
         raise InputError("Within limits the legs' SDs may differ, so give --anchor or --total in place of --sd.")
+    if (
+        times := options.cutoff(cutoff)
+    ) is not None:  # Its durations are checked now, and its legs once they are known.
+        cutoffs.parse(times, [key for key in times if key != cutoffs.TRANSITIONS])
+    setting = None if at is None else options.pairs(at, "--at", "wetsuit=yes")
+    if setting and not (covariates or saved):
+        raise InputError("--at needs a fit with covariates: give results and --covariates, or such a fit as --fit.")
     require_choice("criterion", criterion, CRITERIA)
     check_level(level)
     options.check_outputs([*files, saved], save=save, report=report)
@@ -85,20 +96,22 @@ def fair(
     given |= {
         "precision": precision,
         "curve": curve,
+        "covariates": covariates,
         "subset": options.subset(only),
         "reference": False if no_reference else None,
         "priors": _priors(prior) if prior else None,
         "screen": False if no_screen else None,
     }
     settings = options.given(given)
-    present = options.distances(distances.pop()) if designing and not files and distances else None
+    courses = [options.distances(text) for text in distances or ()]
+    if not files and len(courses) > 1:
+        raise InputError("With no file of results, --distances is the present course, so give it once.")
+    present = courses[0] if courses and not files else None
     if saved:
-        if files or distances or settings.keys() - {"reference"}:
+        if files or settings.keys() - {"reference"}:
             raise InputError("--fit answers from a saved fit, so it takes no files and no options for fitting.")
         fit = options.load(saved, "triathlon")
     else:
-        if not files and distances:
-            raise InputError("--distances describes a file of results, and none was given.")
         results = race_files.read_files(files, distances or [], options.subset(only), hints) if files else None
         if not files and model != "published" and (model == "thesis" or prior or no_reference):
             results = fairjax.triathlon.example_results()
@@ -107,13 +120,19 @@ def fair(
 
     if save:
         fit.save(save)
-    if designing and not isinstance(fit, fairjax.triathlon.HierarchicalFit):
-        raise InputError("--min, --max and --lap need the hierarchical model.")
-    answer = fit.answer(level, anchor=leg, sd=sd, total=total, criterion=criterion, present=present, **limits)
+    if not isinstance(fit, fairjax.triathlon.HierarchicalFit):
+        if designing:
+            raise InputError("--min, --max and --lap need the hierarchical model.")
+        if present or setting:
+            raise InputError("--at, and --distances with no file of results, need the hierarchical model.")
+    elif setting:
+        fit = fit.at(setting)
+    question: dict[str, Any] = {"anchor": leg, "sd": sd, "total": total, "criterion": criterion, **limits}
+    answer = fit.answer(level, **question, present=present, cutoff=times)
     if plots:
         output.write_plots(fit.figures(answer), plots)
     if report:
-        typed = [leg] if leg else map(options.distances, distances or ())
+        typed = [leg] if leg else courses
         reporting.write(fit.page(answer, miles=any(map(answers.in_miles, typed))), report, [*files, saved])
     if as_json:
         output.print_json(answers.to_dict(fit, answer))

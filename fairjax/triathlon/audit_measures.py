@@ -11,6 +11,7 @@ from fairjax.inference.intervals import interval
 from fairjax.reading.tables.tidy import sport
 from fairjax.triathlon.core import race
 from fairjax.triathlon.hierarchical.result import HierarchicalFit
+from fairjax.triathlon.result import written
 
 # The draws [draw, leg] of `mean_s`, `sd_s`, `share` and `places_percent`.
 Measures = dict[str, Floats]
@@ -81,8 +82,3 @@ def among_others(population: HierarchicalFit, km: pd.Series, own: pd.DataFrame |
                 smaller = others[name] < own.loc[like, f"{name}_median"].to_numpy()
                 table.loc[like, f"{name}_percentile"] = 100 * smaller.mean(axis=0)
     return table
-
-
-def written(km: pd.Series) -> dict[str, str]:
-    """Write the legs' distances as a fit's methods take them."""
-    return {leg: f"{value:.9f}km" for leg, value in km.items()}

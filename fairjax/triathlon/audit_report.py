@@ -84,21 +84,24 @@ def opening(audit: Findings, miles: bool = False) -> list[str]:
     """Say what a committee needs first: what a strong leg gains, which leg decides, and what would be fair."""
     shares, gained = audit.legs["share_median"], gains(audit)
     first, second = (audit.legs.loc[leg] for leg in shares.nlargest(2).index)
-    close = (
-        f" The {second.name} may decide as much as the {first.name}."
-        if second["share_upper"] > first["share_lower"]
-        else ""
-    )
+    close = f" The {spoken(second.name)} may decide as much." * bool(second["share_upper"] > first["share_lower"])
     lines = [
         f"{gained[0].upper()}{gained[1:]}.",
         STRONG,
-        f"The {shares.idxmax()} decides most, with {shares.max():.0%} of the differences in total time, and the "
-        f"{shares.idxmin()} least, with {shares.min():.0%}.{close}",
+        f"The {spoken(first.name)} decides most, with {shares.max():.0%} of the differences in total time.{close} "
+        f"The {spoken(shares.idxmin())} decides least, with {shares.min():.0%}.",
     ]
     if audit.fair is not None:
         lines.append(f"A fair version has {report.in_words(audit.fair['median'], miles)}.")
-    limited = [cutoffs_report.in_words(table, _course(audit, course)) for course, table in audit.cutoffs.items()]
+        lines += report.ranges_in_words(audit.fair, miles)
+    who = "today's finishers" if audit.finishers else "the field"
+    limited = [cutoffs_report.in_words(table, _course(audit, course), who) for course, table in audit.cutoffs.items()]
     return [*lines, *limited, *audit.notes]
+
+
+def spoken(leg: str) -> str:
+    """Write a leg's name for a sentence, as in `wall balls`."""
+    return leg.replace("_", " ")
 
 
 def places(audit: Findings) -> pd.Series:
@@ -114,7 +117,7 @@ def gains(audit: Findings) -> str:
     gained = places(audit)
     if len(gained) > _MOST_NAMED:
         gained = gained.sort_values(ascending=False).iloc[[*range(_MOST_NAMED - 1), -1]]
-    (first, count), *others = [(leg, f"{value:,.0f}") for leg, value in gained.items()]
+    (first, count), *others = [(spoken(leg), f"{value:,.0f}") for leg, value in gained.items()]
     if len(gained) < len(audit.legs):
         others[-1] = (others[-1][0], f"only {others[-1][1]}")
     amount = f"{count} place{'s' * (count != '1')}"
@@ -140,7 +143,7 @@ def details(audit: Findings, miles: bool = False) -> list[str]:
     if audit.finishers and audit.legs["km"].notna().all():
         text += [Heading("Against other races of these distances"), "", *_comparison(audit), ""]
     if audit.fair is not None:
-        text += [Heading("The fair version"), "", *report.distances(audit.fair, True, miles)]
+        text += [Heading("The fair version"), "", *report.distances(audit.fit, audit.fair, miles)]
     if moves := audit.movement:
         text += [
             f"There the median athlete would move by {moves['median_places']:,.0f} in the standings, and none by over "
@@ -183,6 +186,8 @@ def _comparison(audit: Findings) -> list[str]:
     shipped = str(audit.fit.spec.get("reference")).startswith("the reference")
     which = "age-group triathlons" if shipped else "races like those of the fit given"
     text = f"These are {which} with legs of the same lengths, wherever they are held."
+    if shipped and audit.fit.spec.get("subset", {}).keys() - {"race", "year", "event"}:
+        text += " Their figures are for the whole field, and not for this group of it."
     if like["typical_share"].isna().all():
         lines = [line[:3] for line in lines]
         text += " Only a leg of the same sport, at the same place in the race, is compared."

@@ -18,15 +18,17 @@ from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.subsets import Subset
 from fairjax.report.text import listed
 from fairjax.triathlon import audit_measures, changes, cutoffs, editions, fair
-from fairjax.triathlon.audit_measures import Measures, written
+from fairjax.triathlon.audit_measures import Measures
 from fairjax.triathlon.audit_result import Audit
 from fairjax.triathlon.comparison import AuditComparison
 from fairjax.triathlon.editions import Edition
+from fairjax.triathlon.fitting import fit as fit_results
 from fairjax.triathlon.hierarchical import fitting
 from fairjax.triathlon.hierarchical.cleaning import Cleaned, Field, clean
 from fairjax.triathlon.hierarchical.reference import reference
 from fairjax.triathlon.hierarchical.result import HierarchicalFit
 from fairjax.triathlon.report import in_miles
+from fairjax.triathlon.result import written
 
 _log = logging.getLogger("fairjax")
 
@@ -82,7 +84,12 @@ def audit(
     """
     check_level(level)
     require_choice("criterion", criterion, fair.CRITERIA)
-    population, options, subset = population or reference(), Options.given(**sampling), subset or {}
+    options, subset = Options.given(**sampling), subset or {}
+    if results is None and subset:
+        if population is not None:
+            raise InputError("With no results, a subset is of the reference's athletes, so give no other fit.")
+        population = fit_results(None, subset=subset)
+    population = population or reference()
     if not isinstance(population, HierarchicalFit):
         raise InputError("An audit needs a fit of the hierarchical model.")
     if not isinstance(title, str | None):
@@ -91,9 +98,9 @@ def audit(
     miles = any(in_miles(typed) for typed in ([anchor] if anchor else courses) if isinstance(typed, Mapping))
     question = _Question(population, anchor, criterion, cutoff, subset, screen, level, miles, options)
     if results is None:
-        if len(courses) != 1 or not isinstance(course := courses[0], Mapping) or len(course) < 2 or subset:
-            raise InputError("Give a race's results, or the distances of two or more legs and no subset.")
-        return _of_course(course, question, "A planned course" if title is None else title)
+        if len(courses) != 1 or not isinstance(course := courses[0], Mapping) or len(course) < 2:
+            raise InputError("Give a race's results, or the distances of two or more legs.")
+        return _of_course(course, question, editions.title([], subset, "A planned course" if title is None else title))
 
     frame = reader.read_results(results, distances, subset=subset, hints=hints, all_legs=True)
     if isinstance(results, pd.DataFrame):  # which may know the file that it came from
@@ -146,17 +153,17 @@ def _of_course(course: Mapping[str, str], question: _Question, title: str) -> Au
     population, level = question.population, question.level
     fit = population.for_legs(list(course))
     km = pd.Series({leg: reader.parse_distance(course[leg]) for leg in fit.legs}, name="km").rename_axis("leg")
-    races = {"present": fit.new_races(course)}
-    table = audit_measures.summarise(audit_measures.of_races(races["present"]), fit.legs, level)
+    races = fit.new_races(course)
+    table = audit_measures.summarise(audit_measures.of_races(races), fit.legs, level)
     table = pd.concat([km, table, audit_measures.among_others(population, km, None)], axis=1)
     resized, notes = _fair_version(fit, table, question)
     notes = ["The figures are for a new race of these distances.", *notes]
 
     limited = {}
     if question.cutoff is not None:
+        limited["present"] = cutoffs.simulated(races, fit.legs, question.cutoff, level)
         if resized is not None and resized["median"].notna().all():
-            races["fair"] = fit.course(written(resized["median"]), present=course)
-        limited = {name: cutoffs.simulated(draws, fit.legs, question.cutoff, level) for name, draws in races.items()}
+            limited["fair"] = fit.cutoffs(question.cutoff, written(resized["median"]), present=course, level=level)
     return Audit(table, resized, None, None, None, notes, fit, level, question.miles, title, limited)
 
 
@@ -187,9 +194,8 @@ def _of_race(frame: pd.DataFrame, cleaned: Cleaned, question: _Question, title: 
         if fair_km is not None:
             limited["fair"] = cutoffs.moved(athletes, fit.course(written(fair_km)), limits, level)
     notes = [*fit.cautions, *notes]
-    return Audit(
-        table, resized, transitions, standings, len(rows), notes, fit, level, question.miles, title, limited
-    ), found
+    result = Audit(table, resized, transitions, standings, len(rows), notes, fit, level, question.miles, title, limited)
+    return result, found
 
 
 def _fair_version(fit: HierarchicalFit, table: pd.DataFrame, question: _Question) -> tuple[Any, list[str]]:

@@ -9,7 +9,7 @@ from fairjax.reading import KM_PER_MILE, format_duration
 from fairjax.report import plain
 from fairjax.report.page import Page
 from fairjax.report.text import Folded, Heading, Table, listed, worst_parameters
-from fairjax.triathlon import audit_report, cutoffs_report
+from fairjax.triathlon import audit_report, cutoffs_report, report
 from fairjax.triathlon.audit_report import Findings
 
 if TYPE_CHECKING:
@@ -77,14 +77,13 @@ def opening(comparison: Compared) -> list[str]:
     for label, audit in audits.items():
         deciding.setdefault(audit.legs["share_median"].idxmax(), []).append(label)
     where = [
-        f"the {leg} in {listed(labels) if len(labels) < 4 else f'{len(labels)} races'}"
+        f"the {audit_report.spoken(leg)} in {listed(labels) if len(labels) < 4 else f'{len(labels)} races'}"
         for leg, labels in deciding.items()
     ]
     decides = f"The leg that decides most is {'; '.join(where)}."
     if len(deciding) == 1:
-        decides = (
-            f"The {next(iter(deciding))} decides most in {'both' if len(audits) == 2 else f'all {len(audits)}'} races."
-        )
+        every = "both" if len(audits) == 2 else f"all {len(audits)}"
+        decides = f"The {audit_report.spoken(next(iter(deciding)))} decides most in {every} races."
     notes: dict[str, list[str]] = {}
     for label, audit in audits.items():
         for note in audit.notes:
@@ -124,7 +123,8 @@ def _changes_in_words(comparison: Compared) -> list[str]:
 
 def _change_in_words(row: pd.Series) -> str:
     before, after = (_value(row[key], row["measure"]) for key in ("before", "after"))
-    what = f"the {row['leg']}'s {_NAMES[row['measure']]} {'rose' if row['median'] > 0 else 'fell'}"
+    leg, way = audit_report.spoken(row["leg"]), "rose" if row["median"] > 0 else "fell"
+    what = f"the {_NAMES[row['measure']]} of the {leg} {way}"
     return f"{what} from {before} in {row['from']} to {after} in {row['to']}"
 
 
@@ -151,7 +151,7 @@ def _details(comparison: Compared, miles: bool) -> list[str]:
         *section(
             f"The fair version, in {unit}",
             lambda audit: None if audit.fair is None else audit.fair["median"] / size,
-            lambda value: f"{float(f'{value:.3g}'):g}",
+            report.rounded,
         ),
         *section(
             "Finishers who would miss a cut-off",

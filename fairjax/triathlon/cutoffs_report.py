@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairjax.reading import format_duration
 from fairjax.report import plain
-from fairjax.report.text import Heading, Table, span
+from fairjax.report.text import Folded, Heading, Table, span
 from fairjax.triathlon.cutoffs import END, TOTAL
 
 _TRANSITIONS = {
@@ -24,28 +24,41 @@ def to_dict(table: pd.DataFrame) -> dict[str, Any]:
     return {"missed": dict(table.attrs["missed"]), **about, "times": times}
 
 
-def in_words(table: pd.DataFrame, course: str) -> str:
-    """Say in one sentence how many would miss the limits on a `course` such as `the fair course`."""
+def in_words(table: pd.DataFrame, course: str, who: str) -> str:
+    """Say how many of `who`, such as `the field`, would miss the limits on a `course` such as `the fair course`."""
     median, limits = _missed(**table.attrs["missed"])
     doubt = "" if limits == "-" else f" ({limits})"
-    return f"On {course}, {median} of today's finishers would miss a cut-off{doubt}."
+    return f"On {course}, {median} of {who} would miss a cut-off{doubt}."
 
 
 def as_lines(table: pd.DataFrame, course: str) -> list[str]:
     """Write a section with its heading, for a terminal or a page's details. `course` is as for `in_words`."""
     limits = f"{100 * table.attrs['level']:g}% interval"
-    lines = [["time", "limit", "over it", limits, "finishers' mean", "finishers' SD", limits]]
-    for name, row in table.iterrows():
+    lines = [["time", "limit", "over it", limits]]
+    for name, row in table.dropna(subset="limit_s").iterrows():
         missed = _missed(*(row[f"missed_{key}"] for key in plain.LIMITS))
-        times = [
-            *map(format_duration, row[["mean_s_median", "sd_s_median"]]),
-            span(row["sd_s_lower"], row["sd_s_upper"]),
-        ]
-        lines.append([_label(name, table), format_duration(row["limit_s"]), *missed, *times])
-    lines.append(["any limit", "-", *_missed(**table.attrs["missed"]), "-", "-", "-"])
-    transitions = _TRANSITIONS[table.attrs["transitions"]].format(format_duration(table.attrs["transitions_s"]))
-    meaning = f"Finishers are those who meet every limit. Times from the start include transitions. {transitions}"
-    return [Heading(f"Cut-offs on {course}"), "", Table(lines), "", meaning]
+        lines.append([_label(name, table), format_duration(row["limit_s"]), *missed])
+    if len(lines) > 2:
+        lines.append(["any limit", "-", *_missed(**table.attrs["missed"])])
+    return [Heading(f"Cut-offs on {course}"), "", Table(lines), "", _transitions(table), _finishers(table, limits)]
+
+
+def _transitions(table: pd.DataFrame) -> str:
+    if not (seconds := round(table.attrs["transitions_s"])):
+        return "No time is added for transitions."
+    which = _TRANSITIONS[table.attrs["transitions"]].format(format_duration(seconds))
+    return f"Times from the start include transitions. {which}"
+
+
+def _finishers(table: pd.DataFrame, limits: str) -> str:
+    """Tabulate the times of those who meet every limit. A page folds them away, so that it shows one SD a leg."""
+    if table["sd_s_median"].isna().all():
+        return "Too few would meet every limit to give their times."
+    lines = [["those who meet every limit", "mean time", "SD", limits]]
+    for name, row in table.iterrows():
+        times = map(format_duration, row[["mean_s_median", "sd_s_median"]])
+        lines.append([_label(name, table), *times, span(row["sd_s_lower"], row["sd_s_upper"])])
+    return Folded("The times of those who would finish", ["", Table(lines)])
 
 
 def _missed(median: float, lower: float, upper: float) -> tuple[str, str]:

@@ -39,7 +39,10 @@ def fair(table: pd.DataFrame, legs: Legs, range_km: Floats, caption: Posterior, 
         answer = "no fair distance" if np.isnan(row["median"]) else f"{row['median']:.3g} km"
         if np.isfinite(row["lower"]) and row["lower"] < row["upper"]:
             answer += f" ({row['lower']:.3g} to {row['upper']:.3g})"
-        shown = row[["median", "lower", "upper"]]
+        if (ends := row.reindex(["race_lower", "race_upper"]).to_numpy(float))[0] < ends[1]:
+            answer += f"; a given race, {ends[0]:.3g} to {ends[1]:.3g}"
+            ax.hlines(row["sd_s"] / 60, *ends, style.colour(index), linewidth=4, alpha=0.6, zorder=2)
+        shown = [*row[["median", "lower", "upper"]], *ends]
         _curve(ax, legs, index, range_km[index], shown, f"{leg}: {answer}", level, precision)
         ax.plot(row["median"], row["sd_s"] / 60, "o", color=style.colour(index), markeredgecolor="black", zorder=3)
     if table["sd_s"].notna().any() and table.attrs["criterion"] == "sd":

@@ -15,8 +15,10 @@ from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
 from fairjax.reading import KM_PER_MILE
 from fairjax.report import provenance
 from fairjax.report.page import Page
-from fairjax.triathlon import fair, report
+from fairjax.triathlon import cutoffs, fair, report
 from fairjax.triathlon.core import Leg, Params, mean_time, sd_time
+from fairjax.triathlon.core.race import Race
+from fairjax.triathlon.cutoffs import Cutoff
 from fairjax.triathlon.report import Answer
 from fairjax.triathlon.thesis import data, published
 from fairjax.triathlon.thesis.compression import Tally
@@ -25,9 +27,11 @@ from fairjax.triathlon.thesis.model import MODEL
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+NO_FIELD = 'Cut-offs, and a field on another course, need `model="hierarchical"`: the thesis treats each leg alone.'
+
 
 class Question(TypedDict, total=False):
-    """The keywords of `fair_distances`, and those of `design` for a course within limits."""
+    """The keywords of `fair_distances`, those of `design` for a course within limits, and any time limits."""
 
     anchor: Mapping[str, str] | None
     sd: str | timedelta | None
@@ -37,6 +41,12 @@ class Question(TypedDict, total=False):
     longest: Mapping[str, str] | None
     laps: Mapping[str, str] | None
     present: Mapping[str, str] | None
+    cutoff: Cutoff | None
+
+
+def written(km: pd.Series | Mapping[str, float]) -> dict[str, str]:
+    """Write the legs' distances in km as a fit's methods take them."""
+    return {leg: f"{value:.9f}km" for leg, value in km.items()}
 
 
 class TriathlonFit(Fit):
@@ -120,6 +130,32 @@ class TriathlonFit(Fit):
         """Refuse to find a course within limits, which only a `HierarchicalFit` can do."""
         raise InputError('A course within limits needs `model="hierarchical"`.')
 
+    def course(self, *course: Any, **whose: Any) -> Race:
+        """Refuse to put a field on another course, which only a `HierarchicalFit` can do."""
+        raise InputError(NO_FIELD)
+
+    def cutoffs(
+        self,
+        cutoff: Cutoff,
+        distances: Mapping[str, str] | None = None,
+        *,
+        present: Mapping[str, str] | None = None,
+        level: float = DEFAULT_LEVEL,
+    ) -> pd.DataFrame:
+        """Find how many of the field would miss time limits on any course, and how the others' times would spread.
+
+        Args:
+            cutoff: Limits on a leg alone, on the time from the start to a leg's end, or on the total with its
+                transitions: `{"swim": "1:10:00", "bike_end": "5h30m", "total": "8h30m"}`.
+            distances, present: The course, and the one whose field races it, as for `HierarchicalFit.course`.
+            level: The probability inside each interval.
+
+        Returns:
+            A row for each leg, for each `LEG_end` that has a limit, and for the `total`, with the columns that
+            `cutoffs.simulated` describes. `attrs["missed"]` is the interval of the share that misses any limit.
+        """
+        return cutoffs.simulated(self.course(distances, present=present), self.legs, cutoff, level)
+
     @property
     def range_km(self) -> Floats:
         """The shortest and the longest distance [leg, 2] that the curves rest on."""
@@ -163,8 +199,9 @@ class TriathlonFit(Fit):
         Args:
             level: The probability inside each interval.
             question: `anchor`, `sd` or `total`, and `criterion`, as for `fair_distances`. With `shortest`, `longest` or
-                `laps`, and perhaps `present`, the answer also has the course of `design`. If nothing sets the race's
-                size, the run is held at 10 km, or with no run the last leg in the middle of the distances fitted.
+                `laps`, the answer also has the course of `design`. `present` is the course whose field is resized, and
+                `cutoff` puts the time limits of `cutoffs` on the designed course or else the fair one. If nothing sets
+                the race's size, the run is held at 10 km, or with no run the last leg in the middle of those fitted.
         """
         return report.to_dict(self, self.answer(level, **question))
 
@@ -186,6 +223,22 @@ class TriathlonFit(Fit):
             raise TypeError(f"Unexpected keyword {min(unknown)!r}; choose from {', '.join(Question.__annotations__)}.")
         if not self.converged:
             return Answer(self.legs, level, reason=self.verdict())
+        if (cutoff := question.get("cutoff")) is None:
+            return self._distances(level, question)
+        if self.spec["model"] != "hierarchical":
+            raise InputError(NO_FIELD)
+        cutoffs.parse(cutoff, self.legs)
+        answer = self._distances(level, question)
+        if answer.distances is None:
+            return answer
+        table, column = (answer.distances, "median") if answer.course is None else (answer.course, "km")
+        if table[column].isna().any():
+            return answer._replace(reason="There is no fair course, so the cut-offs were not applied.")
+        field = written(table.attrs["field_km"])
+        return answer._replace(cutoffs=self.cutoffs(cutoff, written(table[column]), present=field, level=level))
+
+    def _distances(self, level: float, question: Question) -> Answer:
+        """The answer without its cut-offs. Beside a design, the fair course is for the same field and total time."""
         anchor, sd, total = question.get("anchor"), question.get("sd"), question.get("total")
         criterion, present, course = question.get("criterion", "sd"), question.get("present"), None
         limits = {name: question.get(name) for name in ("shortest", "longest", "laps")}
@@ -193,7 +246,7 @@ class TriathlonFit(Fit):
             if sd is not None:
                 raise InputError("Within limits the SDs may differ, so give `anchor=...` or `total=...`, not `sd=...`.")
             course = self.design(anchor, total=total, **limits, present=present, criterion=criterion, level=level)
-            anchor, total = None, timedelta(seconds=course["mean_s"].sum())
+            anchor, total, present = None, timedelta(seconds=course["mean_s"].sum()), written(course.attrs["field_km"])
         elif anchor is None and sd is None and total is None:
             return self._usual_answer(level, criterion, present)
         table = self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level, present=present)
@@ -243,9 +296,11 @@ class TriathlonFit(Fit):
         total: str | timedelta | None = None,
         criterion: str = "sd",
         level: float = DEFAULT_LEVEL,
+        present: Mapping[str, str] | None = None,
     ) -> Figure:
         """Plot each leg's SD against its distance, with the fair point. The arguments are those of `fair_distances`."""
-        return self._plot_table(self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level))
+        table = self.fair_distances(anchor, sd=sd, total=total, criterion=criterion, level=level, present=present)
+        return self._plot_table(table)
 
     def _plot_table(self, table: pd.DataFrame, course: pd.DataFrame | None = None) -> Figure:
         from fairjax.triathlon import plots
