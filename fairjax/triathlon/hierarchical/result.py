@@ -18,7 +18,7 @@ from fairjax.inference.groups import Groups
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
 from fairjax.reading import parse_distance
 from fairjax.reading.tables.tidy import sport
-from fairjax.triathlon import fair
+from fairjax.triathlon import fair, newton
 from fairjax.triathlon.core import resizing, scaling
 from fairjax.triathlon.core.race import Race
 from fairjax.triathlon.core.resizing import Profile
@@ -290,7 +290,7 @@ class HierarchicalFit(TriathlonFit):
         return self._field_for(solve, present)
 
     def _solve(self, field: Profile, target: fair.Target) -> fair.Courses:
-        return fair.solve(_as_legs(field), target, self.precision)
+        return newton.solve(field, target) or fair.solve(_as_legs(field), target, self.precision)
 
     def races(self) -> pd.DataFrame:
         """A row for each race and leg fitted: `finishers`, `km`, `mean_s`, `sd_s`, `shape` and `loading`."""
