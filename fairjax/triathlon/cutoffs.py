@@ -30,10 +30,11 @@ Cutoff = Mapping[str, str | timedelta]
 TOTAL, END, TRANSITIONS = "total", "_end", "transitions"
 
 _DRAWS, _ATHLETES = 512, 4096
+# `experiments/validation/cutoffs.py` chooses the next two constants on some races, and scores them on others.
 # A lognormal's slow tail goes on past the last real finisher. Real fields end about where this share of it is cut off.
-_UNSEEN = 0.025
-# From sprint to full, a transition takes about this many seconds, times the root of the hours that the legs take.
-_TRANSITION_S = 135
+_UNSEEN = 0.035
+# A transition takes about this many seconds, times the root of the hours that the legs take.
+_TRANSITION_S = 124
 # Results are timed to the second, so a time within rounding error of its limit meets it.
 _ROUNDING_S = 1e-6
 
