@@ -15,7 +15,7 @@ from fairjax.triathlon.hierarchical.cleaning import Field
 from fairjax.triathlon.hierarchical.summaries import PARTS, Summaries
 
 # Arrays are padded to a power of two, and to at least these sizes, so that other races seldom need another program.
-_LEAST_RACES, _LEAST_GROUPS, _LEAST_SERIES = 256, 32, 16
+_LEAST_RACES, _LEAST_GROUPS, _LEAST_SERIES = 256, 16, 16
 
 
 class Layout(NamedTuple):
