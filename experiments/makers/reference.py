@@ -13,7 +13,7 @@ from experiments.makers import reference_groups
 from fairjax.triathlon.core.scaling import CURVES
 from fairjax.triathlon.hierarchical.reference import path
 
-CHAINS, DRAWS, THINNING = 8, 2048, 8
+CHAINS, DRAWS, THINNING = 8, 4096, 16
 
 if __name__ == "__main__":
     results = all_results()

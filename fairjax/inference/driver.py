@@ -15,7 +15,7 @@ from fairjax.errors import InputError
 from fairjax.inference import chunks, compilation
 from fairjax.inference.chunks import CHUNK, Checks, Chunk
 from fairjax.inference.diagnostics import MAX_BLOCK_RHAT, MIN_ESS, Diagnostics
-from fairjax.inference.model import Collapsed
+from fairjax.inference.model import Collapsed, Model
 from fairjax.inference.modes import Modes, find_modes
 from fairjax.inference.options import Options
 from fairjax.inference.problem import Problem
@@ -71,7 +71,7 @@ def run_one(problem: Problem, options: Options, metropolis: bool = True, modes: 
     finite, found, unique = (flags.all() for flags in compilation.to_host((modes.finite, modes.found, modes.unique)))
     options, stages = _plan(problem, modes, options, metropolis and unique, found)
     split = devices.on_cpu() and options.chains % (2 * options.superchains or 2) == 0
-    total = _BLOCKS_TOTAL if problem.target.model.blocks else _FIRST_TOTAL
+    total = _first_total(problem.target.model, _FIRST_TOTAL)
 
     with ProgressBar(options.progress) as bar:
         samplers = [kind(problem, modes, [options.seed], options, 1 + split, bar) for kind in (Metropolis, Hamiltonian)]
@@ -93,7 +93,7 @@ def run_many(problem: Problem, options: Options, seeds: Sequence[int], metropoli
     modes = find_modes(problem, every_seed)
     quick, (stage, *_) = _plan(problem, modes, options, metropolis, True)
     sampler = (Hamiltonian if stage.kernel else Metropolis)(problem, modes, every_seed, quick, 1, None)
-    total = _BLOCKS_TOTAL if problem.target.model.blocks else _QUICK_TOTAL
+    total = _first_total(problem.target.model, _QUICK_TOTAL)
     attempt = _run_stage(sampler, stage, total, many=True)
     finite, unique = (
         each.reshape(problem.fits, -1).all(1) for each in compilation.to_host((modes.finite, modes.unique))
@@ -109,6 +109,12 @@ def run_many(problem: Problem, options: Options, seeds: Sequence[int], metropoli
         return run_one(Problem.of_stacked(problem.target, data, 1, problem.precision), alone, metropolis)
 
     return [finish(index) for index in range(len(seeds))]
+
+
+def _first_total(model: Model, usual: int) -> int:
+    """Return the draws in all before the first check."""
+    own = model.log_density.draws if isinstance(model.log_density, Collapsed) else None
+    return own or (_BLOCKS_TOTAL if model.blocks else usual)
 
 
 def _plan(

@@ -72,11 +72,13 @@ class Collapsed:
         draw: From `(key, params, data)` to that log-density and an exact draw of the effects given the parameters. The
             draw is two dicts: quantities to add to the posterior and check, and effects to keep unchecked.
         batch: About how many points to evaluate at once on a CPU, which bounds the memory used.
+        draws: The draws in all before the first check, where the usual numbers are too many or too few.
     """
 
     log_density: Callable[[Params, Data], Array]
     draw: Callable[[Array, Params, Data], tuple[Array, Named, Named]]
     batch: int = 32
+    draws: int | None = None
 
     def __call__(self, params: Params, data: Data) -> Array:
         return self.log_density(params, data)

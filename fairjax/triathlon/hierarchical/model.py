@@ -93,7 +93,7 @@ def _starts(data: Data) -> Params:
 
 
 MODEL = Model(
-    Collapsed(log_density, _draw),
+    Collapsed(log_density, _draw, draws=4096),
     _init,
     constraints=Transform(_constrain, _unconstrain),
     starts=_starts,
