@@ -1,6 +1,7 @@
 """Simulated results: triathlons from the thesis's Tables 3.1 and 4.5, and marathons run with and without a shoe."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -11,6 +12,9 @@ import fairjax as fj
 from experiments import ROOT
 from fairjax.reading import KM_PER_MILE
 from fairjax.triathlon import core
+from fairjax.triathlon.core.hierarchy import Scales
+from fairjax.triathlon.hierarchical.priors import name_of
+from fairjax.triathlon.hierarchical.summaries import PARTS
 from fairjax.triathlon.thesis import published
 
 DESIGN = ROOT / "data" / "thesis_table_3_1.csv"
@@ -21,6 +25,7 @@ SHOE_COLUMNS: dict[str, Any] = {
     "course": "course",
     "race": "year",
 }
+LEGS = ("swim", "bike", "run")
 COURSES_KM = ((0.75, 20, 5), (1.5, 40, 10), (1.9, 90, 21.1), (3.8, 180, 42.2))
 # Near what the Vaporfly study's men show, under the names of the default model's parameters.
 SHOE_TRUTH = {
@@ -75,31 +80,68 @@ def simulated_marathons(
 
 
 def simulated_races(
-    seed: Any, events: int, athletes: int = 500, population: Any = None, courses: Any = COURSES_KM
+    seed: Any,
+    events: int,
+    athletes: int = 500,
+    parameters: Mapping[str, Any] | None = None,
+    courses: Any = COURSES_KM,
+    years: int = 1,
+    series: int = 1,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Races drawn from a population, by default the reference fit's means; and those means that hold for any pivot."""
-    reference, means = _reference()
-    population = population or jax.tree.map(lambda draws: draws.mean(axis=0), reference.population)
-    keys, km = jax.random.split(jax.random.key(seed), events), np.resize(np.array(courses, float), (events, 3))
-    seconds = np.rint(60 * np.asarray(_minutes(keys, km, population, reference.axes, athletes))).reshape(-1, 3)
-    columns = {f"{leg}_s": times for leg, times in zip(reference.legs, seconds.T, strict=True)}
-    columns["race"] = np.repeat([f"event {event}" for event in range(events)], athletes)
-    columns |= {f"{leg}_km": lengths.repeat(athletes) for leg, lengths in zip(reference.legs, km.T, strict=True)}
-    return pd.DataFrame(columns), means
+    """Draw races from the hierarchical model's equations. The events take the courses in turn, and then the series.
+
+    The `parameters` go by name, with levels at the reference's pivots. By default they are the reference's means.
+
+    Returns:
+        The results, and the reference's means of those parameters that hold for any pivot.
+    """
+    means, pivot, table = _reference()
+    truth, random = parameters or means, np.random.default_rng(seed)
+    event = np.arange(events).repeat(years)
+    course, of_series = event % len(courses), event // len(courses) % series
+    km = np.array(courses, float)[course]
+
+    def trend(part: str) -> np.ndarray:
+        return truth[name_of(part, "level")] + truth.get(f"{part}_exponent", 0) * np.log(km / pivot)
+
+    def effects(shared: Any, own: Any, index: np.ndarray) -> np.ndarray:
+        z = random.standard_normal((index.max() + 1, 4))[index]
+        return shared * z[:, :1] + own * z[:, 1:]
+
+    def summaries(part: str) -> np.ndarray:
+        field, scatter, alike, short, field_short, series_field, series_scatter, departure = (
+            truth[f"{part}_{role}"] for role in Scales._fields[:-1]
+        )
+        minutes = np.exp(trend("mean")).sum(axis=1, keepdims=True)
+        own = alike**0.5 * effects(field, scatter, event) + (1 - alike) ** 0.5 * effects(
+            field, scatter, np.arange(len(km))
+        )
+        wider = np.hypot(1, field_short / minutes)
+        values = trend(part) + effects(1, 1, course) * wider * departure / 2**0.5 + np.hypot(1, short / minutes) * own
+        return values + (series > 1) * effects(series_field * wider, series_scatter, of_series)
+
+    races = zip(*map(summaries, PARTS), strict=True)
+    seconds = np.rint(60 * np.concatenate([_minutes(random, athletes, *race) for race in races]))
+    names = [f"series {s}/event {e} {2020 + n % years}" for n, (s, e) in enumerate(zip(of_series, event, strict=True))]
+    columns = {f"{leg}_s": times for leg, times in zip(LEGS, seconds.T, strict=True)} | {
+        "race": np.repeat(names, athletes)
+    }
+    columns |= {f"{leg}_km": lengths.repeat(athletes) for leg, lengths in zip(LEGS, km.T, strict=True)}
+    return pd.DataFrame(columns), table
 
 
 @functools.cache
-def _reference() -> tuple[Any, pd.Series]:
+def _reference() -> tuple[dict[str, Any], np.ndarray, pd.Series]:
     reference = fj.triathlon.reference()
-    return reference, reference.summary()["mean"].filter(regex="exponent|shape$|link$")
+    means = {name: draws.mean(axis=0) for name, draws in reference.population._asdict().items()}
+    return means, reference.entrants.of_legs("pivot_km"), reference.summary()["mean"].filter(regex="exponent|shape$")
 
 
-@functools.partial(jax.jit, static_argnums=4)
-def _minutes(keys: jax.Array, km: jax.Array, population: Any, axes: Any, athletes: int) -> jax.Array:
-    def one(key: jax.Array, km: jax.Array) -> jax.Array:
-        keys = jax.random.split(key, 1 + athletes)
-        log_means, log_sds = (core.scaling.log_size(curve, km) for curve in core.hierarchy.curves(population, axes))
-        race = core.hierarchy.draw_race(keys[0], population, log_means, log_sds)
-        return jax.vmap(core.race.simulate_athlete, (0, None))(keys[1:], race)
-
-    return jax.vmap(one)(keys, km)
+def _minutes(random: np.random.Generator, athletes: int, *summaries: np.ndarray) -> np.ndarray:
+    """Draw times [athlete, leg] from shifted lognormals with a race's log means, log SDs, shapes and link scores."""
+    log_mean, log_sd, shape, score = summaries
+    c, correlation = np.sign(shape) * np.sqrt(np.expm1(shape**2)), np.tanh(np.add.outer(score, score) / 2)
+    np.fill_diagonal(correlation, 1)
+    values, vectors = np.linalg.eigh(np.log1p(correlation * np.outer(c, c)) / np.outer(shape, shape))
+    z = (random.standard_normal((athletes, len(c))) * np.sqrt(np.abs(values))) @ vectors.T
+    return np.exp(log_mean) + np.exp(log_sd) * np.expm1(shape * z - shape**2 / 2) / c

@@ -151,10 +151,10 @@ def thesis_case(scale: float, settings: Sequence[tuple[str | None, int]]) -> Cas
 
 
 def hierarchical_case(full: bool) -> Case:
-    """Return the hierarchical model's case, which in `full` has a million rows."""
-    races, truth = simulated_races(1, 24, 42_000) if full else simulated_races(1, 12)
+    """Return the hierarchical model's case, which in `full` has a million rows in a thousand races."""
+    races, truth = simulated_races(1, 250, 1000, years=4, series=5) if full else simulated_races(1, 12)
     fit = functools.partial(fj.triathlon.fit, races, reference=False)
-    return Case(f"hierarchical, {len(races):,}", fit, truth, fair_distances, [("blackjax", MANY if full else 16)])
+    return Case(f"hierarchical, {len(races):,}", fit, truth, fair_distances, [(None, 16)])
 
 
 def effect_case(rows: int, settings: Sequence[tuple[str | None, int]]) -> Case:

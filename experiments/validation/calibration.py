@@ -9,7 +9,6 @@ import logging
 import sys
 from pathlib import Path
 
-import jax
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -17,15 +16,12 @@ from scipy import stats
 import fairjax as fj
 from experiments.common.simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons, simulated_races
 from fairjax.batch import Replicate, Study
-from fairjax.inference import Variable
-from fairjax.triathlon import fitting
-from fairjax.triathlon.core import hierarchy
-from fairjax.triathlon.hierarchical import cleaning, model
+from fairjax.triathlon.hierarchical import cleaning, priors
 
 # The shoe model's priors scale with the SD of the times. `prior_scale` undoes that, and holds them at this.
 SPREAD_S = 300.0
-# The reference is widened by this factor, so that 32 races have nearly as much say as their prior.
-WIDENING = 2.0
+# The SDs of the hierarchical priors, where they are not 0.3.
+PRIOR_SDS = {"level": 0.08, "shape": 0.05, "exponent": 0.05, "event": 0.7}
 
 
 def thesis() -> Study:
@@ -43,31 +39,28 @@ def effect() -> Study:
 
 
 def hierarchical() -> Study:
-    shipped = fj.triathlon.reference()
-    draws = hierarchy.pack(shipped.population)
-    wide = hierarchy.unpack(draws.mean(axis=0) + WIDENING * (draws - draws.mean(axis=0)))._asdict()
-    posterior = {
-        name: Variable(dims, wide[name].reshape(values.shape))
-        for name, (dims, values) in shipped.groups["posterior"].items()
-    }
-    reference = type(shipped)({**shipped.groups, "posterior": posterior}, shipped.coords, shipped.spec)
-    # With a reference for every leg, the prior does not depend on the races.
-    target, data, _ = fitting.plan(simulated_races(0, 4)[0], "hierarchical", reference=reference, screen=False)
-    sample_prior = jax.jit(target.model.sample_prior)  # type: ignore[arg-type]
+    """48 races of 300: two years of 24 events, on four courses and in three series. Priors centre on the reference."""
+    reference, pairs = fj.triathlon.reference(), {}
+    for label, mean in reference.summary()["mean"].items():
+        role = priors.role_of(name := label.rpartition(".")[2])
+        if name in priors.WEAK and role not in ("growth", "coupling"):
+            pairs[label] = (priors.unconstrain(role, mean) if role == "event" else mean), PRIOR_SDS.get(role, 0.3)
+    prior = priors.Prior.weak(reference.legs, [], bends=False)
+    named = prior.change(pairs)
 
     def draw(random: np.random.Generator) -> Replicate:
-        params = jax.device_get(sample_prior(jax.random.key(random.integers(2**31)), data))
-        truth = {name: value for name, value in params.items() if value.ndim == 0}
-        for name, values in params.items():
-            truth |= {f"{leg}.{name}": values[i] for i, leg in enumerate(shipped.legs) if values.ndim}
-        return Replicate(simulated_races(random.integers(2**31), 32, 300, model.population(params))[0], truth)
+        drawn = {name: prior.draw(name, random, 1)[0] for name in named}
+        truth = {name: value for name, value in drawn.items() if value.ndim == 0}
+        for name, values in drawn.items():
+            truth |= {f"{leg}.{name}": values[i] for i, leg in enumerate(reference.legs) if values.ndim}
+        return Replicate(simulated_races(random.integers(2**31), 24, 300, drawn, years=2, series=3)[0], truth)
 
     def simulate(random: np.random.Generator) -> Replicate:
         """Fitting what cleaning leaves would cut the tails. Choosing whole replicates by their data alone is exact."""
         made = draw(random)
         return simulate(random) if cleaning.clean(fj.read_results(made.results), {}, False).set_aside else made
 
-    return Study(simulate, fit={"reference": reference, "screen": False}, replicates=1000)
+    return Study(simulate, fit={"reference": True, "priors": pairs, "screen": False}, replicates=400)
 
 
 def uniform(name: str, table: pd.DataFrame) -> bool:

@@ -62,11 +62,10 @@ def resizing() -> None:
     pairs = same_athletes.pairs(frame, later)
     for name, chosen in {"both years": pairs, **dict(iter(pairs.groupby("year")))}.items():
         for centred in (True, False):
+            offsets = [centred * means[chosen[f"race_{each}"]] for each in ("short", "long")]
             half, full = (
-                minutes[chosen[f"row_{each}"]]
-                - centred * (offsets := means[chosen[f"race_{each}"]])
-                + centred * offsets.mean(0)
-                for each in ("short", "long")
+                minutes[chosen[f"row_{each}"]] - offset + offset.mean(axis=0)
+                for each, offset in zip(("short", "long"), offsets, strict=True)
             )
             results = pd.DataFrame(60 * half, columns=[f"{leg}_s" for leg in LEGS])
             own = fj.triathlon.fit(results, reference=earlier, screen=False, distances=course(HALF_KM))

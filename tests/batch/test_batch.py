@@ -134,11 +134,10 @@ def test_bootstrap_shoe_fits_share_one_program_and_agree_with_single_fits(trial,
         assert (errors(rows, fj.effects.fit(resample, **COLUMNS)) < 4).all()
 
 
-@pytest.mark.slow
-def test_hierarchical_fits_share_one_program_and_agree_with_single_fits(one_race, race_fit, calls):
+def test_single_races_need_no_sampler_and_agree_with_single_fits(one_race, race_fit, calls):
     other = races.frame(races.times(np.random.default_rng(2), 500, sd=np.array([7.0, 9, 6])))
     table = run({"one": one_race, "other": other}, fit={})
-    assert calls == {"many": [(2, 2)], "one": []}
+    assert calls == {"many": [], "one": []}
     for name, alone in (("one", race_fit), ("other", fj.triathlon.fit(other))):
         assert (errors(table[table["data"] == name], alone) < 4.5).all()
 

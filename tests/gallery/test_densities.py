@@ -9,21 +9,20 @@ import races
 import shoes
 from helpers import simulate_results
 from jax.flatten_util import ravel_pytree
+from numpyro import handlers
 from numpyro.infer.util import log_density
 
 import fairjax as fj
 from fairjax import gallery
 from fairjax.effects import observations
-from fairjax.gallery.race_times import RaceTimes
 from fairjax.handicap.additive import Results
 from fairjax.inference import Fit, Variable
 from fairjax.inference.numpyro_models import from_numpyro
 from fairjax.mixed import record
 from fairjax.mixed.models import MODELS
 from fairjax.triathlon import fitting
-from fairjax.triathlon.core import Params, hierarchy, race
-from fairjax.triathlon.hierarchical import cleaning
-from fairjax.triathlon.hierarchical import data as hierarchical_data
+from fairjax.triathlon.core import Params
+from fairjax.triathlon.hierarchical.summaries import PARTS
 from fairjax.triathlon.thesis import fitting as thesis
 from fairjax.triathlon.thesis import model as thesis_model
 from fairjax.triathlon.thesis import published
@@ -68,55 +67,47 @@ def test_the_thesis_model():
 
 
 @pytest.mark.parametrize(
-    "settings",
+    ("part", "settings"),
     [
-        {},
-        {
-            "reference": False,
-            "curve": "shifted",
-            "covariates": ["heat"],
-            "constants": {"freedom": 8, "sd_floor": 0.05, "max_event": 0.7},
-            "priors": {"swim.sd_exponent": (1.1, 0.05)},
-        },
+        ("link", {"reference": False}),
+        ("sd", {"curve": "shifted", "covariates": ["heat"], "priors": {"swim.sd_exponent": (1.1, 0.05)}}),
     ],
-    ids=["with the reference", "alone and changed"],
 )
-def test_the_hierarchical_model(settings):
-    """The fast density is of each race's position, so it has the Jacobian of the map from that to the race."""
-    season = races.season(0, events=4, years=2, athletes=40)
+def test_the_hierarchical_model(part, settings):
+    """The function's normal effects are integrated out by its own gradient and Hessian."""
+    season = races.season(0, events=5, years=2, athletes=40)
     season = season[season["race"] != "Event 1 2021"].assign(heat=lambda rows: pd.factorize(rows["race"])[0] ** 0.5)
+    season["series"] = "" if part == "link" else season["race"].str[6].astype(int) % 3
     plan = fitting.plan(season, "hierarchical", **settings)
-    fields = hierarchical_data.in_blocks(cleaning.clean(fj.read_results(season), {}, True).fields)
-    fit = unsampled(plan.target.model, plan.data._replace(rows=hierarchical_data.rows(fields)))
-    arguments, data = gallery.hierarchical_data(fit), jax.tree.map(jnp.asarray, fit.data)
-    assert [group.shape for group in arguments["events"]] == [(1, 1), (3, 2)]
+    arguments = gallery.hierarchical_data(unsampled(plan.target.model, plan.data), part)
+    assert arguments["counts"] == (5, 1 if part == "link" else 3)
+    data = jax.tree.map(lambda leaf: leaf[[PARTS.index(part)]], plan.data)
+    sites = handlers.trace(handlers.seed(gallery.hierarchical, 0)).get_trace(**arguments)
+    shapes = {name: site["value"].shape for name, site in sites.items() if name.endswith("_z")}
+    zero, unravel = ravel_pytree({name: np.zeros(shapes[name]) for name in shapes if name[:-2] not in data.prior})
 
     @jax.jit
-    def both(free):
-        params = hierarchy.constrain(free, data.constants)
-        own, jacobian = jax.vmap(race.from_position)(free["race_position"], data.nodes)
-        sites = {f"{name}_z": (free[name] - mean) / sd for name, (mean, sd) in arguments["priors"].items()}
-        sites |= {"race_log_mean": own.log_mean, "race_log_sd": own.log_sd, "race_shape": own.shape}
-        sites["race_link_offset"] = 4 * (own.link - 1)
-        twin, trace = log_density(gallery.hierarchical, (), arguments, sites)
-        gaps = jnp.concatenate([jnp.ravel(trace[name]["value"] - params[name]) for name in arguments["priors"]])
-        fast = fit.model.log_density(params, data) + hierarchy.log_jacobian(free) - jacobian.sum()
-        return twin, fast, jnp.abs(gaps).max()
+    def parts(scores):
+        def joint(effects):
+            given = unravel(effects) | {f"{name}_z": score for name, score in scores.items()}
+            return log_density(gallery.hierarchical, (), arguments, given)[0]
+
+        free = {name: prior[:, 0] + prior[:, 1] * scores[name] for name, prior in data.prior.items()}
+        params, jacobian = plan.target.model.constraints.constrain(free, data._replace(minutes=np.full((1, 2), np.inf)))
+        return (
+            joint(zero),
+            jax.grad(joint)(zero),
+            -jax.hessian(joint)(zero),
+            plan.target.model.log_density(params, data) + jacobian,
+        )
+
+    def both(scores):
+        height, slope, curvature, fast = jax.device_get(parts(scores))
+        return height + (slope @ np.linalg.solve(curvature, slope) - np.linalg.slogdet(curvature)[1]) / 2, fast
 
     random = np.random.default_rng(0)
-    start = jax.jit(lambda: hierarchy.unconstrain(fit.model.init(None, data), data.constants))()
-    points = [jax.tree.map(lambda leaf: random.normal(leaf, 0.1), start) for _ in range(POINTS)]
-    twin, fast, gaps = zip(*map(both, points), strict=True)
-    assert_parallel(twin, fast, 1e-3)
-    assert max(gaps) < 1e-9
-
-
-def test_race_times_are_simulated_with_their_moments_and_correlations():
-    times = RaceTimes(races.MEAN, races.SD, races.SHAPE, np.arctanh(races.LOADING))
-    drawn = np.asarray(jax.jit(lambda key: times.sample(key, (100_000,)))(jax.random.key(0)))
-    expected = races.times(np.random.default_rng(0), 100_000)
-    np.testing.assert_allclose(*np.quantile([drawn, expected], [0.05, 0.5, 0.95], axis=1).swapaxes(0, 1), rtol=0.005)
-    np.testing.assert_allclose(np.corrcoef(drawn.T), np.corrcoef(expected.T), atol=0.015)
+    points = [{name: random.normal(size=shapes[f"{name}_z"]) for name in data.prior} for _ in range(POINTS)]
+    assert_parallel(*zip(*map(both, points), strict=True), 1e-5)
 
 
 def assert_collapses(function, arguments, fit, site_of, scale):

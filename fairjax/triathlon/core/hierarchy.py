@@ -31,8 +31,8 @@ class Scales(NamedTuple):
         event: The correlation between the years of one event.
         short: Both SDs are multiplied by `widening(short, minutes)`, since short races differ more.
         series_field, series_scatter: The SDs of the shared and of each leg's own part of a series' effect.
-        field_short: The first of those is multiplied by `widening(field_short, minutes)`.
         departure_scale: The SD of the departure from the curve at each knot. Half its variance is shared by the legs.
+        field_short: `series_field` and `departure_scale` are multiplied by `widening(field_short, minutes)`.
         bend: The curve's parameter, or None if it has none.
     """
 
@@ -62,6 +62,7 @@ class Design(NamedTuple):
         ratio: Each distance over its leg's pivot [group, leg].
         near: The weights [group, knot] that interpolate the departure.
         minutes: The mean total time [group].
+        knot_minutes: The same at each knot [knot].
         typical: The weight [knot, group] of each group's series in the typical race at a knot.
         prior_mean, prior_sd: The normal priors [leg, 2 + covariate] of the level, the exponent and the coefficients.
         growth: The shape of the curve.
@@ -78,6 +79,7 @@ class Design(NamedTuple):
     ratio: Any
     near: Any
     minutes: Any
+    knot_minutes: Any
     typical: Any
     prior_mean: Any
     prior_sd: Any
@@ -125,10 +127,10 @@ def factorise(scales: Scales, design: Design) -> Factors:
     curve = design.growth.function(design.ratio, None if scales.bend is None else scales.bend[None])
     terms = jnp.stack([jnp.ones_like(curve), curve], axis=2)
     expected = _contract("glp,lp,kl->gk", terms, design.prior_mean[:, :2], basis)
-    loading = scales.departure_scale * _contract("kl,lm->km", basis, departure_root(legs).astype(dtype))
+    loading = _contract("kl,lm->km", basis, departure_root(legs).astype(dtype))
     of_group = [
         basis[None, :, :, None] * (terms * design.prior_sd[None, :, :2])[:, None],
-        loading[None, :, :, None] * design.near[:, None, None],
+        loading[None, :, :, None] * (design.near * _departure_sds(scales, design))[:, None, None],
     ]
     spread = _spread_columns(basis, design.prior_sd[:, 2:])
     of_races = _contract("gkc,kcj->gkj", groups.mean.at[..., -1].add(-expected), spread)
@@ -165,7 +167,7 @@ def draw_effects(
     curve, departure, coefficients = (
         each.reshape(legs, each.size // legs) for each in jnp.split(shared[:-1], [2 * legs, (2 + knots) * legs])
     )
-    departure = scales.departure_scale * _contract("lm,mj->lj", departure_root(legs).astype(dtype), departure)
+    departure = _departure_sds(scales, design) * _contract("lm,mj->lj", departure_root(legs).astype(dtype), departure)
     of_groups = _contract("glj,gj->gl", _series_loading(scales, design), series[design.series, : legs + 1])
     typical = departure + _contract("jg,gl->lj", design.typical, of_groups)
     return design.prior_mean + design.prior_sd * jnp.hstack([curve, coefficients]), typical
@@ -196,6 +198,11 @@ def _spread_columns(basis: Array, prior_sd: Array) -> Array:
     legs, count = prior_sd.shape
     each = basis[:, None, :, None] * prior_sd[None, None] * jnp.eye(count, dtype=basis.dtype)[None, :, None]
     return jnp.pad(each.reshape(legs, count, legs * count), ((0, 0), (0, 1), (0, 1))).at[:, -1, -1].set(1)
+
+
+def _departure_sds(scales: Scales, design: Design) -> Array:
+    """Return the SD [1, knot] of each leg's departure from its curve."""
+    return scales.departure_scale * widening(scales.field_short, design.knot_minutes)[None]
 
 
 def _series_loading(scales: Scales, design: Design) -> Array:

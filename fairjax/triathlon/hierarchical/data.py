@@ -61,6 +61,8 @@ def build(
     groups, series = _size(layout.km, _LEAST_GROUPS), _size(np.unique(layout.series), _LEAST_SERIES)
     in_group = layout.group[layout.event]
     minutes = np.bincount(in_group, np.exp(summaries.value[:, 0]).sum(axis=1)) / np.bincount(in_group)
+    seen = np.flatnonzero(weights := layout.near.sum(axis=0))
+    knot_minutes = np.interp(np.arange(len(weights)), seen, (minutes @ layout.near)[seen] / weights[seen])
     of_series = np.bincount(layout.series, np.log(minutes)) / np.bincount(layout.series)
     middling = np.exp([np.log(minutes[in_group]).mean(), of_series.mean()])
     noise = np.average(summaries.noise, axis=0, weights=summaries.finishers)
@@ -84,6 +86,7 @@ def build(
             _padded(np.nan_to_num(layout.km / pivot, nan=1), groups, "edge"),
             _padded(layout.near, groups),
             _padded(minutes, groups, "edge"),
+            knot_minutes,
             _padded(layout.typical.T, groups).T,
             *np.concatenate([curve, coefficients], axis=2),
             growth,

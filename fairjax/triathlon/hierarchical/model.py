@@ -80,7 +80,7 @@ def _sheared(free: Params, data: Data, sign: int) -> Params:
         sign * jnp.log(hierarchy.widening(jnp.exp(free[name]), data.minutes[:, index]))
         for index, name in enumerate(("short", "field_short"))
     )
-    shifts = {"field": race, "scatter": race[:, None], "series_field": series}
+    shifts = {"field": race, "scatter": race[:, None], "series_field": series, "departure_scale": series}
     return free | {name: free[name] + shift for name, shift in shifts.items()}
 
 

@@ -17,6 +17,8 @@ Settings = Mapping[str, Any]
 # The parts that grow with distance and take covariates.
 SIZES = PARTS[:2]
 POSITIVE = ("field", "scatter", "short", "field_short", "series_field", "series_scatter", "departure_scale")
+# Other races need not scatter just as a reference's do, so the log of an SD from it is uncertain by at least this much.
+_LEAST_LOG_SD = 0.3
 _BY_LEG = ("scatter", "level", "exponent", "bend", "growth", "shape", "coupling")
 
 
@@ -98,7 +100,8 @@ class Prior:
                 with np.errstate(divide="ignore"):  # A fit in an earlier format has some SDs of zero.
                     free = unconstrain(role_of(name), draws[name])
                 if np.isfinite(free).all():
-                    moments[(..., np.isin(self.legs, legs))[: free.ndim]] = free.mean(axis=0), free.std(axis=0)
+                    sd = np.maximum(free.std(axis=0), _LEAST_LOG_SD * (role_of(name) in (*POSITIVE, "event")))
+                    moments[(..., np.isin(self.legs, legs))[: free.ndim]] = free.mean(axis=0), sd
 
     def change(self, settings: Settings) -> dict[str, Any]:
         """Set priors by pairs, under a parameter's name, under `leg.name`, or in a mapping under a leg's name.

@@ -29,7 +29,7 @@ def plain(season):
 
 @pytest.fixture(scope="module")
 def curved(season):
-    return fj.triathlon.fit(season, curve=power)
+    return fj.triathlon.fit(season, curve=power, reference=False)
 
 
 @pytest.fixture(scope="module")
@@ -42,18 +42,17 @@ def suited(season):
 
 def test_a_changed_prior_gives_the_reweighted_posterior(season, plain):
     name = "swim.sd_exponent"
-    logs = np.log(plain.draws[name].ravel())
-    centre, sd = logs.mean() + 1.5 * logs.std(), logs.std()
-    changed = fj.triathlon.fit(season, reference=False, priors={name: (np.exp(centre), sd)})
-    weights = np.exp((logs / 0.3) ** 2 / 2 - ((logs - centre) / sd) ** 2 / 2)
-    mean = np.average(logs, weights=weights)
-    found = np.log(changed.draws[name])
+    values = plain.draws[name].ravel()
+    centre, sd = values.mean() + 1.5 * values.std(), values.std()
+    changed = fj.triathlon.fit(season, reference=False, priors={name: (centre, sd)})
+    weights = np.exp(((values - 1) / 0.3) ** 2 / 2 - ((values - centre) / sd) ** 2 / 2)
+    mean, found = np.average(values, weights=weights), changed.draws[name]
 
     assert changed.converged
-    assert mean - logs.mean() > 0.5 * sd
+    assert mean - values.mean() > 0.5 * sd
     assert found.mean() == pytest.approx(mean, abs=0.1 * sd)
-    assert found.std() == pytest.approx(np.average((logs - mean) ** 2, weights=weights) ** 0.5, rel=0.1)
-    assert changed.spec["priors"] == {name: [np.exp(centre), sd]}
+    assert found.std() == pytest.approx(np.average((values - mean) ** 2, weights=weights) ** 0.5, rel=0.1)
+    assert changed.spec["priors"] == {name: [centre, sd]}
 
 
 def test_a_wetsuit_effect_is_recovered_in_the_swim_alone(suited):
@@ -70,9 +69,19 @@ def test_a_coefficients_prior_is_set_under_its_name_in_the_summary(season):
     rows = season.assign(wetsuit=season["race"].str.endswith("2020"), heat=season["swim_km"] * 10)
     priors = {"heat.sd_coefficient": (7, 1), "bike.wetsuit.sd_coefficient": (8, 1), "run.mean_coefficient": (9, 1)}
     plan = fitting.plan(rows, "hierarchical", covariates=["wetsuit", "heat"], priors=priors)
-    start = jax.jit(plan.target.model.init)(None, plan.data)
-    assert start["sd_coefficient"].tolist() == [[0, 7], [8, 7], [0, 7]]
-    assert start["mean_coefficient"].tolist() == [[0, 0], [0, 0], [9, 9]]
+    mean, sd, *_ = plan.data.design.prior_mean[:, :, 2:].tolist()
+    assert (mean, sd) == ([[0, 0], [0, 0], [9, 9]], [[0, 7], [8, 7], [0, 7]])
+
+
+def test_answers_follow_the_covariates_that_are_set(suited):
+    without, worn = (
+        np.median(suited.at({"wetsuit": answer}).course(races.OLYMPIC), axis=1) for answer in ("no", "yes")
+    )
+    np.testing.assert_allclose((worn - without)[:2], [[WETSUIT, 0, 0]] * 2, atol=0.06)
+    np.testing.assert_allclose((worn + without) / 2, np.median(suited.course(races.OLYMPIC), axis=1), atol=0.003)
+    twice = suited.at({"wetsuit": "no"}).at({"wetsuit": True})
+    np.testing.assert_allclose(np.median(twice.course(races.OLYMPIC), axis=1), worn)
+    assert twice.describe().endswith("with wetsuit=True.")
 
 
 def test_a_saved_fit_keeps_its_covariates_and_constants(suited, tmp_path):
@@ -80,8 +89,8 @@ def test_a_saved_fit_keeps_its_covariates_and_constants(suited, tmp_path):
     loaded = fj.load(tmp_path / "fit.nc")
     assert loaded.summary()["mean"].equals(suited.summary()["mean"])
     assert loaded.fair_distances(RUN).equals(suited.fair_distances(RUN))
-    assert loaded.data.constants.freedom == 8
-    jax.tree.map(np.testing.assert_array_equal, loaded.data, suited.data._replace(rows=None))
+    assert loaded.entrants.constants.freedom == 8
+    jax.tree.map(np.testing.assert_array_equal, loaded.data, suited.data)
 
 
 def test_each_athlete_has_a_log_likelihood_and_predictions(suited):
@@ -90,7 +99,7 @@ def test_each_athlete_has_a_log_likelihood_and_predictions(suited):
     assert tree["log_likelihood"]["minutes"].shape == simulated.shape[:3]
     np.testing.assert_allclose(simulated.mean(axis=(0, 1, 2)), observed.mean(axis=0), rtol=0.005)
 
-    first, rows = suited.races().iloc[:3], suited.data.rows.race == 0
+    first, rows = suited.races().iloc[:3], slice(suited.races()["finishers"].iloc[0])
     typical = first["mean_s"] / 60, first["sd_s"] / 60, first["shape"], first["loading"]
     expected = races.log_likelihood(observed[rows], *(each.to_numpy() for each in typical))
     assert expected - 10 < tree["log_likelihood"]["minutes"].values[..., rows].sum(axis=2).mean() < expected
@@ -119,7 +128,7 @@ def test_a_saved_fit_needs_its_own_curve_again(plain, curved, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"priors": {"swim.sd_exponent": (-1, 0.1)}}, "a positive median"),
+        ({"priors": {"swim.sd_scatter": (-1, 0.1)}}, "a positive median"),
         ({"priors": {"coupling": (1, 0)}}, "a positive SD"),
         ({"priors": {"coupling": 1}}, "a mean and a positive SD"),
         ({"priors": {"coupling": (1, (2, 3))}}, "a mean and a positive SD"),
@@ -133,8 +142,8 @@ def test_a_saved_fit_needs_its_own_curve_again(plain, curved, tmp_path):
         ({"covariates": ["swim_s"]}, "one number, or yes or no, for each race"),
         ({"covariates": ["same"]}, "the same in every race"),
         ({"covariates": ["same"], "model": "thesis"}, "takes no reference, covariates"),
-        ({"constants": {"freedom": 2.5}}, "a whole number"),
-        ({"constants": {"max_event": 1}}, "between 0 and 1"),
+        ({"constants": {"freedom": 0.5}}, "between 1 and 1,000"),
+        ({"constants": {"sd_drift": 2}}, "between 0 and 1"),
         ({"constants": {"freedon": 4}}, "freedom"),
         ({"curve": lambda ratio, _: ratio}, "must be 0 at the ratio 1"),
         ({"curve": lambda ratio, _: -jnp.log(ratio)}, "and rise with it"),

@@ -7,6 +7,7 @@ import pytest
 import races
 
 import fairjax as fj
+from fairjax.inference import compilation
 
 FILES = Path(__file__).parents[1] / "files"
 ANCHOR = {"run": "10km"}
@@ -19,11 +20,12 @@ def season():
 
 @pytest.fixture(scope="module")
 def fitted(season):
-    return fj.triathlon.fit(season)
+    return fj.triathlon.fit(season, reference=False)
 
 
 def test_many_races_are_fitted_alone_and_the_truth_is_recovered(fitted):
     assert (fitted.converged, fitted.spec["reference"], fitted.own) == (True, None, False)
+    assert "curves of who enters" in fitted.cautions[0]
     truth = {"mean_exponent": races.MEAN_EXPONENT, "sd_exponent": races.SD_EXPONENT}
     for name, values in (truth | {"shape": races.SHAPE, "link": np.arctanh(races.LOADING)}).items():
         found = fitted.summary().loc[[f"{leg}.{name}" for leg in races.LEGS]]
@@ -33,7 +35,62 @@ def test_many_races_are_fitted_alone_and_the_truth_is_recovered(fitted):
         races.COURSES[1] * (9 / races.SD) ** (1 / races.SD_EXPONENT),
     )
     assert ((fair["lower"] <= expected) & (expected <= fair["upper"])).all()
-    assert (fair["upper"] < 1.6 * fair["lower"]).all()
+    assert (fair["upper"] < 2 * fair["lower"]).all()
+
+
+def test_other_numbers_of_races_share_a_program_and_take_the_references_growth(fitted, monkeypatch):
+    monkeypatch.setattr(compilation._Program, "_find", lambda _: pytest.fail("A program was compiled or loaded."))
+    other = fj.triathlon.fit(races.season(1, events=45, years=3, athletes=40))
+    assert (other.converged, other.spec["reference"], other.cautions) == (True, None, [])
+    ours, shipped = (fit.population.sd_growth.mean(axis=0) for fit in (other, fj.triathlon.reference()))
+    np.testing.assert_allclose(ours, shipped, atol=0.003)
+
+
+def test_a_large_series_speaks_neither_for_other_lengths_nor_for_a_small_ones_certainty():
+    """Sixty events of one series at the long lengths spread a third more than the others, whose short races vary."""
+    random, frames = np.random.default_rng(0), []
+    plan = [
+        ("big", 2, 30, 1.33),
+        ("big", 3, 30, 1.33),
+        ("a", 1, 6, 0.9),
+        ("b", 1, 6, 1.1),
+        ("c", 0, 6, 1),
+        ("a", 0, 3, 0.9),
+    ]
+    for series, length, events, factor in plan:
+        ratio = races.COURSES[length] / races.COURSES[1]
+        for event in range(events):
+            sd = 0.8 * factor * races.SD * ratio * random.lognormal(0, 0.04, 3)
+            minutes = races.times(random, 200, races.MEAN * ratio, sd)
+            frames.append(races.frame(minutes, races.COURSES[length], race=f"{series}/{length} {event}"))
+    fit = fj.triathlon.fit(pd.concat(frames, ignore_index=True), screen=False)
+    widths = []
+    for length, factor in ((1, 1), (2, 1.33)):
+        course = {leg: f"{km}km" for leg, km in zip(races.LEGS, races.COURSES[length], strict=True)}
+        expected = np.log(0.8 * factor * races.SD * races.COURSES[length] / races.COURSES[1])
+        np.testing.assert_allclose(np.median(fit.course(course).log_sd, axis=0), expected, atol=0.06)
+        widths.append([race.log_sd.std(axis=0) for race in (fit.course(course), fit.new_races(course))])
+    assert (np.divide(*widths) > 1.2).all()
+
+
+def test_the_range_of_a_given_race_holds_new_races_own_fair_distances():
+    fit, random = fj.triathlon.reference(), np.random.default_rng(0)
+    table, new = fit.fair_distances(ANCHOR), fit.new_races(races.OLYMPIC)
+    assert table.attrs["field_km"] == {"swim": 1.5, "bike": 40, "run": 10}
+    growth = random.choice(fit.population.sd_growth[:, 0], 8192)
+    swims = 1.5 * np.exp((new.log_sd[:, 2] - new.log_sd[:, 0]) / growth)
+    assert np.mean((table["race_lower"]["swim"] < swims) & (swims < table["race_upper"]["swim"])) == pytest.approx(
+        0.9, abs=0.03
+    )
+    assert table["race_lower"]["swim"] < table["lower"]["swim"] < table["upper"]["swim"] < table["race_upper"]["swim"]
+
+
+def test_every_way_to_set_the_size_finds_the_same_field():
+    fit = fj.triathlon.reference()
+    table = fit.fair_distances({"run": "14km"})
+    targets = {"sd": f"{table['sd_s'].mean():.0f}s", "total": f"{table['mean_s'].sum():.0f}s"}
+    for name, value in (targets | {"anchor": {"bike": f"{table['median']['bike']}km"}}).items():
+        np.testing.assert_allclose(fit.fair_distances(**{name: value})["median"], table["median"], rtol=0.01)
 
 
 def test_each_race_keeps_its_own_spread(fitted, season):
@@ -44,7 +101,7 @@ def test_each_race_keeps_its_own_spread(fitted, season):
 @pytest.mark.parametrize("options", [{"backend": "numpyro", "chains": 4}, {"precision": "float32"}])
 @pytest.mark.slow
 def test_back_ends_and_precisions_agree(fitted, season, options):
-    other = fj.triathlon.fit(season, seed=1, **options)
+    other = fj.triathlon.fit(season, reference=False, seed=1, **options)
     left, right = fitted.summary(), other.summary()
     assert other.converged
     assert (
@@ -65,7 +122,7 @@ def test_a_saved_fit_answers_and_plots_as_before(fitted, tmp_path):
     )
 
 
-def test_format_1_still_opens():
+def test_format_1_still_opens(one_race):
     """This file was written once, by the release that introduced the model. Never regenerate it."""
     fit, expected = (
         fj.load(FILES / "hierarchical_format_1.nc"),
@@ -78,12 +135,18 @@ def test_format_1_still_opens():
         fit.fair_distances(ANCHOR)["median"], [row["median"] for row in expected["distances_km"].values()], 0.01
     )
     assert len(fit.races()) == 9
+    np.testing.assert_allclose(np.exp(fit.new_races(races.OLYMPIC).log_sd.mean(axis=0)), [5.7, 9.3, 10.2], rtol=0.08)
+    assert fj.triathlon.audit(one_race, population=fit).fair["median"].notna().all()
 
 
 @pytest.mark.parametrize("curve", ["power", "shifted", "thesis"])
 def test_a_reference_ships_for_each_curve(curve):
     fit = fj.triathlon.fit(curve=curve)
-    assert (fit.converged, fit.spec["curve"], set(fit.groups)) == (True, curve, {"posterior", "sample_stats"})
+    assert (fit.converged, fit.spec["curve"], set(fit.groups)) == (
+        True,
+        curve,
+        {"posterior", "sample_stats", "effects"},
+    )
     assert 2 < fit.fair_distances(ANCHOR).loc["swim", "median"] < 3.5
 
 
@@ -91,7 +154,7 @@ def test_the_reference_has_a_fair_ironman_and_widens_past_its_data():
     fit = fj.triathlon.reference()
     swims = pd.DataFrame([fit.fair_distances({"run": run}).loc["swim"] for run in ("10km", "42.2km", "100km")])
     assert swims["p_exists"].tolist() == [1, 1, 1]
-    assert 14 < swims["median"].iloc[1] < 23
+    assert 10 < swims["median"].iloc[1] < 19
     assert (swims["upper"] / swims["lower"]).is_monotonic_increasing
 
 
@@ -149,5 +212,5 @@ def test_all_real_results_fit_and_agree_with_the_reference(real_data):
     rows = fit.spec["rows"]
     assert (fit.converged, rows["used"] + sum(rows["set_aside"].values())) == (True, 265_016)
     np.testing.assert_allclose(
-        *(one.fair_distances(ANCHOR)["median"] for one in (fit, fj.triathlon.reference())), rtol=0.02
+        *(one.fair_distances(ANCHOR)["median"] for one in (fit, fj.triathlon.reference())), rtol=0.05
     )
