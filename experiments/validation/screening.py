@@ -1,8 +1,9 @@
 """What the screens catch on real results, and what they cost on sound ones.
 
-FAIRJAX_DATA=folder python -m experiments.validation.screening [effects] [audits] [lengths] [overdue]
+FAIRJAX_DATA=folder python -m experiments.validation.screening [effects] [audits] [lengths] [overdue] [spoilt]
 """
 
+import contextlib
 import logging
 import os
 import sys
@@ -12,9 +13,12 @@ import numpy as np
 import pandas as pd
 
 import fairjax as fj
+from experiments.common.real_races import real_results
 from experiments.common.simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons
+from experiments.validation.races import corrupted
 from fairjax.reading import format_duration, outliers
 from fairjax.reading.tables import lengths
+from fairjax.triathlon.hierarchical.cleaning import clean
 
 DATA = Path(os.environ.get("FAIRJAX_DATA", ""))
 VAPORFLY = {"time": "time", "treatment": "vaporfly", "athlete": "match_name", "course": "marathon", "race": "year"}
@@ -128,7 +132,40 @@ def overdue(_: np.random.Generator) -> None:
         )
 
 
-PARTS = {"effects": effects, "audits": audits, "lengths": mixed_lengths, "overdue": overdue}
+def spoilt(_: np.random.Generator) -> None:
+    """Spoil 1% of times, and see how far the swim's and the bike's plain SD move against the run's, in %."""
+
+    def measured(rows: pd.DataFrame, alone: bool) -> pd.DataFrame:
+        rows = fj.read_results(rows)
+        parts = [race for _, race in rows[rows["race"].isin(usable)].groupby("race")] if alone else [rows]
+        fields = []
+        for part in parts:
+            with contextlib.suppress(fj.InputError):  # A race of ten finishers may lose one.
+                fields += clean(part, {}, True).fields
+        sds = pd.DataFrame([field.minutes.std(axis=0) for field in fields], [field.name for field in fields], LEGS)
+        ratios = 100 * np.log(sds[["swim", "bike"]].div(sds["run"], axis=0))
+        return ratios.assign(run_km=[field.km[2] for field in fields], size=[len(field.rows) for field in fields])
+
+    results = real_results()
+    usable = [field.name for field in clean(results, {}, True).fields]
+    for alone in (False, True):
+        before = measured(results, alone)
+        after = {seed: measured(corrupted(results, seed), alone) for seed in (11, 12, 13)}
+        moves = pd.concat(
+            {seed: (each - before)[["swim", "bike"]] for seed, each in after.items()}, names=["seed", "race"]
+        )
+        moves = moves.dropna().join(before[["run_km", "size"]], on="race")
+        if alone:
+            worst = moves[["swim", "bike"]].abs().max(axis=1)
+            sizes = worst.groupby(pd.cut(moves["size"], [0, 100, 1000, np.inf]))
+            print("Each race alone, by finishers:", sizes.quantile([0.5, 0.9]).unstack().round(1), sep="\n")
+            print("Share over 2%:", sizes.agg(lambda each: (each > 2).mean()).round(2).tolist())
+        else:
+            means = moves.groupby(["run_km", "seed"])[["swim", "bike"]].mean().abs().max(axis=1)
+            print("All races together, the mean move at each length:", means.unstack().round(1), sep="\n")
+
+
+PARTS = {"effects": effects, "audits": audits, "lengths": mixed_lengths, "overdue": overdue, "spoilt": spoilt}
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)

@@ -14,16 +14,16 @@ _KM = {"olympic": (1.5, 40.0, 10.0), "half": (1.9, 90.0, 21.1), "full": (3.8, 18
 
 
 def standard_distances(table: pd.DataFrame, legs: list[str], source: str) -> dict[str, Floats]:
-    """Return each leg's km [row], if a column `format` names a standard triathlon in every row, or else nothing."""
+    """Return each leg's km [row], if a column `format` names only standard triathlons. A blank one gives NaN."""
     columns = [cells for header, cells in table.items() if vocabulary.heading(str(header)) == "format"]
     if len(columns) != 1 or tuple(legs) != _LEGS:
         return {}
     codes, distinct = pd.factorize(columns[0])
     formats = [vocabulary.plain(cell) for cell in distinct]
-    if codes.min() < 0 or not set(formats) <= _KM.keys():
+    if not formats or not set(formats) <= _KM.keys():
         return {}
     listed = ", ".join(f"{name} is {'/'.join(f'{km:g}' for km in _KM[name])} km" for name in _KM if name in formats)
     logging.getLogger("fairjax").warning(
         "%s gives no distances, so they are taken from its format: %s.", source, listed
     )
-    return dict(zip(_LEGS, np.array([_KM[name] for name in formats]).T[:, codes], strict=True))
+    return dict(zip(_LEGS, np.array([*(_KM[name] for name in formats), [np.nan] * 3]).T[:, codes], strict=True))

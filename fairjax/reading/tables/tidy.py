@@ -1,5 +1,6 @@
 """The tidy frame: a row for each athlete, LEG_s and LEG_km for each leg, and optionally t1_s, t2_s and total_s."""
 
+import functools
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -19,6 +20,7 @@ def leg_names(columns: Iterable[str]) -> list[str]:
     return [leg for leg in (timed if others else _TRIATHLON) if leg in timed and leg in (*_TRIATHLON, *others)]
 
 
+@functools.lru_cache(256)
 def sport(leg: str) -> str:
     """Return the sport of a leg: `run` for `run2` and `run_1`."""
     bare = leg.rstrip("0123456789_ ")

@@ -15,6 +15,8 @@ from fairjax.reading.tables import named
 
 MAX_RACES = 5_000
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+# Nearly every field of adults has someone who was born before this.
+_EARLIEST_YEAR = 1995
 # A race repeats another that has this share of its athletes' times, and at least this many. Only times that one athlete
 # has in each race are compared, so that however coarsely they are rounded, at most 1/e of them agree by chance.
 _SHARED, _LEAST_SHARED = 0.8, 10
@@ -37,7 +39,7 @@ def identify(frame: pd.DataFrame) -> tuple[Integers, list[Identity]]:
     With no `event` column, an event is a race's name less its year. With no `series` column, a series is what comes
     before a slash in the name.
     """
-    distances = [f"{leg}_km" for leg in leg_names(frame)]
+    frame, distances = _with_year(frame), [f"{leg}_km" for leg in leg_names(frame)]
     labels = [*frame.columns.intersection(["race", "year"])]
     # Text is slow to compare, so the spellings of one name are merged only among the first rows of each.
     spelling = frame.groupby([*labels, *distances], dropna=False, sort=False).ngroup()
@@ -55,6 +57,16 @@ def identify(frame: pd.DataFrame) -> tuple[Integers, list[Identity]]:
     for more in ([first["year"].astype("str").fillna("")] if "year" in first else []) + [courses]:
         names = names.where(~names.duplicated(keep=False), names + " " + more)
     return race, [*map(Identity, names, events, series_of(first), _years(first, given), strict=True)]
+
+
+def _with_year(frame: pd.DataFrame) -> pd.DataFrame:
+    """Rename a column such as `Year` to `year`, unless there is one, or it seems to hold years of birth or of school."""
+    for header in frame if "year" not in frame else ():
+        if vocabulary.plain(header) == "year":
+            years = pd.to_numeric(pd.Series(frame[header].dropna().unique()).astype("str"), errors="coerce")
+            if years.min() >= _EARLIEST_YEAR:
+                return frame.rename(columns={header: "year"})
+    return frame
 
 
 def _course(km: Floats) -> str:

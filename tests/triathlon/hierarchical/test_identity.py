@@ -68,3 +68,19 @@ def test_a_standard_format_stands_for_its_distances(caplog):
     assert "taken from its format" in caplog.text
     with pytest.raises(fj.InputError, match="gives no distance"):
         cleaned(frame.assign(format="sprint"))
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "count"), [("YEAR", [2024, 2025], 2), ("Year", ["2024", "2025"], 2), ("Year", [1970, 2001], 1)]
+)
+def test_years_part_races_under_any_case_of_header_but_years_of_birth_do_not(header, values, count):
+    frame = pd.concat([race(seed).assign(**{header: value}) for seed, value in enumerate(values)], ignore_index=True)
+    assert len(cleaned(frame).fields) == count
+
+
+def test_a_row_with_no_format_is_counted_and_the_others_get_their_distances():
+    frame = race(0).drop(columns=["swim_km", "bike_km", "run_km"]).assign(format="Olympic")
+    frame.loc[0, "format"] = None
+    found = cleaned(frame)
+    assert found.fields[0].km.tolist() == [1.5, 40, 10]
+    assert found.set_aside["missing a leg's distance"] == 1
