@@ -60,7 +60,7 @@ def identify(frame: pd.DataFrame) -> tuple[Integers, list[Identity]]:
 
 
 def _with_year(frame: pd.DataFrame) -> pd.DataFrame:
-    """Rename a column such as `Year` to `year`, unless there is one, or it seems to hold years of birth or of school."""
+    """Rename a column such as `Year` to `year`, unless there is one, or it seems to hold years of birth."""
     for header in frame if "year" not in frame else ():
         if vocabulary.plain(header) == "year":
             years = pd.to_numeric(pd.Series(frame[header].dropna().unique()).astype("str"), errors="coerce")

@@ -101,6 +101,7 @@ def test_a_small_race_among_many_is_screened_as_it_is_alone():
 def test_a_long_list_of_races_is_counted_in_the_log_and_whole_in_the_result(caplog):
     found = cleaned(race(race="sound"), *(race(seed, count=5, race=f"village race {seed}") for seed in range(10, 50)))
     (line,) = (message for message in caplog.messages if message.startswith("Races set aside"))
-    assert line.endswith(f" and {40 - line.count('village')} more.") and len(line) < 300
+    assert line.endswith(f" and {40 - line.count('village')} more.")
+    assert len(line) < 300
     assert len(found.races_set_aside) == 40
     assert "All 40 races" in caplog.text
