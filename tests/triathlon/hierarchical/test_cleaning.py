@@ -90,7 +90,7 @@ def test_real_results_lose_the_flagged_races_and_few_others(real_data):
 
 def test_a_small_race_among_many_is_screened_as_it_is_alone():
     small = race(99, count=60, race="small")
-    small.loc[0, ["swim_s", "bike_s", "run_s"]] = 60 * races.MEAN * 2.2
+    small.loc[0, ["swim_s", "bike_s", "run_s"]] = 60 * races.MEAN * 1.8
     found = cleaned(small, *(race(seed, race=f"r{seed}") for seed in range(30)))
     assert found.fields[0].rows.tolist() == cleaned(small).fields[0].rows.tolist()
     assert found.fields[0].rows[:3].tolist() == [1, 2, 3]
