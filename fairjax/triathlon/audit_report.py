@@ -84,12 +84,14 @@ def opening(audit: Findings, miles: bool = False) -> list[str]:
     """Say what a committee needs first: what a strong leg gains, which leg decides, and what would be fair."""
     shares, gained = audit.legs["share_median"], gains(audit)
     first, second = (audit.legs.loc[leg] for leg in shares.nlargest(2).index)
-    close = f" The {spoken(second.name)} may decide as much." * bool(second["share_upper"] > first["share_lower"])
+    close = bool(second["share_upper"] > first["share_lower"])
+    others = f" The {spoken(second.name)} may decide as much." * close
+    if len(shares) > 2 or not close:
+        others += f" The {spoken(shares.idxmin())} decides least, with {shares.min():.0%}."
     lines = [
         f"{gained[0].upper()}{gained[1:]}.",
         STRONG,
-        f"The {spoken(first.name)} decides most, with {shares.max():.0%} of the differences in total time.{close} "
-        f"The {spoken(shares.idxmin())} decides least, with {shares.min():.0%}.",
+        f"The {spoken(first.name)} decides most, with {shares.max():.0%} of the differences in total time.{others}",
     ]
     if audit.fair is not None:
         lines.append(f"A fair version has {report.in_words(audit.fair['median'], miles)}.")

@@ -181,8 +181,9 @@ def _changes(comparison: Compared) -> list[str]:
         )
     meaning = (
         f"Of {len(comparison.changes)} comparisons, {len(marked) or 'none'} went beyond what the luck of who took part "
-        "explains, allowing for how many were made. The weather, the course or another kind of field may be the cause."
+        "explains, allowing for how many were made."
     )
+    meaning += " The weather, the course or another kind of field may be the cause." * bool(len(marked))
     table = Table(lines) if len(lines) <= 13 else Folded(f"All {len(marked)} changes", [Table(lines)])
     return [meaning, *(["", table] if len(marked) else [])]
 

@@ -84,10 +84,12 @@ def simulated(races: race.Race, legs: Sequence[str], cutoff: Cutoff, level: floa
         that is over this limit, and of the `mean_s` and `sd_s` of those who meet every limit. `field_mean_s` and
         `field_sd_s` are the whole field's. `attrs["missed"]` is the interval of the share that misses any limit.
         `attrs["transitions_s"]` is the mean time of the transitions together, and `attrs["transitions"]` says whether
-        it was `given`, `recorded` in the results, or `assumed`.
+        it was `given`, `recorded` in the results, or `assumed`. `attrs["simulated"]` is absent for real athletes.
     """
     limits = parse(cutoff, legs)
-    return _table((Athletes(60 * minutes) for minutes in _finishers(races)), limits, level)
+    table = _table((Athletes(60 * minutes) for minutes in _finishers(races)), limits, level)
+    table.attrs["simulated"] = True
+    return table
 
 
 def moved(athletes: Athletes, races: race.Race, limits: Limits, level: float) -> pd.DataFrame:

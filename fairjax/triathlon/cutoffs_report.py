@@ -15,13 +15,14 @@ _TRANSITIONS = {
     "given": "Transitions are taken to last {} together on average, as given.",
     "assumed": "Transitions are assumed to last {} together; give transitions=TIME among the cut-offs to change that.",
 }
+_SIMULATED = " The athletes are simulated, which can put the shares off by a further two points or so."
 
 
 def to_dict(table: pd.DataFrame) -> dict[str, Any]:
     """Give the share that `missed` any limit, the transitions, and each row of the table under `times`."""
     times = {name: plain.with_intervals(row) for name, row in plain.rows(table).items()}
     about = {key: table.attrs[key] for key in ("transitions_s", "transitions")}
-    return {"missed": dict(table.attrs["missed"]), **about, "times": times}
+    return {"missed": dict(table.attrs["missed"]), **about, "simulated": "simulated" in table.attrs, "times": times}
 
 
 def in_words(table: pd.DataFrame, course: str, who: str) -> str:
@@ -40,7 +41,8 @@ def as_lines(table: pd.DataFrame, course: str) -> list[str]:
         lines.append([_label(name, table), format_duration(row["limit_s"]), *missed])
     if len(lines) > 2:
         lines.append(["any limit", "-", *_missed(**table.attrs["missed"])])
-    return [Heading(f"Cut-offs on {course}"), "", Table(lines), "", _transitions(table), _finishers(table, limits)]
+    meaning = _transitions(table) + _SIMULATED * ("simulated" in table.attrs)
+    return [Heading(f"Cut-offs on {course}"), "", Table(lines), "", meaning, _finishers(table, limits)]
 
 
 def _transitions(table: pd.DataFrame) -> str:

@@ -189,17 +189,18 @@ def distances(fit: Posterior, table: pd.DataFrame, miles: bool = False) -> list[
         f"The interval is for the typical race; races differ, and {level} of them have their own fair distance in the "
         "wider range beside it."
     )
-    meaning = [difference * ("race_lower" in table), _whose_field(fit, table, miles), *table["note"]]
-    return [Table(lines), "", *filter(None, meaning), ""]
+    meaning = [*filter(None, [difference * ("race_lower" in table), _whose_field(fit, table, miles), *table["note"]])]
+    return [Table(lines), "", *meaning, *[""] * bool(meaning)]
 
 
 def _whose_field(fit: Posterior, table: pd.DataFrame, miles: bool) -> str:
     """Say which athletes the `table` of `fair_distances` is for, and how they are resized. The thesis has no field."""
     if "field_km" not in table.attrs:
         return ""
-    own = "this race" if fit.spec["races"] == 1 else "these races"
-    whose = "a typical race" if "race_lower" in table else own
-    text = f"The field that is resized is that of {whose}, with {in_words(table.attrs['field_km'], miles)}."
+    whose = "this race" if fit.spec["races"] == 1 else "these races"
+    if "race_lower" in table:
+        whose = f"a typical race with {in_words(table.attrs['field_km'], miles)}"
+    text = f"The field that is resized is that of {whose}."
     if not (pairs := fit.spec.get("pairs")):
         return text
     changed = any(name.endswith("_growth") for name in fit.spec.get("priors", {}))

@@ -261,6 +261,8 @@ class TriathlonFit(Fit):
             table = self.fair_distances(anchor, criterion=criterion, level=level, present=present)
             return Answer(self.legs, level, table)
         except InputError as error:
+            if present:  # which may itself be the fault
+                raise
             return Answer(self.legs, level, reason=str(error))
 
     def page(self, answer: Answer, miles: bool = False) -> Page:

@@ -8,8 +8,8 @@ import pytest
 import races
 
 import fairjax as fj
+from fairjax.report.text import Table
 from fairjax.triathlon import audit_file, audit_measures, audit_report, auditing, changes, comparison_report, editions
-from fairjax.triathlon.core.race import Race
 
 NAME = "<i>Bay</i> $\\bad{$"
 
@@ -36,7 +36,15 @@ def test_each_year_has_its_own_audit_and_only_a_real_change_is_marked(compared):
         table.loc[("sd_s", "swim"), "lower"]
         < year(2026, sd=1.6 * races.SD)["swim_s"].std() - year(2025)["swim_s"].std()
     )
-    assert "the swim's SD rose" in "".join(comparison_report.as_lines(compared))
+    assert "the SD of the swim rose" in "".join(comparison_report.as_lines(compared))
+
+
+def test_an_audit_shows_one_sd_a_leg_and_says_what_a_subset_is_compared_with(compared):
+    audit = compared.audits[f"{NAME} 2025"]
+    lines = audit_report.details(audit)
+    headers = [line.cells[0] for line in lines if isinstance(line, Table)]
+    assert [header[:2] for header in headers if "SD" in header] == [["leg", "km"]] * 2  # as raced, and the fair version
+    assert any("for the whole field" in line for line in lines)
 
 
 def test_cutoffs_are_applied_on_both_courses(compared):
@@ -129,19 +137,14 @@ def test_intervals_from_the_observed_correlations_cover_the_true_shares(monkeypa
     assert np.mean(covered) == pytest.approx(0.9, abs=0.04)
 
 
-def test_stations_get_their_shares_and_no_kilometres(monkeypatch, tmp_path):
-    """The fit is a stand-in with the plain moments, and with correlations that would give other shares."""
+def test_stations_get_their_shares_and_no_kilometres():
+    """Their correlations have two factors, so the model's one factor would give other shares."""
     seconds, _ = two_factors(np.random.default_rng(1), 300)
     legs = [f"station_{letter}" for letter in "abcdefghijklmnopq"]
-    fit = fj.triathlon.reference().for_legs([f"run{number}" for number in range(17)])
-    moments = np.log([seconds.mean(axis=0) / 60]), np.log([seconds.std(axis=0) / 60])
-    fit.coords, fit.course = {"leg": legs}, lambda: Race(*moments, np.zeros((1, 17)), np.ones((1, 17)))
-    monkeypatch.setattr(auditing.fitting, "fit_races", lambda *_: fit)
-
     audit = fj.triathlon.audit(races.frame(seconds / 60, np.full(17, np.nan), legs), screen=False)
     covariance = np.cov(seconds.T)
     np.testing.assert_allclose(audit.legs["share_median"], covariance.sum(axis=0) / covariance.sum(), atol=0.001)
     found = json.loads(json.dumps(audit.to_dict(), allow_nan=False))
     assert [found["distances_km"], *map(found["legs"]["station_a"].get, ("km", "typical_sd_s"))] == [None] * 3
     assert not {"km", "nan", "Against"} & set(" ".join(audit_report.as_lines(audit)).split())
-    audit.report(tmp_path / "page.html")
+    assert "_" not in "".join(audit_report.opening(audit))

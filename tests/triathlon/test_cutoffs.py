@@ -76,7 +76,7 @@ def test_a_limit_that_everyone_misses_has_no_finishers():
     table = cutoffs.simulated(RACE, races.LEGS, {"swim": "1min"})
     found = json.loads(json.dumps(cutoffs_report.to_dict(table), allow_nan=False))
     assert (found["missed"]["median"], found["times"]["run"]["sd_s"]["median"]) == (1, None)
-    assert "100% of today's finishers" in cutoffs_report.in_words(table, "this course")
+    assert "100% of the field" in cutoffs_report.in_words(table, "this course", "the field")
 
 
 @pytest.mark.parametrize(
@@ -92,6 +92,25 @@ def test_a_limit_that_everyone_misses_has_no_finishers():
 def test_bad_limits_are_refused(cutoff, message):
     with pytest.raises(fj.InputError, match=message):
         cutoffs.parse(cutoff, races.LEGS)
+
+
+@pytest.mark.parametrize("present", [None, {"swim": "1.9km", "bike": "90km", "run": "21.1km"}])
+def test_a_fair_answers_cutoffs_are_on_its_course_and_for_its_field(present):
+    fit, cutoff = fj.triathlon.reference(), {"run": "1h", "total": "20h"}
+    found = fit.to_dict(anchor={"run": "10km"}, present=present, cutoff=cutoff)
+    assert found["field_km"]["bike"] == pytest.approx(90 if present else 40)
+    for leg, fair in found["distances_km"].items():
+        limited = found["cutoffs"]["fair"]["times"][leg]
+        assert (limited["field_mean_s"], limited["field_sd_s"]) == pytest.approx((fair["mean_s"], fair["sd_s"]), 0.01)
+    run = found["distances_km"]["run"]
+    over = stats.norm.sf(3600, run["mean_s"], run["sd_s"])
+    assert found["cutoffs"]["fair"]["missed"]["median"] == pytest.approx(over, abs=0.06)
+
+
+def test_the_thesis_has_no_field_to_cut_off():
+    fit = fj.triathlon.fit(model="published")
+    with pytest.raises(fj.InputError, match="hierarchical"):
+        fit.cutoffs({"total": "3h"}, races.OLYMPIC)
 
 
 def test_a_simulated_field_misses_a_tighter_limit_as_a_real_one_does(real_data):
