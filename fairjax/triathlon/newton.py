@@ -40,7 +40,7 @@ def solve(field: Profile, target: Target) -> Courses | None:
 
 
 def _step(field: Profile, km: Floats, target: Target) -> Floats | None:
-    """Return the change in log `km` [draw, leg] that meets the target on the tangents, or None if a curve is not rising.
+    """Return the change in log `km` [draw, leg] that meets the target on the tangents, or None unless they all rise.
 
     Each tangent holds the earlier legs as they are. Their effect is small, and the next step takes it up.
     """

@@ -18,7 +18,8 @@ def _files(run):
         frame.drop(columns=frame.filter(like="_km")).to_csv(f"bay{year}.csv", index=False)
 
 
-def test_with_no_file_the_reference_answers(run):
+def test_with_no_file_the_reference_answers(run, monkeypatch):
+    monkeypatch.setattr("fairjax.report.style.save", lambda _, path: path.touch())  # Drawing them takes far longer.
     status, output, _ = run("fair --anchor run=10km --criterion share --json --plots plots --save fit.nc")
     expected = fj.triathlon.reference().fair_distances({"run": "10km"}, criterion="share")
     assert (status, json.loads(output)["distances_km"]["swim"]["median"]) == (0, expected.loc["swim", "median"])
@@ -36,13 +37,33 @@ def test_files_are_races_and_are_combined_with_the_reference(run):
 
 def test_limits_give_a_design(run):
     command = "fair --total 3h --max swim=1.5km --lap bike=8km,run=2.5km"
-    design = json.loads(run(f"{command} --json")[1])["design"]
+    found = json.loads(run(f"{command} --cutoff total=4h --json")[1])
+    design, swim = found["design"], found["cutoffs"]["design"]["times"]["swim"]
+    assert swim["field_mean_s"] == pytest.approx(design["legs"]["swim"]["mean_s"], rel=0.01)
     assert (
         design["legs"]["swim"]["km"] <= 1.5,
         design["legs"]["bike"]["km"] % 8,
         design["unfairness"]["lower"] > 1,
     ) == (True, 0, True)
     assert "times the smallest" in run(command)[1]
+
+
+def test_the_typical_answer_names_its_field_and_gives_any_races_range(run):
+    command = "fair --anchor run=10km --distances swim=1.9km,bike=90km,run=21.1km"
+    swim, output = json.loads(run(f"{command} --json")[1])["distances_km"]["swim"], run(command)[1]
+    assert swim["race_lower"] < swim["lower"] < swim["upper"] < swim["race_upper"]
+    assert f"{swim['upper']:.3f}   {swim['race_lower']:.3f} to {swim['race_upper']:.3f}" in output
+    assert all(words in output for words in ("a typical race with a swim of 1.9 km", "the same athletes"))
+
+
+def test_covariates_are_fitted_and_set(run, monkeypatch):
+    """The library's own tests sample such fits. Here the reference stands in for one."""
+    asked, reference = {}, fj.triathlon.reference()
+    monkeypatch.setattr(fj.triathlon, "fit", lambda _, **settings: asked.update(settings) or reference)
+    monkeypatch.setattr(reference, "at", lambda at: reference.shifted({"sd_level": np.log([2, 1, 1])}, at=at))
+    found = json.loads(run("fair results.csv --covariates wetsuit+climb --at wetsuit=no --sd 10min --json")[1])
+    assert (asked, found["at"]) == ({"covariates": "wetsuit+climb"}, {"wetsuit": "no"})
+    assert found["distances_km"]["swim"]["median"] < 0.7 * reference.fair_distances(sd="10min").loc["swim", "median"]
 
 
 def test_an_audit_prints_and_writes_standings(run):
@@ -52,7 +73,7 @@ def test_an_audit_prints_and_writes_standings(run):
     assert legs["run"]["sd_s"]["lower"] < places["run_s"].std() < legs["run"]["sd_s"]["upper"]
     assert sum(leg["share"]["median"] for leg in legs.values()) == pytest.approx(1, abs=0.01)
     assert (len(places), places["name"][0]) == (300, "'=A")
-    assert "the swim least" in run(f"audit bay2025.csv {OLYMPIC}")[1]
+    assert "The swim decides least" in run(f"audit bay2025.csv {OLYMPIC}")[1]
 
 
 def test_files_are_compared(run):
@@ -84,6 +105,11 @@ def test_a_planned_course_takes_cutoffs_and_a_title(run):
         (f"audit {OLYMPIC} --standings places.csv", "needs a file"),
         (f"fair bay2025.csv {OLYMPIC} --sd 9min --no-reference", "Too few distances"),
         ("fair --sd 9min --only race=Bay", "needs results"),
+        ("fair --sd 9min --at wetsuit=yes", "needs a fit with covariates"),
+        ("fair --sd 9min --cutoff kayak=1h", "no cut-off 'kayak'"),
+        ("fair --sd 9min --cutoff total=3h --model published", "need --model hierarchical"),
+        (f"fair --sd 9min {OLYMPIC} {OLYMPIC}", "give it once"),
+        (f"fair --sd 9min {OLYMPIC} --model published", "need the hierarchical"),
         ("fair --sd 9min --criterion mean", "anchor or a total"),
         ("fair --total 3h --lap run=5km --model published", "need the hierarchical"),
     ],

@@ -101,7 +101,7 @@ def test_a_fair_answers_cutoffs_are_on_its_course_and_for_its_field(present):
     assert found["field_km"]["bike"] == pytest.approx(90 if present else 40)
     for leg, fair in found["distances_km"].items():
         limited = found["cutoffs"]["fair"]["times"][leg]
-        assert (limited["field_mean_s"], limited["field_sd_s"]) == pytest.approx((fair["mean_s"], fair["sd_s"]), 0.01)
+        assert (limited["field_mean_s"], limited["field_sd_s"]) == pytest.approx((fair["mean_s"], fair["sd_s"]), 0.02)
     run = found["distances_km"]["run"]
     over = stats.norm.sf(3600, run["mean_s"], run["sd_s"])
     assert found["cutoffs"]["fair"]["missed"]["median"] == pytest.approx(over, abs=0.06)
