@@ -80,9 +80,8 @@ def fair(
         parse_target(list(leg or ()), leg, sd, total)
     elif sd:
         raise InputError("Within limits the legs' SDs may differ, so give --anchor or --total in place of --sd.")
-    if (
-        times := options.cutoff(cutoff)
-    ) is not None:  # Its durations are checked now, and its legs once they are known.
+    times = options.cutoff(cutoff)
+    if times is not None:  # Its durations are checked now, and its legs once they are known.
         cutoffs.parse(times, [key for key in times if key != cutoffs.TRANSITIONS])
     setting = None if at is None else options.pairs(at, "--at", "wetsuit=yes")
     if setting and not (covariates or saved):

@@ -188,8 +188,6 @@ def _comparison(audit: Findings) -> list[str]:
     shipped = str(audit.fit.spec.get("reference")).startswith("the reference")
     which = "age-group triathlons" if shipped else "races like those of the fit given"
     text = f"These are {which} with legs of the same lengths, wherever they are held."
-    if shipped and audit.fit.spec.get("subset", {}).keys() - {"race", "year", "event"}:
-        text += " Their figures are for the whole field, and not for this group of it."
     if like["typical_share"].isna().all():
         lines = [line[:3] for line in lines]
         text += " Only a leg of the same sport, at the same place in the race, is compared."

@@ -194,7 +194,7 @@ def _of_race(frame: pd.DataFrame, cleaned: Cleaned, question: _Question, title: 
         limited["present"] = cutoffs.observed(athletes, limits, level, seed)
         if fair_km is not None:
             limited["fair"] = cutoffs.moved(athletes, fit.course(written(fair_km)), limits, level)
-    notes = [*fit.cautions, *question.notes, *notes]
+    notes = [*fit.cautions, *(question.notes if table["typical_sd_s"].notna().any() else []), *notes]
     result = Audit(table, resized, transitions, standings, len(rows), notes, fit, level, question.miles, title, limited)
     return result, found
 

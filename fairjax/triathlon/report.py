@@ -200,7 +200,8 @@ def _whose_field(fit: Posterior, table: pd.DataFrame, miles: bool) -> str:
     whose = "this race" if fit.spec["races"] == 1 else "these races"
     if "race_lower" in table:
         whose = f"a typical race with {in_words(table.attrs['field_km'], miles)}"
-    text = f"The field that is resized is that of {whose}."
+    group = f"{fit.spec['group']} in " if "race_lower" in table and "group" in fit.spec else ""
+    text = f"The field that is resized is that of {group}{whose}."
     if not (pairs := fit.spec.get("pairs")):
         return text
     changed = any(name.endswith("_growth") for name in fit.spec.get("priors", {}))

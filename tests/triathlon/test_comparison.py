@@ -39,12 +39,11 @@ def test_each_year_has_its_own_audit_and_only_a_real_change_is_marked(compared):
     assert "the SD of the swim rose" in "".join(comparison_report.as_lines(compared))
 
 
-def test_an_audit_shows_one_sd_a_leg_and_says_what_a_subset_is_compared_with(compared):
+def test_an_audit_shows_one_sd_a_leg(compared):
     audit = compared.audits[f"{NAME} 2025"]
     lines = audit_report.details(audit)
     headers = [line.cells[0] for line in lines if isinstance(line, Table)]
     assert [header[:2] for header in headers if "SD" in header] == [["leg", "km"]] * 2  # as raced, and the fair version
-    assert any("for the whole field" in line for line in lines)
 
 
 def test_cutoffs_are_applied_on_both_courses(compared):
