@@ -15,7 +15,7 @@ _TRANSITIONS = {
     "given": "Transitions are taken to last {} together on average, as given.",
     "assumed": "Transitions are assumed to last {} together; give transitions=TIME among the cut-offs to change that.",
 }
-_SIMULATED = " The athletes are simulated, which can put the shares off by a further two points or so."
+_SIMULATED = " The athletes are simulated, which can put the shares off by a further two or three points."
 
 
 def to_dict(table: pd.DataFrame) -> dict[str, Any]:
