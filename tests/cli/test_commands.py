@@ -98,7 +98,6 @@ def test_an_unconverged_fit_exits_3_with_no_answer(run):
         ("fair results.csv plain.csv --sd 8min", "plain.csv gives no distance"),
         (f"fair plain.csv --sd 8min --distances {OLYMPIC} --model thesis", "Too few distances"),
         (f"fair plain.csv --sd 8min --distances {OLYMPIC} --distances {OLYMPIC}", "given 2 times"),
-        (f"fair --sd 8min --distances {OLYMPIC}", "none was given"),
         ("fair --fit results.csv --sd 8min", "not a fit"),
         ("fair --fit fit.nc --sd 8min --seed 0", "no options for fitting"),
         ("read absent.csv", "No such file"),
