@@ -95,4 +95,4 @@ def first_audit(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts({"commands": commands, "first_audit": first_audit, "peer": peer})
+    run_parts({"races": commands, "first_audit": first_audit, "races_peer": peer})

@@ -13,7 +13,7 @@ import pandas as pd
 
 import fairjax as fj
 from experiments import real_data
-from experiments.common.simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons, simulated_races
+from experiments.common.simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons
 from fairjax.batch import Study
 
 
@@ -31,22 +31,6 @@ def priors(out: Path) -> None:
     print(fair.groupby(["data", "quantity"]).agg(**measures, interval_width=("width", "median")).round(2))
 
 
-def long_swims(out: Path) -> None:
-    """The fair swim for a marathon's run, from the reference and new events that are drawn from it."""
-
-    def simulate(random: np.random.Generator, races: int, swim_km: float) -> pd.DataFrame:
-        return simulated_races(random.integers(2**31), races, 150, courses=[(swim_km, 180, 42.195)])[0]
-
-    answer, settings = {"anchor": {"run": "42.195km"}}, {"reference": True, "screen": False}
-    grid = {"data.races": [32, 64], "data.swim_km": [12, 25]}
-    study = Study(simulate, fit=settings, grid=grid, replicates=2, answer=answer)
-    swims = fj.batch.run(study, out).query("quantity == 'swim.fair_km'")
-    now = fj.triathlon.reference().fair_distances(**answer).loc["swim"]
-    print(f"Now {now['median']:.1f} km, from {now['lower']:.1f} to {now['upper']:.1f}. The width over that:")
-    ratios = (swims["upper"] - swims["lower"]) / (now["upper"] - now["lower"])
-    print(ratios.groupby([swims[name] for name in grid]).agg(["size", "mean", "min", "max"]).round(2))
-
-
 def shoes(out: Path) -> None:
     """How often the 90% interval excludes zero, for a gain of 1% and for none, with three results an athlete."""
 
@@ -61,6 +45,6 @@ def shoes(out: Path) -> None:
 
 if __name__ == "__main__":
     folder, *names = sys.argv[1:] or sys.exit(__doc__)
-    for study in (priors, long_swims, shoes):
+    for study in (priors, shoes):
         if study.__name__ in names or not names:
             study(Path(folder) / study.__name__)
