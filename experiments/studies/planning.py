@@ -1,6 +1,6 @@
-"""Three studies, each one batch: what the priors do, what long swims would add, and how large a shoe study must be.
+"""Two studies, each one batch: what the priors do, and how large a shoe study must be.
 
-    FAIRJAX_DATA=folder python -m experiments.studies.planning OUT [priors] [long_swims] [shoes]
+    FAIRJAX_DATA=folder python -m experiments.studies.planning OUT [priors] [shoes]
 
 Each goes to a folder under OUT, and a run that was stopped goes on. Only `priors` needs real results.
 """
