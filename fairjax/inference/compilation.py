@@ -20,8 +20,7 @@ from fairjax import provenance
 from fairjax.devices import default_device
 from fairjax.inference import cache
 
-# Programs run side by side, so XLA need not split their loops as well. If it does while every core is busy, its unrun
-# tasks pile up, and in jaxlib 0.10 a matrix product that meets a full queue gives wrong numbers.
+# Programs run side by side, so XLA need not split their loops as well.
 _CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 # Programs on several devices run in turn, as their collectives must.

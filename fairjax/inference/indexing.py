@@ -13,7 +13,7 @@ from fairjax.errors import InputError
 _CARRIERS = {"convert_element_type": 0, "broadcast_in_dim": 0, "reshape": 0, "select_n": 1}
 
 
-def check_indices(traced: core.ClosedJaxpr, arguments: Sequence[Any]) -> bool:
+def check_indices(traced: core.Jaxpr, arguments: Sequence[Any]) -> bool:
     """Refuse integer arrays among a function's arguments or constants that index past an axis, as in `effect[group]`.
 
     Indices that the function computes are not followed. Returns whether any array was used as an index.
@@ -28,11 +28,11 @@ def check_indices(traced: core.ClosedJaxpr, arguments: Sequence[Any]) -> bool:
     return bool(uses)
 
 
-def _uses(traced: core.ClosedJaxpr, arguments: Sequence[Any]) -> Iterator[tuple[Any, int]]:
+def _uses(traced: core.Jaxpr, arguments: Sequence[Any]) -> Iterator[tuple[Any, int]]:
     """Yield each integer array that indexes one axis, with that axis's length."""
-    given = zip([*traced.jaxpr.constvars, *traced.jaxpr.invars], [*traced.consts, *arguments], strict=True)
+    given = zip([*traced.constvars, *traced.invars], [*traced.consts, *arguments], strict=True)
     integers = {name: np.asarray(value) for name, value in given if str(getattr(value, "dtype", "")).startswith("int")}
-    for equation in traced.jaxpr.eqns:
+    for equation in traced.eqns:
         operands = [None if isinstance(atom, core.Literal) else integers.get(atom) for atom in equation.invars]
         name, params = equation.primitive.name, equation.params
         if name in _CARRIERS and (carried := operands[_CARRIERS[name]]) is not None:

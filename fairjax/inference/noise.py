@@ -1,7 +1,7 @@
 """All the random numbers that a compiled program needs, from a single call of the generator.
 
 On a CPU each call of Threefry is a loop of its own, which takes a third of a second to compile and is slow on few
-numbers. The other generators cannot be sharded in jaxlib 0.10, or give different bits under `vmap`.
+numbers.
 """
 
 import math

@@ -1,14 +1,13 @@
 """A study's fit as a plan that can be sampled alone or together with others."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from fairjax.inference import batching, compilation, driver
 from fairjax.inference.options import Options
 from fairjax.inference.problem import Problem
 from fairjax.inference.target import Target
 
-Result = TypeVar("Result")
 
 
 class Plan[Result](NamedTuple):

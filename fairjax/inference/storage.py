@@ -72,8 +72,7 @@ def write(tree: xr.DataTree, path: PathLike) -> None:
         }
         for node in tree.subtree
     }
-    # Copied, because Python 3.12 can crash when it collects this memoryview from a traceback.
-    content = bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+    content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 

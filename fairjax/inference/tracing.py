@@ -20,7 +20,7 @@ from fairjax.inference.model import Collapsed, Model
 from fairjax.inference.noise import wrap_key
 from fairjax.inference.target import Target, transform_of
 
-# XLA hands these to LAPACK on a CPU, where a batch of them can hang jaxlib 0.10.
+# XLA hands these to LAPACK on a CPU, where `fairjax.lapack` says why they are not batched.
 _LAPACK = {"cholesky", "eigh", "eig", "lu", "svd", "qr", "geqrf", "triangular_solve"}
 _NEEDS_CONSTANTS = (
     jax.errors.ConcretizationTypeError,
@@ -35,7 +35,7 @@ class Trace(NamedTuple):
 
     fingerprint: str
     factorises: bool
-    jaxpr: core.ClosedJaxpr
+    jaxpr: core.Jaxpr
     shapes: Any
 
 
@@ -76,14 +76,12 @@ def _exercise(model: Model, key: Array, data: Any) -> Any:
 def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
     """Trace a function afresh on pytrees shaped like these, and describe what it computes."""
     with compilation.TRACING:
-        closed, shapes = jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(*arguments)
+        jaxpr, shapes = jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(*arguments)
     digest, primitives = hashlib.sha256(str(jax.tree.structure(shapes)).encode()), set[str]()
 
     def add(item: Any) -> None:
-        if isinstance(item, core.ClosedJaxpr) and item.jaxpr is not item:
-            add((item.consts, item.jaxpr))
-        elif isinstance(item, core.Jaxpr):
-            add(getattr(item, "consts", ()))
+        if isinstance(item, core.Jaxpr):
+            add(item.consts)
             add_equations(item)
         elif isinstance(item, tuple | list):
             for part in item:
@@ -106,5 +104,5 @@ def trace(function: Callable[..., Any], *arguments: Any) -> Trace:
             numbers |= {variable: len(numbers) + index for index, variable in enumerate(equation.outvars)}
         add(operands(jaxpr.outvars))
 
-    add(closed)
-    return Trace(digest.hexdigest(), not primitives.isdisjoint(_LAPACK), closed, shapes)
+    add(jaxpr)
+    return Trace(digest.hexdigest(), not primitives.isdisjoint(_LAPACK), jaxpr, shapes)

@@ -216,7 +216,7 @@ def test_float32_draws_can_be_mapped_over_points_and_then_over_data_sets(design)
 
 @pytest.mark.slow
 def test_long_calls_on_every_core_all_give_the_same_density():
-    """Left to itself, jaxlib 0.10 gets most of these wrong."""
+    """XLA's queue of tasks is at its fullest here."""
     design = design_of(shoes.trial(0, rows=30_000, athletes=1_000, courses=40, years=5))
     evaluate = evaluator(design, data.data_of(design, "float64"), "float64")
     with compilation.one_blas_thread():
