@@ -1,7 +1,6 @@
-"""Functions that factorise a matrix, made safe for `vmap` on a CPU.
+"""Functions that factorise a matrix, which `vmap` loops over on a CPU.
 
-In jaxlib 0.10 a batched LAPACK call waits on the thread pool that it runs in, so as many at once as there are cores
-hang for ever. One matrix at a time never does, and stays in the processor's cache.
+One matrix at a time stays in the processor's cache. A shoe model with 200 races takes half as long again in batches.
 """
 
 from collections.abc import Callable

@@ -9,7 +9,6 @@ from fairjax.inference.problem import Problem
 from fairjax.inference.target import Target
 
 
-
 class Plan[Result](NamedTuple):
     """Everything that comes before sampling, and the way from the draws to a result.
 

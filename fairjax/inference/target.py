@@ -32,7 +32,7 @@ class Target:
     Attributes:
         model: The model.
         fingerprint: For a user's model, a hash of what it computes now, in case a variable that it reads has changed.
-        looped: Whether to loop where `vmap` would batch, as calls to LAPACK on a CPU need.
+        looped: Whether to loop where `vmap` would batch, which suits calls to LAPACK on a CPU.
         traced_kinds: The kinds of array in a user's data that are arguments of the programs, and not constants.
         indexes: Whether a user's model indexes by arrays of integers.
         dims: The names of each variable's axes, where a NumPyro model's plates give them.

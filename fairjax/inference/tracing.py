@@ -20,7 +20,7 @@ from fairjax.inference.model import Collapsed, Model
 from fairjax.inference.noise import wrap_key
 from fairjax.inference.target import Target, transform_of
 
-# XLA hands these to LAPACK on a CPU, where `fairjax.lapack` says why they are not batched.
+# XLA hands these to LAPACK on a CPU, where one large matrix at a time is quicker than a batch.
 _LAPACK = {"cholesky", "eigh", "eig", "lu", "svd", "qr", "geqrf", "triangular_solve"}
 _NEEDS_CONSTANTS = (
     jax.errors.ConcretizationTypeError,

@@ -155,7 +155,7 @@ def test_derivatives_match_finite_differences(design, x64):
 
 
 def test_a_cpu_never_factorises_a_batch(design, x64):
-    """As many batched LAPACK calls at once as there are cores hang jaxlib 0.10."""
+    """A batch of large matrices falls out of the processor's cache."""
     batched = jax.jit(jax.vmap(jax.value_and_grad(core.collapsed_log_density), (0, None, None)))
     text = batched.trace(np.ones((7, 6)), design.sums, design.priors).lower(lowering_platforms=("cpu",)).as_text()
     calls = [line for line in text.splitlines() if "@lapack_" in line]
