@@ -86,10 +86,9 @@ def _lay_out(prepared: thesis.Prepared, groups: int) -> Tiles:
     count = bucket(int(tiles.sum()))
     real, x = np.zeros(count * _TILE, bool), np.zeros((len(miles), count * _TILE))
     real[places], x[:, places] = True, (logs - np.take_along_axis(centre, group, 1))[:, order]
-    of_tile = np.pad(np.repeat(np.arange(len(sizes)), tiles), (0, count - tiles.sum()))
-    numbers = (each.astype(np.uint32)[..., of_tile] for each in (first, sizes, race_groups))
-    first, athletes, group = numbers
-    return Tiles(first, athletes, real.reshape(-1, _TILE), group, np.exp(centre), x.reshape(len(x), -1, _TILE))
+    of_tile = np.pad(np.repeat(np.arange(len(sizes)), tiles), (0, count - int(tiles.sum())))
+    starts, athletes, codes = (each.astype(np.uint32)[..., of_tile] for each in (first, sizes, race_groups))
+    return Tiles(starts, athletes, real.reshape(-1, _TILE), codes, np.exp(centre), x.reshape(len(x), -1, _TILE))
 
 
 def resample(nodes: int, tiles: Tiles, keys: Array) -> tuple[Array, Array]:

@@ -108,5 +108,5 @@ def _athlete_root(athlete: Integers, z: Floats, variances: Floats, residual: flo
     intercept = columns[0] / np.sqrt(1 + first)
     slope = (columns[1] - cross / (1 + first) * columns[0]) / np.sqrt(1 + second - cross**2 / (1 + first))
     return as_matrix(
-        np.c_[2 * athlete, 2 * athlete + 1], np.c_[intercept, slope] / np.sqrt(residual), 2 * (athlete.max() + 1)
+        np.c_[2 * athlete, 2 * athlete + 1], np.c_[intercept, slope] / np.sqrt(residual), 2 * int(athlete.max() + 1)
     )

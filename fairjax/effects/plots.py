@@ -44,7 +44,7 @@ def effects(
     for panel, (ax, scale, label) in enumerate(zip(axes.flat, (size, 1), (unit, "%"), strict=True)):
         for place, (_, pair, colour) in enumerate(rows):
             draws = pair[panel] / scale
-            heights, edges = np.histogram(draws, 40, tuple(np.quantile(draws, [0.002, 0.998])))
+            heights, edges = np.histogram(draws, 40, np.quantile(draws, [0.002, 0.998]).tolist())
             ax.stairs(place - 0.7 * heights / heights.max(), edges, baseline=place, fill=True, color=colour, alpha=0.4)
             _intervals(ax, np.array(place), interval(draws, level), colour)
         _finish(ax, [name for name, _, _ in rows] if panel == 0 else [""] * len(rows), label)

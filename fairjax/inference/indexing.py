@@ -40,4 +40,5 @@ def _uses(traced: core.Jaxpr, arguments: Sequence[Any]) -> Iterator[tuple[Any, i
         elif name == "gather" and operands[1] is not None and params["mode"].name == "PROMISE_IN_BOUNDS":
             axis, *others = params["dimension_numbers"].start_index_map
             if not others:
-                yield operands[1], equation.invars[0].aval.shape[axis]
+                indexed: Any = equation.invars[0].aval
+                yield operands[1], indexed.shape[axis]

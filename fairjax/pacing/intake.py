@@ -140,7 +140,7 @@ def _longest_chain(km: Floats, seconds: Floats, least_pace: Floats) -> Floats:
         candidates = np.where(paces >= least_pace, score[:mat] + 1 - unevenness / 100, -np.inf)
         score[mat], previous[mat] = candidates.max(axis=0) + 0.5 * (mat == len(km)), candidates.argmax(axis=0)
 
-    kept, mats = np.zeros(times.shape, bool), score.argmax(axis=0)
+    kept, mats = np.zeros(times.shape, bool), np.asarray(score.argmax(axis=0))
     for _ in km:
         kept[mats, runners] = True
         mats = previous[mats, runners]

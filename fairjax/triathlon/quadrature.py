@@ -53,4 +53,5 @@ def gauss_rule(steps: Sequence[Step]) -> tuple[Any, Any]:
     diagonal, below = (xp.stack(entries, axis=1)[:, None] for entries in list(zip(*steps, strict=True))[1:])
     lower = below * np.eye(size, k=-1, dtype=below.dtype)[None]
     jacobi = diagonal * np.eye(size, dtype=below.dtype)[None] + lower + lower.mT
-    return np.linalg.eigh(jacobi) if xp is np else eigh(jacobi)
+    values, vectors = np.linalg.eigh(jacobi) if xp is np else eigh(jacobi)
+    return values, vectors
