@@ -155,7 +155,7 @@ def test_derivatives_match_finite_differences(design, x64):
 
 
 def test_a_cpu_never_factorises_a_batch(design, x64):
-    """As many batched LAPACK calls at once as there are cores hang jaxlib 0.10."""
+    """A batch of large matrices falls out of the processor's cache."""
     batched = jax.jit(jax.vmap(jax.value_and_grad(core.collapsed_log_density), (0, None, None)))
     text = batched.trace(np.ones((7, 6)), design.sums, design.priors).lower(lowering_platforms=("cpu",)).as_text()
     calls = [line for line in text.splitlines() if "@lapack_" in line]
@@ -216,7 +216,7 @@ def test_float32_draws_can_be_mapped_over_points_and_then_over_data_sets(design)
 
 @pytest.mark.slow
 def test_long_calls_on_every_core_all_give_the_same_density():
-    """Left to itself, jaxlib 0.10 gets most of these wrong."""
+    """XLA's queue of tasks is at its fullest here."""
     design = design_of(shoes.trial(0, rows=30_000, athletes=1_000, courses=40, years=5))
     evaluate = evaluator(design, data.data_of(design, "float64"), "float64")
     with compilation.one_blas_thread():
