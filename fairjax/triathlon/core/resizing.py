@@ -16,6 +16,9 @@ from fairjax.triathlon.core.growth import namespace
 from fairjax.triathlon.core.race import Race
 from fairjax.triathlon.core.scaling import Scaling
 
+# T / r is held at this. On a curve that stops above zero, a vanishing leg would otherwise spread without limit.
+_MOST_ELAPSED = 10.0
+
 
 class Size(NamedTuple):
     """How a mean or an SD grows: by its `curve`, and by the power `tiredness` of the time elapsed."""
@@ -57,7 +60,8 @@ def on_course(profile: Profile, km: Any) -> Profile:
 def log_size(profile: Profile, size: Size, km: Any) -> Any:
     """Return the log of one of a profile's sizes at a distance, with the earlier legs as they are."""
     elapsed = (profile.before * profile.base_km / km + profile.base_minutes / 2) / profile.base_midway
-    return scaling.log_size(size.curve, km) + size.tiredness * namespace(elapsed).log(elapsed)
+    xp = namespace(elapsed)
+    return scaling.log_size(size.curve, km) + size.tiredness * xp.log(xp.minimum(elapsed, _MOST_ELAPSED))
 
 
 def mean_time(profile: Profile, km: Any) -> Any:

@@ -69,41 +69,37 @@ class Entrants:
         return Scaling(level, exponent, bend, pivot, ends[0], ends[1], outside, outside, self.growth)
 
     def typical(self, km: Floats) -> Floats:
-        """Return the summaries [draw, part, leg] of the typical race on the course `km` [leg]."""
+        """Return the summaries [draw, part, leg] of the typical race on the course `km` [leg].
+
+        The series in the data are no random sample. So the draws also spread as series do, by as much as the races of
+        that length are split among series: little where one large series holds most of them.
+        """
+        near, noise = self._near(km), self.random(2).standard_normal((len(self), len(PARTS), 1 + len(km)))
         trends = [scaling.log_size(self.curve(part), np.nan_to_num(km, nan=1)) for part in SIZES]
         trends += [self.draws[name_of(part, "level")] for part in PARTS[len(SIZES) :]]
-        near = self._near(km)
-        return np.stack(
-            [trend + self.draws[f"{part}_departure"] @ near for part, trend in zip(PARTS, trends, strict=True)], axis=1
-        )
+        departures = self._of_parts("departure") @ near
+        shared = self._of_parts("series_field") * widening(self._of_parts("field_short"), self._minutes(km))
+        series = shared[..., None] * noise[..., :1] + self._of_parts("series_scatter")[..., None] * noise[..., 1:]
+        return np.stack(trends, axis=1) + departures + np.sqrt(near @ self.spec["other_series"]) * series
 
     def new_races(self, km: Floats) -> Floats:
-        """Return the summaries [draw, part, leg] of a race of a new event on the course `km` [leg].
-
-        Where one series holds most events of that length, the race is mostly like that series'.
-        """
-        typical, random = self.typical(km), self.random(2)
-        minutes = np.exp(typical[:, 0]).sum(axis=1)
-        other_series = random.random(len(self)) < self._near(km) @ self.spec["other_series"]
-
-        def scales(part: str) -> tuple[Floats, Floats]:
-            """Return the SDs [draw, 1] of the effect that the legs share, and [draw, leg] of each leg's own."""
-            field, short, series_field, field_short, series_scatter = (
-                self.draws[f"{part}_{role}"]
-                for role in ("field", "short", "series_field", "field_short", "series_scatter")
-            )
-            wider = widening(short, minutes)
-            shared = np.hypot(wider * field, other_series * series_field * widening(field_short, minutes))
-            own = np.hypot(wider[:, None] * self.draws[f"{part}_scatter"], (other_series * series_scatter)[:, None])
-            return shared[:, None], own
-
-        shared, own = (np.stack(each, axis=1) for each in zip(*map(scales, PARTS), strict=True))
-        noise, total = random.standard_normal((len(self), len(PARTS), 1 + len(km))), np.hypot(shared, own)
+        """Return the summaries [draw, part, leg] of a race of a new event on the course `km` [leg]."""
+        shared, own = self._of_parts("field")[..., None], self._of_parts("scatter")
+        noise, total = self.random(7).standard_normal((len(self), len(PARTS), 1 + len(km))), np.hypot(shared, own)
         # A slow race is also widely spread, by as much as `coupling` says.
         correlation = (self.draws["coupling"] * total[:, 0] / total[:, 1]).clip(-_MOST_CORRELATION, _MOST_CORRELATION)
         correlation = np.column_stack([correlation.mean(axis=1), correlation])
         noise[:, 1] = correlation * noise[:, 0] + np.sqrt(1 - correlation**2) * noise[:, 1]
-        return typical + shared * noise[..., :1] + own * noise[..., 1:]
+        wider = widening(self._of_parts("short"), self._minutes(km))[..., None]
+        return self.typical(km) + wider * (shared * noise[..., :1] + own * noise[..., 1:])
+
+    def _of_parts(self, role: str) -> Floats:
+        """Return the draws [draw, part, ...] of one parameter of every part."""
+        return np.stack([self.draws[f"{part}_{role}"] for part in PARTS], axis=1)
+
+    def _minutes(self, km: Floats) -> Floats:
+        """Return the mean total time of the races fitted, at this length. It does not shrink if legs are left out."""
+        return self._near(km) @ self.spec["knot_minutes"]
 
     def _near(self, km: Floats) -> Floats:
         return lengths.weights(self.of_legs("knots_km", lengths.KNOTS), km)

@@ -90,8 +90,8 @@ def plan(
         "legs": described,
         "races": len(km),
         "pairs": growths.pairs,
-        "reference": given
-        and f"{'a' if 'races' in given.groups else 'the reference'} fit of {given.spec['races']:,} races",
+        "reference": known
+        and f"{'a' if 'races' in known.groups else 'the reference'} fit of {known.spec['races']:,} races",
         "priors": {name: [*map(float, pair)] for name, pair in priors.flattened(changes.priors or {}).items()},
         "covariates": centres,
         "formula": formula,

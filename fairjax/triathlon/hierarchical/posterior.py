@@ -101,7 +101,8 @@ def from_run(prepared: Prepared, layout: data.Layout, arrays: model.Data, run: R
             if (name := name_of(part, role)) in WEAK or role == "departure":
                 draws[name] = values[:, :, index].reshape(-1, *values.shape[3:])
                 checked |= {name: run.statistics[role][:, index]} if role in run.statistics else {}
-    spec = prepared.spec | {"other_series": layout.other_series.tolist(), "sampling": run.sampling}
+    at_knots = {"other_series": layout.other_series.tolist(), "knot_minutes": arrays.design.knot_minutes[0].tolist()}
+    spec = prepared.spec | at_knots | {"sampling": run.sampling}
     entrants = _entrants(prepared, draws, spec)
     draws["coupling"] = _coupling(prepared, layout, entrants)
     stats = sample_stats(run.draws.acceptance, run.draws.diverging)
@@ -117,7 +118,9 @@ def from_reference(prepared: Prepared, known: HierarchicalFit | None, options: O
     random = np.random.default_rng(options.seed)
     draws = {name: prior.draw(name, random, count) for name in prior.moments}
     draws |= {f"{part}_departure": np.zeros((count, len(prior.legs), lengths.KNOTS)) for part in PARTS}
-    spec = spec | {"other_series": [1.0] * lengths.KNOTS, "sampling": options.record("direct")}
+    minutes = float(np.exp(prepared.summaries.value[:, 0]).sum(axis=1).mean())
+    at_knots = {"other_series": [1.0] * lengths.KNOTS, "knot_minutes": [minutes] * lengths.KNOTS}
+    spec = spec | at_knots | {"sampling": options.record("direct")}
     if known:
         source, columns = known.entrants, [prior.legs.index(leg) for leg in known.legs]
         rows = _rows(source, random, count)
@@ -125,7 +128,7 @@ def from_reference(prepared: Prepared, known: HierarchicalFit | None, options: O
             draws[name][(slice(None), columns)[: draws[name].ndim]] = source.draws[name][rows]
         knots = {leg: source.spec["legs"].get(leg, {}).get("knots_km") for leg in prior.legs}
         spec["legs"] = {leg: described | {"knots_km": knots[leg]} for leg, described in spec["legs"].items()}
-        spec["other_series"] = source.spec["other_series"]
+        spec |= {name: source.spec[name] for name in at_knots}
         spec["sampling"]["most_ess"] = float(known.diagnostics.ess.min())
     stats = sample_stats(np.ones(shape), np.zeros(shape, bool))
     return _completed(prepared, _entrants(prepared, draws, spec), stats, {}, None)

@@ -87,7 +87,8 @@ class HierarchicalFit(TriathlonFit):
         """The population of races, with its draws flattened."""
         draws, spec = self._flat("posterior") | self._flat("effects"), self.spec
         if migration.is_needed(spec):
-            draws, spec = migration.upgraded(draws, spec)
+            km = self.groups["races"]["km"].values if "races" in self.groups else None
+            draws, spec = migration.upgraded(draws, spec, km)
         return Entrants(draws, spec, self.growth, settings.Constants(**spec["constants"]))
 
     @functools.cached_property
