@@ -1,5 +1,6 @@
 """Write `api.md` from the public names' signatures and docstrings. A test checks that it is current."""
 
+import annotationlib
 import functools
 import inspect
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ functions with [your own models](own-models.md).
 """
 NAMES = {
     "": "sample sample_many Model read_results Hints load InputError ConvergenceError ConvergenceWarning",
-    "triathlon": "fit reference audit example_results TriathlonFit HierarchicalFit Audit",
+    "triathlon": "fit reference audit example_results TriathlonFit HierarchicalFit Audit AuditComparison",
     "effects": "fit example_results EffectsFit GroupFits",
     "pacing": "fit validate plot_errors review count_qualifiers example_splits PacingFit",
     "handicap": "fit example_times HandicapFit",
@@ -28,9 +29,9 @@ NAMES = {
     "inference": "sample sample_many diagnose Options Fit Blocks Transform Collapsed Incremental",
 }
 # Members that only the package itself has a use for.
-INTERNAL = {"view", "estimate", "restore", "take", "answer", "profile", "source_of", "axes", "given", "record", "cells"}
+INTERNAL = {"view", "estimate", "restore", "take", "answer", "profile", "source_of", "shifted", "given", "record", "cells"}
 INTERNAL |= {"settings", "require_size", "require_sampled", "unit", "roles", "check", "describe", "page", "figures"}
-INTERNAL |= {"of", "with_at_most"}
+INTERNAL |= {"of", "entrants", "with_at_most"}
 
 
 def brief(default: Any) -> Any:
@@ -38,9 +39,10 @@ def brief(default: Any) -> Any:
 
 
 def row(name: str, value: Any) -> str:
-    result = inspect.isclass(value) and name.endswith(("Fit", "Fits", "Audit", "Error", "Warning"))
+    result = inspect.isclass(value) and name.endswith(("Fit", "Fits", "Audit", "Comparison", "Error", "Warning"))
     if callable(value) and not result:
-        parameters = [each for each in inspect.signature(value).parameters.values() if each.name != "self"]
+        signature = inspect.signature(value, annotation_format=annotationlib.Format.STRING)
+        parameters = [each for each in signature.parameters.values() if each.name != "self"]
         bare = inspect.Signature(
             [each.replace(annotation=each.empty, default=brief(each.default)) for each in parameters]
         )

@@ -38,7 +38,7 @@ def test_a_bounded_course_is_the_one_that_scipy_finds(curves, hours, most):
         run = optimize.brentq(lambda km: mean(np.r_[swim_and_bike, km]).sum() - 60 * hours, 0.01, 99)
         return np.r_[swim_and_bike, run]
 
-    bounds = [(0.5, min(most, 3)), (45, 20 * hours)]
+    bounds = [(0.5, min(most, 2.8)), (45, 20 * hours - 10)]
     best = optimize.differential_evolution(lambda x: printed_ratio(log_sds(course(x))), bounds, rng=0, tol=1e-5)
     np.testing.assert_allclose(found["km"], course(best.x), rtol=0.01)
     assert found.attrs["unfairness"]["median"] == pytest.approx(best.fun, rel=5e-4)

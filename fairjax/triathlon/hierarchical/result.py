@@ -373,9 +373,8 @@ class HierarchicalFit(TriathlonFit):
             return f"The typical race in the reference fit{group}: {races}, {self.spec['curve']} curve."
         races = f"{self.spec['races']:,} race{'s' * (self.spec['races'] > 1)}"
         combined = f", combined with {self.spec['reference']}" if self.spec["reference"] else ""
-        whose = (
-            f"{'these races' if self.spec['races'] > 1 else 'this race'}, resized" if self.own else "the typical race"
-        )
+        resized = ", resized" * all(leg["resizable"] for leg in self.spec["legs"].values())
+        whose = ("these races" if self.spec["races"] > 1 else "this race") + resized if self.own else "the typical race"
         if given := self.spec.get("at"):
             whose += ", with " + ", ".join(f"{name}={value}" for name, value in given.items())
         return f"{super().describe().removesuffix('.')}: {races}{combined}. The answers are for {whose}."

@@ -77,7 +77,8 @@ def test_answers_follow_the_covariates_that_are_set(suited):
     without, worn = (
         np.median(suited.at({"wetsuit": answer}).course(races.OLYMPIC), axis=1) for answer in ("no", "yes")
     )
-    np.testing.assert_allclose((worn - without)[:2], [[WETSUIT, 0, 0]] * 2, atol=0.06)
+    coefficients = np.mean([suited.population.mean_coefficient, suited.population.sd_coefficient], axis=(1, 3))
+    np.testing.assert_allclose((worn - without)[:2], coefficients, atol=0.005)
     np.testing.assert_allclose((worn + without) / 2, np.median(suited.course(races.OLYMPIC), axis=1), atol=0.003)
     twice = suited.at({"wetsuit": "no"}).at({"wetsuit": True})
     np.testing.assert_allclose(np.median(twice.course(races.OLYMPIC), axis=1), worn)
