@@ -29,7 +29,19 @@ NAMES = {
     "inference": "sample sample_many diagnose Options Fit Blocks Transform Collapsed Incremental",
 }
 # Members that only the package itself has a use for.
-INTERNAL = {"view", "estimate", "restore", "take", "answer", "profile", "source_of", "shifted", "given", "record", "cells"}
+INTERNAL = {
+    "view",
+    "estimate",
+    "restore",
+    "take",
+    "answer",
+    "profile",
+    "source_of",
+    "shifted",
+    "given",
+    "record",
+    "cells",
+}
 INTERNAL |= {"settings", "require_size", "require_sampled", "unit", "roles", "check", "describe", "page", "figures"}
 INTERNAL |= {"of", "entrants", "with_at_most"}
 

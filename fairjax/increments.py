@@ -4,11 +4,9 @@ A formula written with these functions works on plain arrays. Given an `Incremen
 built from changes alone and exact for any size of change.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 
 
@@ -62,16 +60,9 @@ class Incremented:
         return Incremented(self.at.sum(axis), self.by.sum(axis))
 
 
-def _lifted(function: Callable[[Any], Any], change: Callable[[Incremented], Any]) -> Callable[[Any], Any]:
-    return lambda x: Incremented(function(x.at), change(x)) if isinstance(x, Incremented) else function(x)
-
-
-exp = _lifted(jnp.exp, lambda x: jnp.exp(x.at) * jnp.expm1(x.by))
-log = _lifted(jnp.log, lambda x: jnp.log1p(x.by / x.at))
-log1p = _lifted(jnp.log1p, lambda x: jnp.log1p(x.by / (1 + x.at)))
-sinh = _lifted(jnp.sinh, lambda x: 2 * jnp.cosh(x.at + x.by / 2) * jnp.sinh(x.by / 2))
-cosh = _lifted(jnp.cosh, lambda x: 2 * jnp.sinh(x.at + x.by / 2) * jnp.sinh(x.by / 2))
-sigmoid = _lifted(jax.nn.sigmoid, lambda x: jax.nn.sigmoid(-x.now) * jax.nn.sigmoid(x.at) * jnp.expm1(x.by))
+def log(x: Any) -> Any:
+    """The natural logarithm."""
+    return Incremented(jnp.log(x.at), jnp.log1p(x.by / x.at)) if isinstance(x, Incremented) else jnp.log(x)
 
 
 def product(matrix: Any, x: Any) -> Any:
@@ -88,8 +79,3 @@ def unstack(x: Any) -> tuple[Any, ...]:
         if isinstance(x, Incremented)
         else jnp.unstack(x)
     )
-
-
-def nudged(x: Any, nudge: Callable[[Any], Any]) -> Any:
-    """x + nudge(x), for a nudge that is nearly always zero."""
-    return x + (Incremented(nudge(x.at), nudge(x.now) - nudge(x.at)) if isinstance(x, Incremented) else nudge(x))

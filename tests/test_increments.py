@@ -10,8 +10,8 @@ from fairjax import increments
 
 def formula(x):
     first, second = increments.unstack(increments.product(jnp.array([[1.0, 2.0], [0.5, 1.0]], jnp.float32), x))
-    waves = increments.sinh(first / 4) + increments.cosh(second) * increments.sigmoid(x[0])
-    ratio = (2 - x[1] / 9) / (9 - increments.log1p(increments.exp(x)).sum())
+    waves = first / 4 + second * x[0]
+    ratio = (2 - x[1] / 9) / (9 - increments.log(1 + x**2).sum())
     return 1e6 * (waves + 1 / increments.log(3 + first**2) / 9 - ratio)
 
 

@@ -74,7 +74,7 @@ def resizing() -> None:
             entrants = [np.median(earlier.new_races(course(km)).log_sd, axis=0) for km in (HALF_KM, FULL_KM)]
             rules = np.log(half.std(axis=0)) - seen + [entrants[1] - entrants[0], np.log(FULL_KM / HALF_KM)]
             print(
-                f"{name}, {len(half):,} pairs, {'less their race means' if centred else 'as timed'}: {percent(missed)};",
+                f"{name}, {len(half):,} pairs, {'centred' if centred else 'as timed'}: {percent(missed)};",
                 f"by who enters {percent(rules[0])}; in proportion to distance {percent(rules[1])}",
             )
 

@@ -30,7 +30,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("chains", "draws", "prior_scale"), (Real, "a number")),
     "curve": (str | Callable, "a name or a function"),
     "reference": (bool | Fit, "true or false"),
-    "covariates": (Sequence, "a list of columns"),
+    "covariates": (Sequence, "a formula or a list of columns"),
     "treated": (str | Real, "a value of the treatment"),
     "control": (str | Real | Sequence, "one or more values of the treatment"),
 }

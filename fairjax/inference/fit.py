@@ -31,8 +31,7 @@ class Fit(Shown):
     `groups` follows ArviZ's layout (`posterior`, `sample_stats`, `observed_data`), and `coords` labels its axes.
     `spec` is plain JSON data: the study, the model, the sampling options and the library versions.
     `statistics` has the R-hat, bulk ESS and tail ESS [3, ...] of each variable, if the sampler has worked them out.
-    `source` gives the model and its data, when they are first asked for. `unsaved` has the draws of any of
-    the model's parameters that are not in the groups, which only predictions need.
+    `source` gives the model and its data, when they are first asked for.
     """
 
     groups: Groups
@@ -40,7 +39,6 @@ class Fit(Shown):
     spec: dict[str, Any]
     statistics: Mapping[str, NDArray[Any]] | None = None
     source: Callable[[], tuple[Model, Any]] | None = None
-    unsaved: Mapping[str, Variable] | None = None
 
     @property
     def sampled(self) -> bool:
@@ -89,7 +87,7 @@ class Fit(Shown):
 
     def _parameter_draws(self) -> Mapping[str, Variable]:
         """Return the draws of the model's parameters, some of which may be thinned."""
-        return {**self.groups["posterior"], **self.groups.get("blocks", {}), **(self.unsaved or {})}
+        return {**self.groups["posterior"], **self.groups.get("blocks", {})}
 
     @functools.cached_property
     def _scalars(self) -> dict[str, tuple[str, tuple[int, ...]]]:

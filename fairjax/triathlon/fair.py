@@ -121,9 +121,12 @@ def summarise(courses: Courses, legs: Sequence[str], seen: Floats, level: float,
     if not sampled:
         table["lower"] = table["upper"] = np.full(len(legs), np.nan)
     table["p_exists"] = courses.exists.mean(axis=1)
-    for name, minutes in (("sd_s", courses.sd), ("mean_s", courses.mean)):
-        median = interval(np.where(courses.exists, minutes, courses.distance), level)["median"]
-        table[name] = np.where(np.isnan(table["median"]), np.nan, 60 * median)
+    times = (np.where(courses.exists, minutes, courses.distance) for minutes in (courses.sd, courses.mean))
+    sd, mean = (interval(60 * minutes, level) for minutes in times)
+    columns = {"sd_s": sd["median"], "mean_s": mean["median"], "sd_s_lower": sd["lower"], "sd_s_upper": sd["upper"]}
+    for name, seconds in columns.items():
+        known = ~np.isnan(table["median"]) & (seconds > 0) & (seconds < np.inf) & (sampled or name.endswith("_s"))
+        table[name] = np.where(known, seconds, np.nan)
 
     shortest, longest = seen.T
     table["outside_data"] = (table["median"] < 0.999 * shortest) | (table["median"] > 1.001 * longest)

@@ -30,7 +30,7 @@ def fit(
     reference: HierarchicalFit | bool | None = None,
     subset: subsets.Subset | None = None,
     priors: Mapping[str, Any] | None = None,
-    covariates: Sequence[str] = (),
+    covariates: str | Sequence[str] = (),
     constants: Mapping[str, float] | None = None,
     screen: bool = True,
     seed: int = Options.seed,
@@ -56,11 +56,12 @@ def fit(
         subset: The rows to fit, by the value or values of columns: `{"sex": "F", "age_group": ["30-34", "35-39"]}`.
             With no results, it is the sex and age groups for which the reference answers.
         priors: Changes to the priors. The hierarchical model's are by parameter, as a positive one's median and the SD
-            of its log, or else a mean and an SD: `{"swim.sd_exponent": (1.05, 0.02)}`. The thesis's are a mean and an
+            of its log, or else a mean and an SD: `{"swim.sd_growth": (1.05, 0.02)}`. The thesis's are a mean and an
             SD in minutes and miles: `{"swim": {"alpha": (20, 10)}}`. A `core.Priors` replaces all of a leg's, and is
             needed for a leg other than swim, bike and run.
-        covariates: Columns with one number, or yes or no, for each race, which shift its log means and log SDs.
-        constants: Changes to the hierarchical model's `core.hierarchy.Constants`, such as `{"freedom": 8}`.
+        covariates: What shifts a race's log means and log SDs: columns with one value for each race, or a formula of
+            them, as in `"wetsuit + log(climb_m)"`.
+        constants: Changes to the hierarchical model's assumed numbers, such as `{"most_tiredness": 0.5}`.
         screen: Whether to set aside impossible times. Non-finishers and rows with a missing leg always are.
         seed: It fixes the PRNG keys.
         chains: Chains to run at once. By default 16 on a CPU, and up to 256 on an accelerator.

@@ -24,7 +24,18 @@ _CAPTIONS = {
     "traces": "The sampler's chains.",
 }
 _DESIGN_CAPTION = "The recommended course, on each leg's spread against its length. Fair legs would be equally high."
-_COLUMNS = ["median", "lower", "upper", "p_exists", "sd_s", "mean_s", "outside_data", "note"]
+_COLUMNS = [
+    "median",
+    "lower",
+    "upper",
+    "p_exists",
+    "sd_s",
+    "mean_s",
+    "sd_s_lower",
+    "sd_s_upper",
+    "outside_data",
+    "note",
+]
 _MEASURES = {"sd": "SD", "share": "share of the variance", "mean": "mean time"}
 _MEANINGS = {
     "sd": "Fair means that times spread as widely (the SD) in every leg, so being good gains as much in each.",
@@ -189,6 +200,11 @@ def distances(fit: Posterior, table: pd.DataFrame, miles: bool = False) -> list[
         f"The interval is for the typical race; races differ, and {level} of them have their own fair distance in the "
         "wider range beside it."
     )
+    if "race_lower" in table and table.attrs["criterion"] == "sd":
+        lower, upper = table[["sd_s_lower", "sd_s_upper"]].median()
+        difference += f" The typical SD is {format_duration(lower)} to {format_duration(upper)}." * bool(
+            lower + 1 < upper
+        )
     meaning = [*filter(None, [difference * ("race_lower" in table), _whose_field(fit, table, miles), *table["note"]])]
     return [Table(lines), "", *meaning, *[""] * bool(meaning)]
 

@@ -18,13 +18,14 @@ from fairjax.inference.groups import Groups
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
 from fairjax.reading import parse_distance
 from fairjax.reading.tables.tidy import sport
-from fairjax.triathlon import fair, newton
+from fairjax.triathlon import fair
 from fairjax.triathlon.core import resizing, scaling
 from fairjax.triathlon.core.race import Race
 from fairjax.triathlon.core.resizing import Profile
-from fairjax.triathlon.hierarchical import covariates, lengths, migration, profile, races, record, settings
+from fairjax.triathlon.hierarchical import covariates, lengths, migration, races, record, settings
 from fairjax.triathlon.hierarchical.entrants import Entrants
 from fairjax.triathlon.hierarchical.priors import SIZES
+from fairjax.triathlon.hierarchical.resizer import Resizer, as_legs
 from fairjax.triathlon.hierarchical.summaries import as_race
 from fairjax.triathlon.result import TriathlonFit
 
@@ -32,8 +33,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _NEW_RACES = 8192
-# A search for the field that suits an answer stops when its course moves by less than this share.
-_SETTLED, _MOST_SEARCHES = 2e-3, 12
 
 
 class HierarchicalFit(TriathlonFit):
@@ -122,39 +121,17 @@ class HierarchicalFit(TriathlonFit):
         found, most = super().diagnostics, self.spec["sampling"].get("most_ess", np.inf)
         return found._replace(ess_bulk=np.minimum(found.ess_bulk, most), ess_tail=np.minimum(found.ess_tail, most))
 
-    def profile(
-        self, criterion: str = "sd", typical: bool = False, checked: bool = True, km: Floats | None = None
-    ) -> Profile:
-        """The field that answers are for, or the typical one, as `core.resizing` takes it: every leaf is [draw, leg].
+    def profile(self, criterion: str = "sd", km: Floats | None = None) -> Profile:
+        """The field that answers are for, as `core.resizing` takes it: every leaf is [draw, leg].
 
         It is the field on the course `km` [leg], by default the usual course in the middle of those fitted.
         """
-        if checked:
-            self.require_converged()
-        km = self._usual_course(self.entrants.of_legs("pivot_km")) if km is None else km
-        base, draws = as_race(self.entrants.typical(km)), self.entrants.draws
-        if self.own and not typical:
-            offsets = base.log_mean + draws["own_mean"], base.log_sd + draws["own_sd"]
-            base = Race(*offsets, draws["own_shape"], draws["own_link"])
-        return profile.of_race(self.entrants, base, km, criterion, self.precision)
+        return self._resizer.profile(self._resizer.usual_course() if km is None else km, criterion)
 
     @functools.cached_property
-    def _usual_courses(self) -> Floats:
-        return self.entrants.of_legs("usual_km", max(len(leg["usual_km"] or "1") for leg in self.entrants.legs))
-
-    def _usual_course(self, km: Floats) -> Floats:
-        return lengths.course_at(self._usual_courses, km)
-
-    def _field_for(self, solve: Callable[[Floats], Floats], present: Mapping[str, str] | None) -> Floats:
-        """Return the course [leg] whose field an answer resizes. `solve` goes from such a course to the answer's."""
-        if present:
-            return self._usual_course(self._kilometres(present)) if self.own else self._kilometres(present)
-        km = self._usual_course(self.entrants.of_legs("pivot_km"))
-        for _ in range(_MOST_SEARCHES * (len(self._usual_courses) > 1)):
-            before, km = km, self._usual_course(np.nan_to_num(solve(km), nan=1).clip(1e-9))
-            if np.abs(km / before - 1).max() < _SETTLED:
-                break
-        return km
+    def _resizer(self) -> Resizer:
+        self.require_converged()
+        return Resizer(self.entrants, self.own, self.precision)
 
     def source_of(self, leg: str) -> str | None:
         """The fit's leg that can stand for this one, such as `run` for `run2`."""
@@ -217,14 +194,18 @@ class HierarchicalFit(TriathlonFit):
         The same athletes run the new course. The typical ones are those of the `present` course, by default the usual
         one with a last leg as long. With no distances, the race stays on its own course.
         """
-        if distances is None and len(self._usual_courses) > 1:
+        resizer = Resizer(self._resizer.entrants, self.own and not typical, self.precision)
+        if distances is None and len(resizer.courses) > 1:
             raise InputError("The fit has races of several lengths, so give the course's distances.")
-        km = self._usual_courses[0] if distances is None else self._kilometres(distances)
-        field = self._field_for(lambda _: km, present)
-        if typical and self.own and not present:
+        km = resizer.courses[0] if distances is None else self._kilometres(distances)
+        if self.own and typical:  # The usual courses are the reference's, and not those of the few races.
             knots = self.entrants.of_legs("knots_km", lengths.KNOTS)
-            field = np.where(np.isnan(knots[0]), km, lengths.course_at(knots, km))
-        return resizing.race_on(self.profile(typical=typical, km=field), np.nan_to_num(km, nan=1))
+            resizer.courses = np.where(np.isnan(knots), km, knots)
+        field = resizer.field_for(lambda _: km, self._present(present))
+        return resizing.race_on(resizer.profile(field), np.nan_to_num(km, nan=1))
+
+    def _present(self, distances: Mapping[str, str] | None) -> Floats | None:
+        return self._kilometres(distances) if distances else None
 
     def _kilometres(self, distances: Mapping[str, str]) -> Floats:
         """Return a course [leg] in km. A leg that was fitted with no distance needs none, and is NaN."""
@@ -255,13 +236,13 @@ class HierarchicalFit(TriathlonFit):
         """
         check_level(level)
         target = fair.parse_target(self.legs, anchor, sd, total, criterion)
-        km = self._fair_field(target, criterion, present)
+        resizer = self._require_resizable()
+        km = resizer.fair_field(target, criterion, self._present(present))
         table = fair.summarise(
-            self._solve(self.profile(criterion, km=km), target), self.legs, self.range_km, level, True
+            resizer.solve(resizer.profile(km, criterion), target), self.legs, self.range_km, level, True
         )
         if not self.own:
-            others = profile.of_race(self.entrants, as_race(self.entrants.new_races(km)), km, criterion, self.precision)
-            limits = fair.limits(self._solve(others, target), level)
+            limits = fair.limits(resizer.solve(resizer.new_fields(km, criterion), target), level)
             table.insert(3, "race_lower", limits["lower"])
             table.insert(4, "race_upper", limits["upper"])
         table.attrs |= {"criterion": criterion, "field_km": dict(zip(self.legs, km.round(6).tolist(), strict=True))}
@@ -278,20 +259,9 @@ class HierarchicalFit(TriathlonFit):
     ) -> fair.Courses:
         """Give the draws behind `fair_distances`, whose arguments these are."""
         target = fair.parse_target(self.legs, anchor, sd, total, criterion)
-        return self._solve(self.profile(criterion, km=self._fair_field(target, criterion, present)), target)
-
-    def _fair_field(self, target: fair.Target, criterion: str, present: Mapping[str, str] | None) -> Floats:
-        self._require_resizable()
-
-        def solve(km: Floats) -> Floats:
-            if (target.kind, target.leg) == ("anchor", len(km) - 1):
-                return np.full(len(km), target.value)
-            return self._solve(profile.middle(self.profile(criterion, km=km)), target).distance[:, 0]
-
-        return self._field_for(solve, present)
-
-    def _solve(self, field: Profile, target: fair.Target) -> fair.Courses:
-        return newton.solve(field, target) or fair.solve(_as_legs(field), target, self.precision)
+        resizer = self._require_resizable()
+        km = resizer.fair_field(target, criterion, self._present(present))
+        return resizer.solve(resizer.profile(km, criterion), target)
 
     def races(self) -> pd.DataFrame:
         """A row for each race and leg fitted: `finishers`, `km`, `mean_s`, `sd_s`, `shape` and `loading`."""
@@ -330,20 +300,19 @@ class HierarchicalFit(TriathlonFit):
         limits = design.parse_limits(self.legs, anchor or {}, shortest or {}, longest or {}, laps or {}, total)
         fitted = np.unique(self.groups["races"]["km"].values, axis=0) if "races" in self.groups else np.empty(0)
         km = self._kilometres(present) if present else fitted[0] if len(fitted) == 1 else None
-        self._require_resizable()
+        resizer = self._require_resizable()
 
         @functools.cache
         def fairest(*field: float) -> pd.DataFrame:
             draws = self.profile(criterion, km=np.array(field))
             return design.fairest(draws, self.legs, limits, km, level, self.precision)
 
-        field = self._field_for(lambda field: fairest(*field)["km"].to_numpy(), present)
+        field = resizer.field_for(lambda field: fairest(*field)["km"].to_numpy(), self._present(present))
         table = fairest(*field)
         table.attrs["field_km"] = dict(zip(self.legs, field.round(6).tolist(), strict=True))
         return table
 
-    def _require_resizable(self) -> None:
-        self.require_converged()
+    def _require_resizable(self) -> Resizer:
         for leg, described in self.spec["legs"].items():
             if not described["pivot_km"]:
                 raise InputError(f"The {leg} has no distance, so the race cannot be resized. An audit works without.")
@@ -352,10 +321,11 @@ class HierarchicalFit(TriathlonFit):
                     f"The {leg} cannot be resized: the reference has no such leg, and it is seen at too few distances "
                     "to tell how its spread grows. Add races of other lengths. An audit works without them."
                 )
+        return self._resizer
 
     def _legs_of(self, km: pd.Series, attrs: Mapping[Any, Any]) -> fair.Legs:
         field = np.array(list(attrs["field_km"].values()))
-        return _as_legs(resizing.on_course(self.profile(km=field), np.where(km > 0, km, field)))
+        return as_legs(resizing.on_course(self.profile(km=field), np.where(km > 0, km, field)))
 
     @property
     def problems(self) -> list[str]:
@@ -398,7 +368,3 @@ class HierarchicalFit(TriathlonFit):
         races, index = self.races().xs(leg, level="leg"), self.legs.index(leg)
         observed, fitted = (self.groups["races"][name].values[:, index] for name in ("observed_s", "fitted_s"))
         return plots.residuals(leg, index, races, observed, fitted, self)
-
-
-def _as_legs(field: Profile) -> fair.Legs:
-    return fair.Legs(field, resizing.measure, resizing.sd_time, resizing.mean_time, 1.0, resizing.on_course)
