@@ -50,7 +50,7 @@ def _step(field: Profile, km: Floats, target: Target) -> Floats | None:
     if target.kind == "anchor":
         level = measure[:, [target.leg]]
     elif target.kind == "sd":
-        level = np.log(target.value)
+        level = np.full((1, 1), np.log(target.value))
     else:
         log_mean, mean_slope = _tangent(field, field.mean, km)
         if not (mean_slope > 0).all():

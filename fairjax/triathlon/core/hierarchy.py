@@ -139,7 +139,7 @@ def factorise(scales: Scales, design: Design) -> Factors:
     own = _contract("kl,glj->gkj", basis, _series_loading(scales, design))
     weighted = groups.precision[..., None] * jnp.concatenate([own, rows], axis=2)
     blocks = jax.ops.segment_sum(_contract("gki,gkj->gij", own, weighted), design.series, len(design.has_effect))
-    series = _cholesky_rows(blocks + jnp.eye(*blocks.shape[1:], dtype=dtype)[None], legs + 1)
+    series = _cholesky_rows(blocks + jnp.eye(legs + 1, blocks.shape[2], dtype=dtype)[None], legs + 1)
 
     crossed, within = series[..., legs + 1 :], events.within + groups.within
     matrix = _contract("gki,gkj->ij", rows, weighted[..., legs + 1 :]) - _contract("asi,asj->ij", crossed, crossed)

@@ -43,7 +43,7 @@ def lay_out(fields: Sequence[Field], knots: Floats, unseen_events: float) -> Lay
     in_group = _numbered([(field.series, field.km.tobytes()) for field in fields])
     event = _numbered(list(zip(in_group, (field.event for field in fields), strict=True)))
     group = in_group[np.unique(event, return_index=True)[1]]
-    first = [fields[index] for index in np.unique(in_group, return_index=True)[1]]
+    first = [fields[index] for index in np.unique(in_group, return_index=True)[1].tolist()]
     series, km = _numbered([field.series for field in first]), np.array([field.km for field in first])
 
     near = lengths.weights(knots, km)
@@ -74,22 +74,24 @@ def build(
         zeros = np.zeros((2, len(pivot)))
         curve = np.stack([moments(part, role, zeros) for role in ("level", "exponent")], axis=2)
         coefficients = moments(part, "coefficient", np.zeros((*zeros.shape, covariates.shape[1])))
+        normals = np.concatenate([curve, coefficients], axis=2)
         design = Design(
-            _padded(summaries.value[:, index], races, "edge"),
-            np.linalg.inv(np.linalg.cholesky(noise[index])),
-            _padded(covariates, races),
-            _padded(summaries.finishers, races),
-            _padded(layout.event.astype(np.int32), races, "edge"),
-            _padded(layout.group.astype(np.int32), events, "edge"),
-            _padded(layout.series.astype(np.int32), groups, "edge"),
-            np.full(series, float(layout.series.any())),
-            _padded(np.nan_to_num(layout.km / pivot, nan=1), groups, "edge"),
-            _padded(layout.near, groups),
-            _padded(minutes, groups, "edge"),
-            knot_minutes,
-            _padded(layout.typical.T, groups).T,
-            *np.concatenate([curve, coefficients], axis=2),
-            growth,
+            value=_padded(summaries.value[:, index], races, "edge"),
+            whitening=np.linalg.inv(np.linalg.cholesky(noise[index])),
+            covariates=_padded(covariates, races),
+            finishers=_padded(summaries.finishers, races),
+            event=_padded(layout.event.astype(np.int32), races, "edge"),
+            group=_padded(layout.group.astype(np.int32), events, "edge"),
+            series=_padded(layout.series.astype(np.int32), groups, "edge"),
+            has_effect=np.full(series, float(layout.series.any())),
+            ratio=_padded(np.nan_to_num(layout.km / pivot, nan=1), groups, "edge"),
+            near=_padded(layout.near, groups),
+            minutes=_padded(minutes, groups, "edge"),
+            knot_minutes=knot_minutes,
+            typical=_padded(layout.typical.T, groups).T,
+            prior_mean=normals[0],
+            prior_sd=normals[1],
+            growth=growth,
         )
         # The shape and the link have no curve, so their bends only keep the parts alike.
         roles, standard = Scales._fields[: None if growth.bends else -1], zeros + np.array([[0], [1]])

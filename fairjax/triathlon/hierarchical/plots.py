@@ -50,7 +50,7 @@ def curves(entrants: Entrants, races: pd.DataFrame | None, caption: Captioned) -
 def _usual_courses(entrants: Entrants) -> Floats:
     """Return courses [course, leg] from the shortest to the longest that the curves rest on, through the knots."""
     ends, knots = entrants.of_legs("range_km", 2), entrants.of_legs("knots_km", lengths.KNOTS)
-    knots = np.where(np.isnan(knots), np.geomspace(*ends, lengths.KNOTS), knots.clip(*ends))
+    knots = np.where(np.isnan(knots), np.geomspace(ends[0], ends[1], lengths.KNOTS), knots.clip(*ends))
     return np.concatenate(np.geomspace(knots[:-1], knots[1:], 8, axis=1))
 
 

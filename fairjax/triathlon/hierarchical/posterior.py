@@ -95,7 +95,8 @@ class Prepared(NamedTuple):
 
 def from_run(prepared: Prepared, layout: data.Layout, arrays: model.Data, run: Run) -> HierarchicalFit:
     """Return the fit whose population was sampled from these `arrays`."""
-    draws, checked = {}, {}
+    draws: Draws = {}
+    checked: Draws = {}
     for index, part in enumerate(PARTS):
         for role, values in (run.draws.posterior | run.draws.latent).items():
             if (name := name_of(part, role)) in WEAK or role == "departure":

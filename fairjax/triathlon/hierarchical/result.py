@@ -94,7 +94,7 @@ class HierarchicalFit(TriathlonFit):
     def population(self) -> Any:
         """A named tuple with each parameter's draws, as [draw] or [draw, leg]."""
         draws = self._flat("posterior")
-        return collections.namedtuple("Population", draws)(**draws)  # type: ignore[misc]
+        return collections.namedtuple("Population", draws)(**draws)
 
     def _flat(self, group: str) -> dict[str, Floats]:
         variables = self.groups.get(group, {})
@@ -298,7 +298,7 @@ class HierarchicalFit(TriathlonFit):
 
         require_choice("criterion", criterion, fair.CRITERIA)
         limits = design.parse_limits(self.legs, anchor or {}, shortest or {}, longest or {}, laps or {}, total)
-        fitted = np.unique(self.groups["races"]["km"].values, axis=0) if "races" in self.groups else np.empty(0)
+        fitted: Any = np.unique(self.groups["races"]["km"].values, axis=0) if "races" in self.groups else np.empty(0)
         km = self._kilometres(present) if present else fitted[0] if len(fitted) == 1 else None
         resizer = self._require_resizable()
 
