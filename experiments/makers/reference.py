@@ -25,6 +25,6 @@ if __name__ == "__main__":
         # A departure is a small log, so half precision holds it far more finely than it is known.
         kept |= {name: values[:, ::THINNING].astype("float16") for name, (_, values) in fit.groups["effects"].items()}
         kept["diverging"] = fit.groups["sample_stats"]["diverging"].values[:, ::THINNING]
-        spec = {name: value for name, value in fit.spec.items() if name != "races_set_aside"}
+        spec = {name: value for name, value in fit.spec.items() if name not in ("races_set_aside", "own_pairs")}
         np.savez_compressed(path(curve), spec=json.dumps(spec), **kept)
         print(curve, fit.verdict(), "Thinned:", fj.triathlon.reference(curve).verdict(), flush=True)

@@ -221,7 +221,10 @@ def _whose_field(fit: Posterior, table: pd.DataFrame, miles: bool) -> str:
     if not (pairs := fit.spec.get("pairs")):
         return text
     changed = any(name.endswith("_growth") for name in fit.spec.get("priors", {}))
-    growth = f"Its times grow with distance as the same athletes' do, in {pairs:,} pairs of results at two lengths"
+    source = "these results" if fit.spec.get("own_pairs") else "the reference"
+    growth = (
+        f"Its times grow with distance as those of the same athletes at two lengths do, in {pairs:,} pairs in {source}"
+    )
     return f"{text} {growth}{', except where a prior was given for that' * changed}."
 
 

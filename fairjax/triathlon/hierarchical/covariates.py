@@ -76,6 +76,16 @@ def at(description: Mapping[str, Any], settings: Mapping[str, Any]) -> Floats:
     return (values - _design(description, {})[0]).mean(axis=0)
 
 
+def outside(description: Mapping[str, Any], settings: Mapping[str, Any]) -> list[str]:
+    """Return a caution for each of the `settings` of `at` that is a number outside those of the fitted races."""
+    cautions = []
+    for name, values in description["variables"].items():
+        for given, cell in settings.items():
+            if matching([name], given) and not min(values) <= _setting(name, cell, values) <= max(values):
+                cautions.append(f"{name}={cell} lies outside the races fitted, {min(values):g} to {max(values):g}.")
+    return cautions
+
+
 def _is_formula(text: str, frame: pd.DataFrame) -> bool:
     """Return whether some text is a formula, and not just the name of a column."""
     if not text or text in frame:

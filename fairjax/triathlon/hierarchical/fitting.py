@@ -90,6 +90,7 @@ def plan(
         "legs": described,
         "races": len(km),
         "pairs": growths.pairs,
+        "own_pairs": measured is not None,
         "reference": known
         and f"{'a' if 'races' in known.groups else 'the reference'} fit of {known.spec['races']:,} races",
         "priors": {name: [*map(float, pair)] for name, pair in priors.flattened(changes.priors or {}).items()},
@@ -118,6 +119,12 @@ def _choose_reference(
     curve: str | Callable[..., Any] | None, reference: HierarchicalFit | bool | None, legs: list[str], km: Floats
 ) -> HierarchicalFit | None:
     """Return the fit to take as the prior, if any, for races of these distances [race, leg]."""
+    if not isinstance(reference, HierarchicalFit | bool | np.bool_ | None):
+        raise InputError(
+            f"reference must be true, false or a hierarchical fit, such as `fairjax.load` opens; got {reference!r}."
+            if isinstance(reference, str | PurePath)
+            else f"reference must be true, false or a hierarchical fit; got {type(reference).__name__}."
+        )
     if isinstance(reference, HierarchicalFit):
         if curve is not None and settings.growth(curve) != reference.growth:
             wanted = settings.growth(curve).name

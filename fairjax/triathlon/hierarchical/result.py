@@ -102,7 +102,9 @@ class HierarchicalFit(TriathlonFit):
 
     def _rebuild(self) -> tuple[Model, Any]:
         if "model_data" not in self.groups or migration.is_needed(self.spec):
-            raise InputError("This fit does not hold its races' figures as the model takes them. Fit them again.")
+            raise InputError(
+                "This fit holds no data for the model, as the reference and older files do not. Fit results."
+            )
         return record.restore(self.groups["model_data"], self.growth)
 
     def _predictive_groups(self) -> Groups:
@@ -170,8 +172,12 @@ class HierarchicalFit(TriathlonFit):
             raise InputError(f'Give the covariates by name, as in `{{"wetsuit": "yes"}}`; got {settings!r}.')
         before, settings = self.spec.get("at", {}), self.spec.get("at", {}) | {k: str(v) for k, v in settings.items()}
         step = covariates.at(self.spec["formula"], settings) - covariates.at(self.spec["formula"], before)
-        draws = self.entrants.draws
-        return self.shifted({f"{part}_level": draws[f"{part}_coefficient"] @ step for part in SIZES}, at=settings)
+        changes = {f"{part}_level": self.entrants.draws[f"{part}_coefficient"] @ step for part in SIZES}
+        earlier = covariates.outside(self.spec["formula"], before)
+        cautions = [each for each in self.cautions if each not in earlier]
+        return self.shifted(
+            changes, at=settings, cautions=cautions + covariates.outside(self.spec["formula"], settings)
+        )
 
     def shifted(self, changes: Mapping[str, Floats], **spec: Any) -> Self:
         """Return the fit with `changes`, which broadcast against [draw, leg], added to some parameters' draws."""

@@ -50,7 +50,7 @@ def as_race(value: Any) -> Race:
     scaled = xp.tanh((score[..., first] + score[..., second]) / 2) * scale[..., first] * scale[..., second]
     normal = scaled
     for _ in range(3):  # This inverts `race.correlation`, whose correction for skew is a few percent.
-        normal = scaled / decay(-shape[..., first] * shape[..., second] * normal)
+        normal = scaled / decay(-shape[..., first] * shape[..., second] * xp.clip(normal, -1, 1))
     logs = xp.log(xp.clip(normal, _LEAST_CORRELATION, _MOST_CORRELATION))
     loading = xp.exp(logs @ from_pairs.T.astype(value.dtype))
     return Race(log_mean, log_sd, shape, xp.arctanh(xp.minimum(loading, _MOST_CORRELATION)))

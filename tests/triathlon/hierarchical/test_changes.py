@@ -82,6 +82,9 @@ def test_answers_follow_the_covariates_that_are_set(suited):
     np.testing.assert_allclose((worn + without) / 2, np.median(suited.course(races.OLYMPIC), axis=1), atol=0.003)
     twice = suited.at({"wetsuit": "no"}).at({"wetsuit": True})
     np.testing.assert_allclose(np.median(twice.course(races.OLYMPIC), axis=1), worn)
+    beyond = suited.at({"wetsuit": 7})
+    assert beyond.cautions[-1] == "wetsuit=7 lies outside the races fitted, 0 to 1."
+    assert beyond.at({"wetsuit": 1}).cautions == twice.cautions == suited.cautions
     assert twice.describe().endswith("with wetsuit=True.")
 
 

@@ -188,6 +188,7 @@ def test_one_race_borrows_its_growth_and_keeps_its_own_spread():
     [
         ({"reference": False}, "Too few distances"),
         ({"chains": 16_000, "draws": 300}, "fit in memory"),
+        ({"reference": "fit.nc"}, "such as `fairjax.load` opens"),
         ({"curve": "cubic"}, "must be one of"),
         ({"model": "thesis", "curve": "power"}, "no choice of curve"),
         ({"model": "hierarchical", "priors": {"swim": {"alpha": (1, 1)}}}, "parameter must be one of"),
