@@ -30,10 +30,11 @@ Cutoff = Mapping[str, str | timedelta]
 TOTAL, END, TRANSITIONS = "total", "_end", "transitions"
 
 _DRAWS, _ATHLETES = 512, 4096
+# `experiments/validation/cutoffs.py` chooses the next two constants on some races, and scores them on others.
 # A lognormal's slow tail goes on past the last real finisher. Real fields end about where this share of it is cut off.
-_UNSEEN = 0.025
-# From sprint to full, a transition takes about this many seconds, times the root of the hours that the legs take.
-_TRANSITION_S = 135
+_UNSEEN = 0.035
+# A transition takes about this many seconds, times the root of the hours that the legs take.
+_TRANSITION_S = 124
 # Results are timed to the second, so a time within rounding error of its limit meets it.
 _ROUNDING_S = 1e-6
 
@@ -83,10 +84,12 @@ def simulated(races: race.Race, legs: Sequence[str], cutoff: Cutoff, level: floa
         that is over this limit, and of the `mean_s` and `sd_s` of those who meet every limit. `field_mean_s` and
         `field_sd_s` are the whole field's. `attrs["missed"]` is the interval of the share that misses any limit.
         `attrs["transitions_s"]` is the mean time of the transitions together, and `attrs["transitions"]` says whether
-        it was `given`, `recorded` in the results, or `assumed`.
+        it was `given`, `recorded` in the results, or `assumed`. `attrs["simulated"]` is absent for real athletes.
     """
     limits = parse(cutoff, legs)
-    return _table((Athletes(60 * minutes) for minutes in _finishers(races)), limits, level)
+    table = _table((Athletes(60 * minutes) for minutes in _finishers(races)), limits, level)
+    table.attrs["simulated"] = True
+    return table
 
 
 def moved(athletes: Athletes, races: race.Race, limits: Limits, level: float) -> pd.DataFrame:

@@ -30,7 +30,7 @@ def fit(
     reference: HierarchicalFit | bool | None = None,
     subset: subsets.Subset | None = None,
     priors: Mapping[str, Any] | None = None,
-    covariates: Sequence[str] = (),
+    covariates: str | Sequence[str] = (),
     constants: Mapping[str, float] | None = None,
     screen: bool = True,
     seed: int = Options.seed,
@@ -54,12 +54,14 @@ def fit(
         reference: Whether to take the reference fit as the prior, or another hierarchical fit to take. By default
             it is taken for fewer than 30 races, or too few distances.
         subset: The rows to fit, by the value or values of columns: `{"sex": "F", "age_group": ["30-34", "35-39"]}`.
+            With no results, it is the sex and age groups for which the reference answers.
         priors: Changes to the priors. The hierarchical model's are by parameter, as a positive one's median and the SD
-            of its log, or else a mean and an SD: `{"swim.sd_exponent": (1.05, 0.02)}`. The thesis's are a mean and an
+            of its log, or else a mean and an SD: `{"swim.sd_growth": (1.05, 0.02)}`. The thesis's are a mean and an
             SD in minutes and miles: `{"swim": {"alpha": (20, 10)}}`. A `core.Priors` replaces all of a leg's, and is
             needed for a leg other than swim, bike and run.
-        covariates: Columns with one number, or yes or no, for each race, which shift its log means and log SDs.
-        constants: Changes to the hierarchical model's `core.hierarchy.Constants`, such as `{"freedom": 8}`.
+        covariates: What shifts a race's log means and log SDs: columns with one value for each race, or a formula of
+            them, as in `"wetsuit + log(climb_m)"`.
+        constants: Changes to the hierarchical model's assumed numbers, such as `{"most_tiredness": 0.5}`.
         screen: Whether to set aside impossible times. Non-finishers and rows with a missing leg always are.
         seed: It fixes the PRNG keys.
         chains: Chains to run at once. By default 16 on a CPU, and up to 256 on an accelerator.
@@ -86,11 +88,9 @@ def fit(
     if results is None:
         if model != "hierarchical" or reference not in (None, True):
             raise InputError(f"The {model} model needs results: a file, or a DataFrame as from read_results.")
-        if subset:
-            raise InputError("The reference fit is of all age-group athletes together. A subset needs results.")
         if priors or covariates or constants or callable(curve):
             raise InputError("The reference fit is already made. A change to its model needs results to fit.")
-        return shipped(curve or DEFAULT_CURVE)
+        return shipped(curve or DEFAULT_CURVE, subset)
 
     settings: dict[str, Any] = {
         "curve": curve,

@@ -15,7 +15,7 @@ from fairjax.triathlon.hierarchical.cleaning import Field
 from fairjax.triathlon.hierarchical.summaries import PARTS, Summaries
 
 # Arrays are padded to a power of two, and to at least these sizes, so that other races seldom need another program.
-_LEAST_RACES, _LEAST_GROUPS, _LEAST_SERIES = 256, 32, 16
+_LEAST_RACES, _LEAST_GROUPS, _LEAST_SERIES = 256, 16, 16
 
 
 class Layout(NamedTuple):
@@ -61,6 +61,10 @@ def build(
     groups, series = _size(layout.km, _LEAST_GROUPS), _size(np.unique(layout.series), _LEAST_SERIES)
     in_group = layout.group[layout.event]
     minutes = np.bincount(in_group, np.exp(summaries.value[:, 0]).sum(axis=1)) / np.bincount(in_group)
+    seen = np.flatnonzero(weights := layout.near.sum(axis=0))
+    knot_minutes = np.interp(np.arange(len(weights)), seen, (minutes @ layout.near)[seen] / weights[seen])
+    of_series = np.bincount(layout.series, np.log(minutes)) / np.bincount(layout.series)
+    middling = np.exp([np.log(minutes[in_group]).mean(), of_series.mean()])
     noise = np.average(summaries.noise, axis=0, weights=summaries.finishers)
 
     def moments(part: str, role: str, absent: Floats) -> Floats:
@@ -82,13 +86,14 @@ def build(
             _padded(np.nan_to_num(layout.km / pivot, nan=1), groups, "edge"),
             _padded(layout.near, groups),
             _padded(minutes, groups, "edge"),
+            knot_minutes,
             _padded(layout.typical.T, groups).T,
             *np.concatenate([curve, coefficients], axis=2),
             growth,
         )
         # The shape and the link have no curve, so their bends only keep the parts alike.
         roles, standard = Scales._fields[: None if growth.bends else -1], zeros + np.array([[0], [1]])
-        return model.Data(design, {role: moments(part, role, standard) for role in roles})
+        return model.Data(design, {role: moments(part, role, standard) for role in roles}, middling)
 
     return jax.tree.map(lambda *leaves: np.stack(leaves), *map(of_part, range(len(PARTS)), PARTS, strict=True))
 
