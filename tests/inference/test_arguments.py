@@ -43,3 +43,11 @@ def test_a_response_that_the_table_lacks_is_not_left_unobserved(source):
 def test_a_table_with_none_of_the_arguments_is_refused(source):
     with pytest.raises(fj.InputError, match="any of the model's arguments: miles"):
         read_table(lambda miles: None, source, None)
+
+
+def test_a_function_may_be_annotated_with_names_that_only_a_type_checker_imports():
+    def annotated(km: Array, minutes: Array):  # noqa: F821
+        pass
+
+    assert list(read_table(annotated, TABLE, None)) == ["km", "minutes"]
+    assert list(arguments(annotated, TABLE)[0]) == ["km", "minutes"]

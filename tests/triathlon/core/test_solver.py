@@ -91,7 +91,7 @@ def test_solutions_can_be_differentiated(x64, course):
         return course(core.Leg(core.Params(*x[:15].reshape(5, 3)), KNOTS), x[15]).distance
 
     at = np.append(np.ravel(LEGS.params), 8.0)
-    expected = np.transpose([(distances(at + s) - distances(at - s)) / (2 * s.sum()) for s in 1e-6 * np.diag(at)])
+    expected = np.transpose([(distances(at + s) - distances(at - s)) / (2 * s.sum()) for s in 1e-5 * np.diag(at)])
     np.testing.assert_allclose(jax.jit(jax.jacrev(distances))(at), expected, rtol=1e-5, atol=1e-6)
 
 
