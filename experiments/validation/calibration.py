@@ -44,7 +44,7 @@ def hierarchical() -> Study:
     for label, mean in reference.summary()["mean"].items():
         role = priors.role_of(name := label.rpartition(".")[2])
         if name in priors.WEAK and role not in ("growth", "coupling"):
-            pairs[label] = (priors.unconstrain(role, mean) if role == "event" else mean), PRIOR_SDS.get(role, 0.3)
+            pairs[label] = (np.log(mean / (1 - mean)) if role == "event" else mean), PRIOR_SDS.get(role, 0.3)
     prior = priors.Prior.weak(reference.legs, [], bends=False)
     named = prior.change(pairs)
 

@@ -1,5 +1,6 @@
 """The user's growth curve and constants, checked."""
 
+import annotationlib
 import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
@@ -44,7 +45,7 @@ def growth(curve: str | Callable[..., Any]) -> Growth:
         require_choice("curve", curve, CURVES)
         return CURVES[curve]
     try:
-        inspect.signature(curve).bind(1.0, 0.0)
+        inspect.signature(curve, annotation_format=annotationlib.Format.STRING).bind(1.0, 0.0)
     except TypeError, ValueError:
         raise InputError(
             "A curve takes two arguments, as h(ratio, bend), even if it does not use the second."
