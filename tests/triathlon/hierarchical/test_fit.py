@@ -122,11 +122,12 @@ def test_a_saved_fit_answers_and_plots_as_before(fitted, tmp_path):
     )
 
 
-def test_format_1_still_opens(one_race):
-    """This file was written once, by the release that introduced the model. Never regenerate it."""
+@pytest.mark.parametrize("version", [1, 3])
+def test_every_format_still_opens(version, one_race):
+    """These files were written once, by the release that introduced each format. Never regenerate them."""
     fit, expected = (
-        fj.load(FILES / "hierarchical_format_1.nc"),
-        json.loads((FILES / "hierarchical_format_1.json").read_text()),
+        fj.load(FILES / f"hierarchical_format_{version}.nc"),
+        json.loads((FILES / f"hierarchical_format_{version}.json").read_text()),
     )
     assert fit.summary()["mean"].to_dict() == pytest.approx(
         {key: row["mean"] for key, row in expected["parameters"].items()}
@@ -135,7 +136,8 @@ def test_format_1_still_opens(one_race):
         fit.fair_distances(ANCHOR)["median"], [row["median"] for row in expected["distances_km"].values()], 0.01
     )
     assert len(fit.races()) == 9
-    np.testing.assert_allclose(np.exp(fit.new_races(races.OLYMPIC).log_sd.mean(axis=0)), [5.7, 9.3, 10.2], rtol=0.08)
+    typical = {1: [343, 559, 614], 3: [330, 490, 549]}[version]
+    np.testing.assert_allclose(60 * np.exp(fit.new_races(races.OLYMPIC).log_sd.mean(axis=0)), typical, rtol=0.06)
     assert fj.triathlon.audit(one_race, population=fit).fair["median"].notna().all()
 
 
