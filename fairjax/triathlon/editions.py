@@ -97,9 +97,7 @@ def _group(column: str, values: str | Sequence[str]) -> str:
     """Put one column of a subset in words. One that chooses the race has none, since the race is named already."""
     words = vocabulary.plain(column)
     role = vocabulary.LABELS.get(words, words)
-    texts = [str(value) for value in (values if isinstance(values, list | tuple | set) else [values])]
-    # The command line gives a value with commas both whole and in parts.
-    texts = [text for text in texts if "," not in text or not set(text.split(",")) <= set(texts)]
+    texts = subsets.texts(values)
     if role == "sex":
         return listed([*dict.fromkeys(_SEXES.get(vocabulary.SEXES.get(vocabulary.plain(t), ""), t) for t in texts)])
     return "" if role in ("race", "year") else f"{words} {listed(texts)}"

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fairjax import InputError, read_results
-from fairjax.reading import screen
+from fairjax.reading import screen, subsets
 
 SOUND = {
     "status": "finished",
@@ -52,3 +52,21 @@ def test_what_cannot_be_screened_is_an_error(frame):
         screen(frame.assign(status="dnf"))
     with pytest.raises(InputError, match="no distance for bike"):
         screen(frame.drop(columns="bike_km"))
+
+
+@pytest.mark.parametrize("header", ["Division", "age_group"])
+def test_an_age_group_joins_the_bands_of_a_division(header):
+    table = pd.DataFrame({header: ["F35-39", "F40-44", "M45-49", "FPRO", None, "M70+"]})
+
+    def chosen(ages):
+        return np.flatnonzero(subsets.matches(table, {"age_group": ages})).tolist()
+
+    assert (chosen("40-49"), chosen("45+"), chosen(["35-39,45-49", "35-39", "45-49"])) == ([1, 2], [2, 5], [0, 2])
+    for ages, message in [("42-49", "only part"), ("70-74", "only part"), ("20-29", "No row"), ("old", "'old'")]:
+        with pytest.raises(InputError, match=message):
+            chosen(ages)
+
+
+def test_an_age_group_is_found_from_ages():
+    table = pd.DataFrame({"Age": [39, 40, 49, None]})
+    assert subsets.matches(table, {"age_group": "40-49"}).tolist() == [False, True, True, False]

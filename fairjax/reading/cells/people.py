@@ -63,6 +63,29 @@ def ages(table: pd.DataFrame, columns: Sequence[Column]) -> tuple[Floats | None,
     return None, None
 
 
+def age_groups(table: pd.DataFrame) -> Floats:
+    """Return the least and most years [2, row] of each row's division or, failing that, its age. Unknown ones are NaN.
+
+    Every such column is tried, since a table may join files whose headers differ.
+    """
+    divided = [column.position for column in _divisions(table) if vocabulary.plain(column.header) != "wave"]
+    exact = [i for i, header in enumerate(table.columns) if vocabulary.heading(str(header)) in vocabulary.AGES]
+    found = np.full((2, len(table)), np.nan)
+    for position in divided + exact:
+        codes, distinct = pd.factorize(table.iloc[:, position])
+        bounds = np.array([*(_years(cell, position in exact) for cell in distinct.tolist()), _UNKNOWN], float).T
+        bounds[1, [*(bool(re.search(r"\d ?\+", str(cell))) for cell in distinct), False]] = _OLDEST
+        bounds[:, ~((bounds[0] > 0) & (bounds[0] <= bounds[1]) & (bounds[1] <= _OLDEST))] = np.nan
+        found = np.where(np.isnan(found), bounds[:, codes], found)
+    return found
+
+
+def sex_and_band(division: str) -> tuple[str, str]:
+    """Return the sex and the age band that a division such as `F40-44` or `M70+` spells out. Either may be empty."""
+    band = re.search(r"(?<!\d)\d\d ?(?:\+|[-\u2013] ?\d\d(?!\d))", division)
+    return vocabulary.SEXES.get(_sex_of(vocabulary.plain(division)), ""), band[0] if band else ""
+
+
 def _divisions(table: pd.DataFrame) -> list[Column]:
     headers = [str(header).strip() for header in table.columns]
     return [Column(i, header) for i, header in enumerate(headers) if vocabulary.heading(header) in vocabulary.DIVISIONS]

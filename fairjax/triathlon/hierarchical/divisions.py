@@ -1,7 +1,6 @@
 """The sexes and age bands that the reference knows, and which of them a subset or a row names."""
 
 import math
-import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -10,15 +9,14 @@ import pandas as pd
 
 from fairjax.arrays import Integers
 from fairjax.errors import InputError
-from fairjax.reading.cells import vocabulary
-from fairjax.reading.subsets import Subset
+from fairjax.reading.cells import people, vocabulary
+from fairjax.reading.subsets import Subset, age_range, texts
 from fairjax.report.text import listed
 
 SEXES = {"F": "women", "M": "men"}
 # The least and the most years of each band.
 BANDS = {f"{low}-{high}": (low, high) for low, high in [(18, 24), *((age, age + 4) for age in range(25, 85, 5))]}
 _COLUMNS = {"sex": "sex", "age group": "age_group"}
-_AGES = re.compile(r"(\d\d) (\d\d)")
 
 
 class Selection(NamedTuple):
@@ -40,11 +38,26 @@ def column_of(name: object) -> str | None:
     return _COLUMNS.get(vocabulary.LABELS.get(words, words))
 
 
+def spelt_out(subset: Subset) -> Subset:
+    """Put `sex` and `age_group` in place of a column of divisions such as `F40-44`, where they choose the same rows."""
+    for name, values in subset.items():
+        if vocabulary.heading(str(name)) not in vocabulary.DIVISIONS:
+            continue
+        rest = {other: subset[other] for other in subset if other != name}
+        given, pairs = {*map(column_of, rest)}, {*map(people.sex_and_band, texts(values))}
+        sexes, bands = (sorted({pair[part] for pair in pairs}) for part in (0, 1))
+        # Women of one band with men of another are no group of the reference.
+        whole = len(pairs) == len(sexes) * len(bands) and (all(sexes) or not any(sexes))
+        if pairs and whole and all(bands) and "age_group" not in given:
+            return rest | ({"sex": sexes} if all(sexes) and "sex" not in given else {}) | {"age_group": bands}
+    return subset
+
+
 def of_rows(frame: pd.DataFrame) -> tuple[Integers, Integers]:
     """Return each row's place [row] in `SEXES` and in `BANDS`, or -1. A row's ages must lie within one band."""
 
     def band(cell: object) -> int:
-        low, high = _years(str(cell))
+        low, high = age_range(str(cell))
         return next((i for i, (least, most) in enumerate(BANDS.values()) if least <= low <= high <= most), -1)
 
     def places(column: str, place: Any) -> Integers:
@@ -64,9 +77,7 @@ def select(subset: Subset, known: Collection[str]) -> Selection:
             raise InputError(f"The reference fit has groups by sex and age_group. A subset by {name!r} needs results.")
         if column in chosen:
             raise InputError(f"The subset gives {column} twice. List its values under one name.")
-        texts = [*map(str, values if isinstance(values, list | tuple | set) else [values])]
-        # The command line gives a value with commas both whole and in parts.
-        chosen[column] = [text for text in texts if "," not in text or not set(text.split(",")) <= set(texts)]
+        chosen[column] = texts(values)
         if not chosen[column]:
             raise InputError(f"The subset gives no value for {name}.")
 
@@ -86,16 +97,9 @@ def _sex(text: str) -> str:
     return str(sex)
 
 
-def _years(text: str) -> tuple[float, float]:
-    """Return the least and the most years of an age group such as `40-44` or `70+`, or NaN for any other text."""
-    if match := _AGES.fullmatch(words := vocabulary.plain(text)):
-        return int(match[1]), int(match[2])
-    return (int(words), math.inf) if re.fullmatch(r"\d\d ?\+", text.strip()) else (math.nan, math.nan)
-
-
 def _bands(text: str, there: Sequence[str], sex: str) -> list[str]:
     """Return the bands, among those that are `there`, that make up an age group exactly."""
-    low, high = _years(text)
+    low, high = age_range(text)
     inside = [band for band in there if low <= BANDS[band][0] and BANDS[band][1] <= high]
     if inside and _joined(inside) == [f"{low}-{BANDS[inside[-1]][1] if math.isinf(high) else high}"]:
         return inside

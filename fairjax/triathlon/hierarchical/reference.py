@@ -9,6 +9,7 @@ import numpy as np
 
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import Variable
+from fairjax.reading.cells import vocabulary
 from fairjax.reading.subsets import Subset
 from fairjax.triathlon.core.scaling import CURVES
 from fairjax.triathlon.hierarchical import demographics, divisions
@@ -46,6 +47,7 @@ def reference(curve: str = DEFAULT_CURVE, subset: Subset | None = None) -> Hiera
 
 def nearest(subset: Subset) -> tuple[HierarchicalFit, list[str]]:
     """Return the reference for as much of any subset's sex and age group as it knows, and notes that say so."""
+    subset = divisions.spelt_out(subset)
     known, asked = json.loads(GROUPS_PATH.read_text())["groups"], [*filter(divisions.column_of, subset)]
     usable: Subset = {}
     for name in sorted(asked, key=lambda name: divisions.column_of(name) != "sex"):
@@ -54,9 +56,15 @@ def nearest(subset: Subset) -> tuple[HierarchicalFit, list[str]]:
             usable = wider
     fit = reference(subset=usable)
     note = f"Other races' figures are for {fit.spec.get('group', 'their whole fields')}"
-    if lacking := [name for name in asked if name not in usable]:
+    if lacking := [name for name in subset if name not in usable and not _chooses_races(name)]:
         return fit, [f"{note}, since the reference has no such {' or '.join(lacking).replace('_', ' ')}."]
     return fit, [f"{note}, as this race's are."] * bool(asked)
+
+
+def _chooses_races(column: str) -> bool:
+    """Whether a subset by this column keeps whole fields."""
+    words = vocabulary.heading(column)
+    return vocabulary.LABELS.get(words, words) in {"race", "year", "date", "series", *vocabulary.CONTESTS}
 
 
 def _load(curve: str) -> HierarchicalFit:

@@ -142,3 +142,10 @@ def test_an_audit_of_a_group_is_compared_with_that_group():
     expected = 60 * np.exp(np.median(fj.triathlon.reference(subset=subset).new_races(course).log_sd, axis=0))
     np.testing.assert_allclose(audit.legs["typical_sd_s"], expected, rtol=1e-6)
     assert "Other races' figures are for women aged 65-69, as this race's are." in audit.notes
+
+
+def test_divisions_are_compared_with_their_like_or_with_a_note():
+    fit, notes = nearest({"division": ["F40-44,F45-49", "F40-44", "F45-49"]})
+    assert (fit.spec["group"], notes[0].endswith("as this race's are.")) == ("women aged 40-49", True)
+    for subset in ({"division": ["F40-44", "M45-49"]}, {"division": "Clydesdale"}, {"club": "Bay"}):
+        assert "their whole fields, since" in nearest(subset)[1][0]
