@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -309,7 +310,8 @@ def _excess(legs: list[str], km: Floats, minutes: Floats, found: _Screen) -> pd.
 def _timing_errors(minutes: Floats) -> Any:
     """Mark the athletes of one race with a time [athlete, leg] far from both the field's and their own other legs.
 
-    To be slow in every leg is no error.
+    To be slow in every leg is no error. Each leg is a chance to be out of line by luck, so with more than three that
+    limit widens until the athlete's chance is what it is in a triathlon.
     """
 
     def scores(values: Floats) -> tuple[Floats, Floats]:
@@ -318,5 +320,8 @@ def _timing_errors(minutes: Floats) -> Any:
 
     offset, spread = scores(np.log(np.asfortranarray(minutes)))
     departure, usual = scores(offset - (offset.sum(axis=1, keepdims=True) - offset) / (minutes.shape[1] - 1))
-    slow = (offset > _SLOW * spread) & (departure > _OUT_OF_LINE * usual)
-    return (slow | ((offset < _FAST * spread) & (departure < -_OUT_OF_LINE * usual))).any(axis=1)
+    limit, legs = _OUT_OF_LINE, minutes.shape[1]
+    if legs > 3:
+        limit = -NormalDist().inv_cdf(NormalDist().cdf(-limit) * 3 / legs)
+    slow = (offset > _SLOW * spread) & (departure > limit * usual)
+    return (slow | ((offset < _FAST * spread) & (departure < -limit * usual))).any(axis=1)

@@ -4,7 +4,7 @@ import pytest
 import races
 
 import fairjax as fj
-from fairjax.triathlon.hierarchical.cleaning import clean
+from fairjax.triathlon.hierarchical.cleaning import _timing_errors, clean
 
 
 def race(seed=0, count=400, factor=1, **more):
@@ -105,3 +105,12 @@ def test_a_long_list_of_races_is_counted_in_the_log_and_whole_in_the_result(capl
     assert len(line) < 300
     assert len(found.races_set_aside) == 40
     assert "All 40 races" in caplog.text
+
+
+def test_many_legs_are_not_many_chances_of_a_timing_error():
+    random = np.random.default_rng(0)
+    minutes = 5 * np.exp(random.normal(0, 0.1, (20_000, 1)) + random.normal(0, 0.15, (20_000, 17)))
+    minutes[0, 0] /= 3
+    few, many = (_timing_errors(minutes[:, :legs]) for legs in (3, 17))
+    assert many[0]
+    assert many.mean() < 1.5 * few.mean()
