@@ -20,6 +20,10 @@ MEANING = (
     "The SD is how far a typical time lies from the average. The wider that spread, the more a leg decides. "
     "A leg's share is its part in the differences between total times."
 )
+_TWO_ORDERS = (
+    "Places and shares rank the legs differently. The places follow a leg's own spread, while its share also counts "
+    "whether those who are fast in it are fast in the others."
+)
 _ATHLETES = {"swim": "swimmer", "bike": "cyclist", "run": "runner", "kayak": "paddler", "ski": "skier"}
 _COURSES = {"present": "the present course", "fair": "the fair course"}
 _MOST_NAMED = 4
@@ -83,16 +87,17 @@ def heading(title: str) -> str:
 def opening(audit: Findings, miles: bool = False) -> list[str]:
     """Say what a committee needs first: what a strong leg gains, which leg decides, and what would be fair."""
     shares, gained = audit.legs["share_median"], gains(audit)
-    first, second = (audit.legs.loc[leg] for leg in shares.nlargest(2).index)
-    close = bool(second["share_upper"] > first["share_lower"])
-    others = f" The {spoken(second.name)} may decide as much." * close
-    if len(shares) > 2 or not close:
+    first, second = shares.idxmax(), rival(audit)
+    others = f" The {spoken(second)} may decide as much." if second else ""
+    if len(shares) > 2 or not second:
         others += f" The {spoken(shares.idxmin())} decides least, with {shares.min():.0%}."
     lines = [
         f"{gained[0].upper()}{gained[1:]}.",
         STRONG,
-        f"The {spoken(first.name)} decides most, with {shares.max():.0%} of the differences in total time.{others}",
+        f"The {spoken(first)} decides most, with {shares.max():.0%} of the differences in total time.{others}",
     ]
+    if (places(audit).idxmax(), places(audit).idxmin()) != (first, shares.idxmin()):
+        lines.append(_TWO_ORDERS)
     if audit.fair is not None:
         lines.append(f"A fair version has {report.in_words(audit.fair['median'], miles)}.")
         lines += report.ranges_in_words(audit.fair, miles)
@@ -101,8 +106,14 @@ def opening(audit: Findings, miles: bool = False) -> list[str]:
     return [*lines, *limited, *audit.notes]
 
 
+def rival(audit: Findings) -> str | None:
+    """Name the leg with the second largest share, if its interval overlaps that of the largest."""
+    first, second = audit.legs["share_median"].nlargest(2).index
+    return second if audit.legs["share_upper"][second] > audit.legs["share_lower"][first] else None
+
+
 def spoken(leg: str) -> str:
-    """Write a leg's name for a sentence, as in `wall balls`."""
+    """Write a leg's name for people, as in `wall balls`."""
     return leg.replace("_", " ")
 
 
@@ -148,14 +159,22 @@ def details(audit: Findings, miles: bool = False) -> list[str]:
         text += [Heading("The fair version"), "", *report.distances(audit.fit, audit.fair, miles)]
     if moves := audit.movement:
         text += [
-            f"There the median athlete would move by {moves['median_places']:,.0f} in the standings, and none by over "
-            f"{moves['most_places']:,}. Of the top ten {moves['top_ten_kept']} would stay in it, and the winner would "
+            f"On the fair course the median athlete would move {_count(moves['median_places'])} in the standings, "
+            f"and nobody more than {moves['most_places']:,}. {_top_ten(moves['top_ten_kept'])}, and the winner would "
             f"{'be the same' if moves['same_winner'] else 'change'}.",
             "",
         ]
     for course, table in audit.cutoffs.items():
         text += [*cutoffs_report.as_lines(table, _course(audit, course)), ""]
     return text
+
+
+def _count(places: float) -> str:
+    return f"{places:,.0f} place{'s' * (round(places) != 1)}"
+
+
+def _top_ten(kept: int) -> str:
+    return "The same athletes would make the top ten" if kept >= 10 else f"The top ten would keep {kept} of its members"
 
 
 def _course(audit: Findings, course: str) -> str:
@@ -172,7 +191,7 @@ def _legs(audit: Findings, miles: bool) -> Table:
         share = [f"{row[f'share_{key}']:.{0 if len(gained) < 8 else 1}%}" for key in plain.LIMITS]
         sd = [format_duration(row[f"sd_s_{key}"]) for key in plain.LIMITS]
         cells = [share[0], " to ".join(share[1:]), format_duration(row["mean_s_median"]), sd[0], " to ".join(sd[1:])]
-        lines.append([leg, "-" if math.isnan(row["km"]) else distance, f"{gained[leg]:,.0f}", *cells])
+        lines.append([spoken(leg), "-" if math.isnan(row["km"]) else distance, f"{gained[leg]:,.0f}", *cells])
     return Table(lines if audit.legs["km"].notna().any() else [[line[0], *line[2:]] for line in lines])
 
 
@@ -181,10 +200,10 @@ def _comparison(audit: Findings) -> list[str]:
     like = audit.legs.dropna(subset="typical_sd_s")
     if like.empty:
         return ["There is no comparison, since the other races are of another kind."]
-    lines = [["leg", "typical SD", "races with a smaller one", "typical share", "races with a smaller one"]]
+    lines = [["leg", "typical SD", "races with a smaller SD", "typical share", "races with a smaller share"]]
     for leg, row in like.iterrows():
         sd = format_duration(row["typical_sd_s"]), f"{row['sd_s_percentile']:.0f}%"
-        lines.append([leg, *sd, f"{row['typical_share']:.0%}", f"{row['share_percentile']:.0f}%"])
+        lines.append([spoken(leg), *sd, f"{row['typical_share']:.0%}", f"{row['share_percentile']:.0f}%"])
     shipped = str(audit.fit.spec.get("reference")).startswith("the reference")
     which = "age-group triathlons" if shipped else "races like those of the fit given"
     text = f"These are {which} with legs of the same lengths, wherever they are held."

@@ -76,14 +76,23 @@ def opening(comparison: Compared) -> list[str]:
     deciding: dict[str, list[str]] = {}
     for label, audit in audits.items():
         deciding.setdefault(audit.legs["share_median"].idxmax(), []).append(label)
-    where = [
-        f"the {audit_report.spoken(leg)} in {listed(labels) if len(labels) < 4 else f'{len(labels)} races'}"
-        for leg, labels in deciding.items()
-    ]
+    rivals: dict[str, list[str]] = {}
+    for label, audit in audits.items():
+        if rival := audit_report.rival(audit):
+            rivals.setdefault(rival, []).append(label)
+
+    def among(labels: list[str]) -> str:
+        if len(labels) == len(audits):
+            return "both races" if len(labels) == 2 else f"all {len(labels)} races"
+        return listed(labels) if len(labels) < 4 else f"{len(labels)} races"
+
+    where = [f"the {audit_report.spoken(leg)} in {among(labels)}" for leg, labels in deciding.items()]
     decides = f"The leg that decides most is {'; '.join(where)}."
     if len(deciding) == 1:
-        every = "both" if len(audits) == 2 else f"all {len(audits)}"
-        decides = f"The {audit_report.spoken(next(iter(deciding)))} decides most in {every} races."
+        decides = f"The {audit_report.spoken(next(iter(deciding)))} decides most in {among(list(audits))}."
+    for leg, labels in rivals.items():
+        which = "each" if len(labels) == len(audits) else among(labels)
+        decides += f" The {audit_report.spoken(leg)} may decide as much in {which}."
     notes: dict[str, list[str]] = {}
     for label, audit in audits.items():
         for note in audit.notes:
@@ -111,8 +120,10 @@ def _marked(comparison: Compared) -> pd.DataFrame:
 def _changes_in_words(comparison: Compared) -> list[str]:
     """Tell the clearest changes of share or SD. Those of a mean time come with the weather, and decide nothing."""
     marked = _marked(comparison)
-    marked = marked[marked["measure"] != "mean_s"].sort_values("z", key=abs, ascending=False)
-    told = [_change_in_words(row) for _, row in marked.head(_MOST_SAID).iterrows()]
+    clearest = marked[marked["measure"] != "mean_s"].sort_values("z", key=abs, ascending=False)
+    # One rise or fall often shows between several pairs of races, and is told once.
+    distinct = clearest.assign(rose=clearest["median"] > 0).drop_duplicates(["leg", "measure", "rose"])
+    told = [_change_in_words(row) for _, row in distinct.head(_MOST_SAID).iterrows()]
     more = f" The table of changes has {len(marked) - len(told)} more." * (len(marked) > len(told))
     lines = [f"Beyond chance, {'; '.join(told)}.{more}" if told else "No leg's share or SD changed beyond chance."]
     distances = pd.concat([audit.legs["km"] for audit in comparison.audits.values()], axis=1)
@@ -138,6 +149,7 @@ def _details(comparison: Compared, miles: bool) -> list[str]:
         if not columns:
             return []
         cells = pd.concat(columns, axis=1).map(lambda value: "-" if pd.isna(value) else form(value))
+        cells = cells.rename(index=audit_report.spoken)
         corner, cells = ("race", cells.T) if len(cells) <= _MOST_COLUMNS else ("leg", cells)
         return [Heading(heading), "", Table([[corner, *cells], *map(list, cells.itertuples())]), ""]
 
@@ -176,9 +188,8 @@ def _changes(comparison: Compared) -> list[str]:
         median, lower, upper = (_difference(row[key], measure) for key in plain.LIMITS)
         median += " points" * (measure == "share")
         values = (_value(row[key], measure) for key in ("before", "after"))
-        lines.append(
-            [f"{row['from']} to {row['to']}", row["leg"], _NAMES[measure], *values, median, f"{lower} to {upper}"]
-        )
+        races, leg = f"{row['from']} to {row['to']}", audit_report.spoken(row["leg"])
+        lines.append([races, leg, _NAMES[measure], *values, median, f"{lower} to {upper}"])
     meaning = (
         f"Of {len(comparison.changes)} comparisons, {len(marked) or 'none'} went beyond what the luck of who took part "
         "explains, allowing for how many were made."

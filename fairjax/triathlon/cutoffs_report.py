@@ -15,6 +15,7 @@ _TRANSITIONS = {
     "given": "Transitions are taken to last {} together on average, as given.",
     "assumed": "Transitions are assumed to last {} together; give transitions=TIME among the cut-offs to change that.",
 }
+_RECORDED = " An audit of results uses the transitions that they record."
 _SIMULATED = " The athletes are simulated, which can put the shares off by a further two or three points."
 
 
@@ -29,7 +30,13 @@ def in_words(table: pd.DataFrame, course: str, who: str) -> str:
     """Say how many of `who`, such as `the field`, would miss the limits on a `course` such as `the fair course`."""
     median, limits = _missed(**table.attrs["missed"])
     doubt = "" if limits == "-" else f" ({limits})"
-    return f"On {course}, {median} of {who} would miss a cut-off{doubt}."
+    text, missed = f"On {course}, {median} of {who} would miss a cut-off{doubt}.", table["missed_median"].dropna()
+    if len(missed) < 2 or not missed.max() > 0:
+        return text
+    name = str(missed.idxmax())
+    label = _label(name, table)
+    limit = f"{format_duration(table['limit_s'][name])} {'from' if label.startswith('start to') else 'for the'} {label}"
+    return f"{text} The hardest limit is {limit}, which {percent(missed.max())} would miss."
 
 
 def as_lines(table: pd.DataFrame, course: str) -> list[str]:
@@ -49,6 +56,7 @@ def _transitions(table: pd.DataFrame) -> str:
     if not (seconds := round(table.attrs["transitions_s"])):
         return "No time is added for transitions."
     which = _TRANSITIONS[table.attrs["transitions"]].format(format_duration(seconds))
+    which += _RECORDED * (table.attrs["transitions"] == "assumed" and "simulated" in table.attrs)
     return f"Times from the start include transitions. {which}"
 
 
@@ -69,8 +77,8 @@ def _missed(median: float, lower: float, upper: float) -> tuple[str, str]:
 
 def _label(name: str, table: pd.DataFrame) -> str:
     if name.endswith(END) and name.removesuffix(END) in table.index:
-        return f"start to end of {name.removesuffix(END)}"
-    return "start to finish" if name == TOTAL else f"{name} alone"
+        return f"start to end of {name.removesuffix(END).replace('_', ' ')}"
+    return "start to finish" if name == TOTAL else f"{name.replace('_', ' ')} alone"
 
 
 def percent(share: float) -> str:

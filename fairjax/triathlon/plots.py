@@ -12,6 +12,7 @@ from fairjax.arrays import Floats
 from fairjax.inference.intervals import interval
 from fairjax.report import style
 from fairjax.report.protocols import Captioned, Posterior
+from fairjax.triathlon.audit_report import spoken
 from fairjax.triathlon.fair import Legs, evaluate
 
 _GRID = 128
@@ -112,7 +113,7 @@ def audit(legs: pd.DataFrame, caption: Captioned, compared: bool) -> Figure:
         if compared:
             ax.plot(legs[f"typical_{name}"] / unit, places + 0.18, "D", color="black", markerfacecolor="white")
         ax.set(xlabel=label, ylim=(len(legs) - 0.4, -0.6))
-        style.names(ax.yaxis, list(legs.index), "leg")
+        style.names(ax.yaxis, [*map(spoken, legs.index)], "leg")
     axes[1].tick_params(labelleft=False)
     return figure
 
@@ -123,7 +124,7 @@ def comparison(tables: Sequence[pd.DataFrame], labels: Sequence[str], level: flo
     A few legs are lines across the races. Many are a row each, in which later races are darker.
     """
     legs = list(dict.fromkeys(leg for table in tables for leg in table.index))
-    many = len(legs) > _MOST_COLOURS
+    names, many = [*map(spoken, legs)], len(legs) > _MOST_COLOURS
     caption = (
         f"Bars are {100 * level:g}% intervals. Each race is fitted alone, and they are in the order of the tables."
     )
@@ -133,10 +134,10 @@ def comparison(tables: Sequence[pd.DataFrame], labels: Sequence[str], level: flo
         columns = [f"{name}_{key}" for key in ("median", "lower", "upper")]
         values = np.array([table.reindex(legs)[columns] for table in tables]) / unit  # [race, leg, limit]
         if many:
-            _rows_of_legs(ax, values, legs, labels)
+            _rows_of_legs(ax, values, names, labels)
             ax.set_xlabel(label)
         else:
-            _lines_of_legs(ax, values, legs, labels)
+            _lines_of_legs(ax, values, names, labels)
             ax.set_ylabel(label)
     axes[1].tick_params(labelleft=not many)
     for text in axes[1].legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1)).get_texts():

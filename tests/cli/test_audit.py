@@ -117,3 +117,9 @@ def test_a_planned_course_takes_cutoffs_and_a_title(run):
 def test_bad_input_exits_2(run, command, message):
     status, output, errors = run(command)
     assert (status, output, message in errors) == (2, "", True)
+
+
+def test_the_limit_that_most_would_miss_is_named(run):
+    output = run(f"audit {OLYMPIC} --cutoff swim=20min,total=9h")[1]
+    assert "The hardest limit is 0:20:00 for the swim alone" in output
+    assert "An audit of results uses the transitions that they record" in output

@@ -1,6 +1,7 @@
 """Audits of several races, their titles, and races with many legs."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -147,3 +148,22 @@ def test_stations_get_their_shares_and_no_kilometres():
     assert [found["distances_km"], *map(found["legs"]["station_a"].get, ("km", "typical_sd_s"))] == [None] * 3
     assert not {"km", "nan", "Against"} & set(" ".join(audit_report.as_lines(audit)).split())
     assert "_" not in "".join(audit_report.opening(audit))
+
+
+def test_a_change_is_told_once_and_the_rest_of_the_table_is_counted(compared):
+    marked = compared.changes[compared.changes["beyond_chance"]]
+    table = pd.concat([marked, marked, marked.head(1).assign(measure="mean_s")], ignore_index=True)
+    told = next(line for line in comparison_report.opening(replace(compared, changes=table)) if "Beyond" in line)
+    assert told.count("the SD of the swim rose") == 1
+    assert told.endswith(f"has {len(table) - told.count(' from ')} more.")
+
+
+def test_the_openings_keep_their_caveats_and_names_are_readable(compared):
+    audit = compared.audits[f"{NAME} 2025"]
+    shares = {"share_median": [0.1, 0.46, 0.44], "share_lower": [0, 0.4, 0.4], "share_upper": [0.2, 0.5, 0.5]}
+    legs = audit.legs.assign(**shares, places_percent_median=[5, 20, 4]).rename({"run": "wall_balls"})
+    close = replace(audit, legs=legs, fair=None)
+    both = replace(compared, audits=dict.fromkeys(compared.audits, close))
+    assert "most in both races. The wall balls may decide as much in each." in "".join(comparison_report.opening(both))
+    assert "rank the legs differently" in "".join(audit_report.opening(close))
+    assert "wall_balls" not in "".join([*audit_report.details(close), *comparison_report.as_lines(both)])
