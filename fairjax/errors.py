@@ -5,6 +5,7 @@ An error, a warning or a logged note names an option as Python between backticks
 or a cell, is quoted with `repr`, and is never rewritten.
 """
 
+import difflib
 from collections.abc import Collection
 
 
@@ -21,6 +22,8 @@ class ConvergenceWarning(UserWarning):
 
 
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:
-    """Refuse a value that is not among the choices."""
+    """Refuse a value that is not among the choices, and suggest the nearest if it looks misspelt."""
     if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+        nearest = difflib.get_close_matches(str(value).lower(), list(choices), n=1, cutoff=0.75)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.{hint}")

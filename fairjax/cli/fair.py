@@ -107,8 +107,7 @@ def fair(
         raise InputError("With no file of results, --distances is the present course, so give it once.")
     present = courses[0] if courses and not files else None
     if saved:
-        if files or settings.keys() - {"reference"}:
-            raise InputError("--fit answers from a saved fit, so it takes no files and no options for fitting.")
+        options.refuse_fitting(files, {name: value for name, value in settings.items() if name != "reference"})
         fit = options.load(saved, "triathlon")
     else:
         results = race_files.read_files(files, distances or [], options.subset(only), hints) if files else None

@@ -15,6 +15,7 @@ _FLAGS = {
     "covariates": "covariate",
     "laps": "lap",
     "longest": "max",
+    "population": "fit",
     "priors": "prior",
     "quantiles": "quantile",
     "shortest": "min",

@@ -102,6 +102,16 @@ def load(path: Path, study: str) -> Any:
     return fit.fit if study == "triathlon" and isinstance(fit, fairjax.triathlon.Audit) else fit
 
 
+def refuse_fitting(files: Sequence[Path], settings: Mapping[str, Any]) -> None:
+    """Refuse any files beside --fit, and any `settings`, which are the library's keywords for fitting."""
+    named = [f"`{name}={'False' if value is False else '...'}`" for name, value in settings.items()]
+    if extra := [*(repr(str(file)) for file in files), *named]:
+        raise InputError(
+            "--fit answers from a saved fit, so it takes no files and no options for fitting. Leave out "
+            f"{', '.join(extra)}, or fit again without --fit."
+        )
+
+
 def hints(
     columns: Sequence[str] | None, time_unit: str | None, layout: str | None, sheet: str | None, encoding: str | None
 ) -> Hints:

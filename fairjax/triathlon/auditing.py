@@ -1,6 +1,7 @@
 """From results or a planned course to an audit, and from several races' results to a comparison of their audits."""
 
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -86,9 +87,17 @@ def audit(
     check_level(level)
     require_choice("criterion", criterion, fair.CRITERIA)
     options, subset = Options.given(**sampling), subset or {}
+    if isinstance(population, str | os.PathLike):
+        raise InputError(
+            f"The population is a fit, not a file's name. Open {os.fspath(population)!r} with fj.load first, and of a "
+            "saved audit give its .fit."
+        )
     if results is None and subset:
         if population is not None:
-            raise InputError("With no results, a subset is of the reference's athletes, so give no other fit.")
+            raise InputError(
+                "With no results, `subset=...` chooses among the reference's athletes, so it cannot go with "
+                "`population=...`."
+            )
         population = reference(subset=subset)
     population, compared = (population, []) if population else nearest(subset)
     if not isinstance(population, HierarchicalFit):

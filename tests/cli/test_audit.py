@@ -81,6 +81,7 @@ def test_files_are_compared(run):
     found = json.loads(output)
     assert (status, found["title"], list(found["races"])) == (0, "bay 2025 and 2026", ["bay2025", "bay2026"])
     assert pd.read_csv("places.csv").query("place == 1")["race"].tolist() == ["bay2025", "bay2026"]
+    assert json.loads(run("audit --fit years.nc --json")[1]) == found
     status, _, errors = run("fair --fit years.nc --total 2h")
     assert (status, "compares several races" in errors) == (2, True)
 
@@ -104,6 +105,8 @@ def test_a_planned_course_takes_cutoffs_and_a_title(run):
         (f"audit bay2025.csv {OLYMPIC} --standings bay2025.csv", "is an input"),
         (f"audit {OLYMPIC} --standings places.csv", "needs a file"),
         (f"fair bay2025.csv {OLYMPIC} --sd 9min --no-reference", "Too few distances"),
+        ("fair --sd 9min --fit fit.nc --only sex=F --no-screen", "Leave out --only, --no-screen,"),
+        ("fair --sd 9min --criterion shar", "Did you mean 'share'?"),
         ("fair --sd 9min --only race=Bay", "needs results"),
         ("fair --sd 9min --at wetsuit=yes", "needs a fit with covariates"),
         ("fair --sd 9min --cutoff kayak=1h", "no cut-off 'kayak'"),
@@ -123,3 +126,12 @@ def test_the_limit_that_most_would_miss_is_named(run):
     output = run(f"audit {OLYMPIC} --cutoff swim=20min,total=9h")[1]
     assert "The hardest limit is 0:20:00 for the swim alone" in output
     assert "An audit of results uses the transitions that they record" in output
+
+
+def test_a_saved_audit_is_shown_again(run):
+    first = run(f"audit {OLYMPIC} --cutoff total=3h --save audit.nc")
+    assert run("audit --fit audit.nc")[:2] == first[:2]
+    assert "Leave out --anchor" in run("audit --fit audit.nc --anchor run=5km")[2]
+    assert "--only chooses" in run(f"audit {OLYMPIC} --fit audit.nc --only sex=F")[2]
+    with pytest.raises(fj.InputError, match=r"fj\.load"):
+        fj.triathlon.audit("bay2025.csv", population="audit.nc")

@@ -139,6 +139,12 @@ def _variable(frame: pd.DataFrame, fields: Sequence[Field], name: str, factor: b
 
 
 def _refusal(field: Field, name: str, texts: list[str], words: bool) -> InputError:
+    if len(texts) > 1:
+        return InputError(
+            f"A covariate needs one value for each race, but {name} varies within a race. In "
+            f"{field.name or 'the race'}, {name} is {', '.join(map(repr, texts[:4]))}. To fit one group of athletes, "
+            "use `subset=...`."
+        )
     return InputError(
         f"A covariate needs one {'value' if words else 'number, or yes or no,'} for each race. In "
         f"{field.name or 'the race'}, {name} is {', '.join(map(repr, texts[:4])) or 'blank'}."
