@@ -143,7 +143,7 @@ def test_a_saved_fit_needs_its_own_curve_again(plain, curved, tmp_path):
         ({"priors": {"mean_coefficient": (0, 1)}}, "covariates="),
         ({"priors": [("coupling", 1, 0.1)]}, "must map names to pairs"),
         ({"covariates": ["wetsuit"]}, "wetsuit"),
-        ({"covariates": ["swim_s"]}, "one number, or yes or no, for each race"),
+        ({"covariates": ["swim_s"]}, "swim_s varies within a race"),
         ({"covariates": ["same"]}, "the same in every race"),
         ({"covariates": ["same"], "model": "thesis"}, "takes no reference, covariates"),
         ({"constants": {"freedom": 0.5}}, "between 1 and 1,000"),
