@@ -81,6 +81,11 @@ def _of_one_race(minutes: Floats) -> tuple[Floats, Floats]:
     c = 2 * np.sinh(np.arcsinh(skewness * np.sqrt(count * (count - 1)) / (count - 2) / 2) / 3)
     shape = np.sign(c) * np.sqrt(np.log1p(c**2))
     slope = np.sqrt(decay(-(shape**2))) / (3 * (1 + c**2) ** 2)
+    # A sample seldom holds the far tail that moves its skewness most. The jackknife allows for that, by these moments
+    # of the others when each finisher is left out.
+    shift, square, cube = np.array([-z, count - squares, count * skewness - cubes]) / (count - 1)
+    variance = np.maximum(square - shift * shift, 1e-12)
+    left_out = (cube - shift * (3 * square - 2 * shift * shift)) / (variance * np.sqrt(variance))
 
     first, second, from_pairs = _pairs(legs)
     products = z[first] * z[second]
@@ -89,7 +94,7 @@ def _of_one_race(minutes: Floats) -> tuple[Floats, Floats]:
         [
             z * (sd / mean),
             (squares - 1) / 2,
-            slope * (cubes - 3 * z - skewness * (3 * squares - 1) / 2),
+            slope * (count - 1) * (left_out.mean(axis=1, keepdims=True) - left_out),
             2 * from_pairs @ ((products - r * (squares[first] + squares[second]) / 2) / (1 - r**2)),
         ]
     )

@@ -30,6 +30,8 @@ def test_the_noise_is_that_of_repeated_races_and_the_log_sd_is_unbiased():
     for part in range(4):
         expected, found = 2000 * np.cov(value[:, part].T), noise[:, part].mean(axis=0)
         np.testing.assert_allclose(found, expected, atol=0.2 * expected.max())
+    value, noise, _ = summaries.summarise([races.times(random, 300) for _ in range(1500)])
+    np.testing.assert_allclose(noise[:, 2].mean(axis=0).diagonal(), 300 * value[:, 2].var(axis=0), rtol=0.14)
     small = summaries.summarise([races.times(random, 15) for _ in range(3000)]).value[:, 1]
     assert np.abs(small.mean(axis=0) - np.log(races.SD)).max() < 0.015
 
