@@ -22,7 +22,6 @@ from experiments.common.timing import launch, run_parts, whole_command
 from fairjax.inference import diagnose
 from fairjax.triathlon import HierarchicalFit
 from fairjax.triathlon.hierarchical.priors import name_of
-from fairjax.triathlon.hierarchical.summaries import PARTS
 
 CHAINS, WARMUP, DRAWS = 2, 300, 500
 FAIR = ["-m", "fairjax", "fair", "--anchor", "run=10km"]
@@ -56,15 +55,14 @@ def numpyro_run(fit: HierarchicalFit, part: str) -> tuple[float, float, float]:
 
 
 def peer(_: Path) -> None:
-    """Time the library's fit once it has compiled, and NumPyro's of each part."""
+    """Time the library's fit once it has compiled, and NumPyro's of one of its four parts."""
     results = real_results()
     for seed in range(2):
         start = time.perf_counter()
         fit = fj.triathlon.fit(results, seed=seed)
         print(f"fairjax: {time.perf_counter() - start:.1f} s, ESS {fit.diagnostics.ess.min():,.0f}", flush=True)
     numpyro.enable_x64()
-    for part in PARTS:
-        print("NumPyro, {}: {:.1f} s, ESS {:,.0f}, {:.1f} standard errors apart".format(part, *numpyro_run(fit, part)))
+    print("NumPyro: {:.1f} s, ESS {:,.0f}, {:.1f} standard errors apart".format(*numpyro_run(fit, "sd")))
 
 
 def commands(folder: Path) -> None:
