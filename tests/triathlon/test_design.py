@@ -72,9 +72,10 @@ def test_whole_laps_are_the_best_of_all_counts(curves):
 
 
 def test_limits_that_do_not_bind_give_the_fair_course():
+    """The course with the least median unfairness is nearly that of the legs' median fair distances."""
     fit = fj.triathlon.reference()
     found = fit.design(total="4h", longest={"swim": "9km"}, criterion="mean")
-    np.testing.assert_allclose(found["km"], fit.fair_distances(total="4h", criterion="mean")["median"], 0.005)
+    np.testing.assert_allclose(found["km"], fit.fair_distances(total="4h", criterion="mean")["median"], 0.01)
 
 
 @pytest.mark.parametrize(

@@ -85,9 +85,10 @@ def test_the_likelihood_is_the_dense_one_in_both_precisions(design):
     scales = [*map(some_scales, range(6))]
     expected = np.array([dense_log_likelihood(each, design) for each in scales])
     assert np.ptp(expected) > 10
-    for x64, tolerance in ((True, 1e-6), (False, 0.02)):
+    for x64, tolerance in ((True, 1e-9), (False, 5e-5)):
         with jax.enable_x64(x64):
-            assert np.ptp([float(factorise(each, design).log_likelihood) for each in scales] - expected) < tolerance
+            found = np.array([float(factorise(each, design).log_likelihood) for each in scales])
+        np.testing.assert_allclose(found, expected + found[1] - expected[1], rtol=tolerance)
 
 
 def test_its_gradient_is_that_of_finite_differences(design, x64):

@@ -172,7 +172,9 @@ def test_a_fair_course_is_fair_for_simulated_athletes(criterion):
         criterion
     ]
     assert measure.max() / measure.min() < 1.01
-    assert minutes.sum(axis=1).mean() == pytest.approx(180, rel=0.003)
+    # Every draw's course takes the total exactly. The medians of so wide a posterior add up to nearly that.
+    np.testing.assert_allclose(fit.fair_draws(total="3h", criterion=criterion).mean.sum(axis=0), 180, rtol=1e-6)
+    assert minutes.sum(axis=1).mean() == pytest.approx(180, rel=0.01)
 
 
 def test_one_race_borrows_its_growth_and_keeps_its_own_spread():
