@@ -60,7 +60,7 @@ def hierarchical() -> Study:
         made = draw(random)
         return simulate(random) if cleaning.clean(fj.read_results(made.results), {}, False).set_aside else made
 
-    return Study(simulate, fit={"reference": True, "priors": pairs, "screen": False}, replicates=240)
+    return Study(simulate, fit={"reference": True, "priors": pairs, "screen": False}, replicates=240, seed=1)
 
 
 def uniform(name: str, table: pd.DataFrame) -> bool:
