@@ -129,7 +129,7 @@ def changes(measured: Mapping[str, Any], groups: Sequence[str], entrants: Entran
     share, estimate, error = (
         np.array([measured["groups"][name][entry] for name in groups]) for entry in ("share", "estimate", "error")
     )
-    noise = entrants.random(7).standard_normal((len(entrants), 1, 2, 2, len(legs)))
+    noise = entrants.random("groups").standard_normal((len(entrants), 1, 2, 2, len(legs)))
     level, slope = np.moveaxis(estimate[..., legs] + error[..., legs] * noise, (3, 2), (0, 1))
     pivot, draws, weights = entrants.of_legs("pivot_km"), entrants.draws, share / share.sum()
 

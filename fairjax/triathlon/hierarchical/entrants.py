@@ -16,6 +16,8 @@ from fairjax.triathlon.hierarchical.settings import Constants
 from fairjax.triathlon.hierarchical.summaries import PARTS
 
 _MOST_CORRELATION = 0.95
+# Each use of random numbers has its own stream. A new one goes last, so that saved fits keep their answers.
+_STREAMS = ("mean drift", "sd drift", "series", "resizing", "growth", "races", "coupling", "new races", "groups")
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,13 @@ class Entrants:
         missing = np.full(shape, np.nan)
         return np.array([leg.get(key) or missing for leg in self.legs], float).T
 
-    def random(self, purpose: int) -> np.random.Generator:
+    def random(self, purpose: str) -> np.random.Generator:
         """Return a generator that depends only on the fit's seed and the purpose, so that answers repeat."""
-        return np.random.default_rng([self.spec["sampling"]["seed"], purpose])
+        return np.random.default_rng([self.spec["sampling"]["seed"], _STREAMS.index(purpose)])
 
     def drift(self, part: str) -> Floats:
         """Return the factor [draw, leg] on an exponent outside the distances that it rests on."""
-        noise = self.random(SIZES.index(part)).standard_normal((len(self), 1 + len(self.legs)))
+        noise = self.random(f"{part} drift").standard_normal((len(self), 1 + len(self.legs)))
         return np.exp(getattr(self.constants, f"{part}_drift") * (noise[:, :1] + noise[:, 1:]))
 
     def curve(self, part: str) -> Scaling:
@@ -74,7 +76,7 @@ class Entrants:
         The series in the data are no random sample. So the draws also spread as series do, by as much as the races of
         that length are split among series: little where one large series holds most of them.
         """
-        near, noise = self._near(km), self.random(2).standard_normal((len(self), len(PARTS), 1 + len(km)))
+        near, noise = self._near(km), self.random("series").standard_normal((len(self), len(PARTS), 1 + len(km)))
         trends = [scaling.log_size(self.curve(part), np.nan_to_num(km, nan=1)) for part in SIZES]
         trends += [self.draws[name_of(part, "level")] for part in PARTS[len(SIZES) :]]
         departures = self._of_parts("departure") @ near
@@ -85,7 +87,10 @@ class Entrants:
     def new_races(self, km: Floats) -> Floats:
         """Return the summaries [draw, part, leg] of a race of a new event on the course `km` [leg]."""
         shared, own = self._of_parts("field")[..., None], self._of_parts("scatter")
-        noise, total = self.random(7).standard_normal((len(self), len(PARTS), 1 + len(km))), np.hypot(shared, own)
+        noise, total = (
+            self.random("new races").standard_normal((len(self), len(PARTS), 1 + len(km))),
+            np.hypot(shared, own),
+        )
         # A slow race is also widely spread, by as much as `coupling` says.
         correlation = (self.draws["coupling"] * total[:, 0] / total[:, 1]).clip(-_MOST_CORRELATION, _MOST_CORRELATION)
         correlation = np.column_stack([correlation.mean(axis=1), correlation])

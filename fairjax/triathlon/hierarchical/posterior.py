@@ -149,11 +149,11 @@ def _completed(
 ) -> HierarchicalFit:
     """Add the growth and the races to a population. `checked` has the statistics that the sampler worked out."""
     draws, spec, (chains, length) = dict(entrants.draws), dict(entrants.spec), stats["diverging"].values.shape
-    draws |= prepared.growths.draw(draws, prepared.prior, entrants.random(4))
+    draws |= prepared.growths.draw(draws, prepared.prior, entrants.random("growth"))
     draws["link"] = as_race(np.stack([draws[name_of(part, "level")] for part in PARTS], axis=1)).link
 
     km, each_race = np.array([field.km for field in prepared.fields]), _races(prepared, entrants)
-    own = races.draw(each_race, entrants.random(5), len(entrants)) if prepared.own else None
+    own = races.draw(each_race, entrants.random("races"), len(entrants)) if prepared.own else None
     if own is not None:
         typical, legs = np.mean([entrants.typical(course) for course in km], axis=0), as_race(own)
         draws |= {f"own_{part}": own[:, :, index].mean(axis=1) - typical[:, index] for index, part in enumerate(SIZES)}
@@ -217,7 +217,7 @@ def _coupling(prepared: Prepared, layout: data.Layout, entrants: Entrants) -> Fl
     variance = (np.sum((v - u * np.sum(u * v, axis=0) / np.sum(u**2, axis=0)) ** 2, axis=0) + 0.1**2) / len(u)
     precision = np.sum(u**2, axis=0) / variance + sd**-2
     centre = (np.sum(u * v, axis=0) / variance + mean / sd**2) / precision
-    return entrants.random(6).normal(centre, precision**-0.5, (len(entrants), len(mean)))
+    return entrants.random("coupling").normal(centre, precision**-0.5, (len(entrants), len(mean)))
 
 
 def _athletes(
@@ -227,7 +227,7 @@ def _athletes(
     length = len(entrants) // chains
     if own is None:
         step = 2 ** (len(entrants) * each_race.centre.size >> 22).bit_length()
-        own = races.draw(each_race, entrants.random(5), chains * -(-length // step))
+        own = races.draw(each_race, entrants.random("races"), chains * -(-length // step))
     number = np.repeat(np.arange(len(fields), dtype=np.int32), [len(field.minutes) for field in fields])
     with_rows = each_race._replace(race=number, minutes=np.concatenate([field.minutes for field in fields]))
     return with_rows, Variable((*DRAW, "race", "part", "leg"), own.reshape(chains, -1, *own.shape[1:]))

@@ -20,7 +20,7 @@ def of_race(entrants: Entrants, base: Race, km: Floats, criterion: str, precisio
 
     A leg that no athlete was seen at two lengths of grows as the entrants' curve does.
     """
-    km, constants, random = np.nan_to_num(km, nan=1), entrants.constants, entrants.random(3)
+    km, constants, random = np.nan_to_num(km, nan=1), entrants.constants, entrants.random("resizing")
     ends = entrants.of_legs("paired_km", 2)
     paired, shape = np.isfinite(ends[0]), (len(entrants), 1)
     share = paired * random.uniform(constants.least_tiredness, constants.most_tiredness, shape)
