@@ -98,8 +98,8 @@ class TriathlonFit(Fit):
         Returns:
             A row for each leg. `median`, `lower` and `upper` count a draw with no fair distance as zero or infinity,
             and are NaN where they land on one. `p_exists` is the share of draws that have one, `sd_s` and `mean_s`
-            describe the times there, with `sd_s_lower` and `sd_s_upper`;
-            `outside_data` marks an extrapolated median, and `note` puts both in words.
+            describe the times there, and `sd_s_lower` and `sd_s_upper` bound that SD. `outside_data` marks an
+            extrapolated median, and `note` puts that and any missing distance in words.
 
         Raises:
             ConvergenceError: If the fit did not converge.

@@ -103,7 +103,7 @@ class HierarchicalFit(TriathlonFit):
     def _rebuild(self) -> tuple[Model, Any]:
         if "model_data" not in self.groups or migration.is_needed(self.spec):
             raise InputError(
-                "This fit holds no data for the model, as the reference and older files do not. Fit results."
+                "The reference, and fits saved in formats 1 and 2, hold no model or data. Fit results to get them."
             )
         return record.restore(self.groups["model_data"], self.growth)
 

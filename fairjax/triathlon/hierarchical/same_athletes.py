@@ -24,7 +24,7 @@ class Measured(NamedTuple):
 
     Attributes:
         exponent: Those of the mean and of the SD [2, leg].
-        covariance: Their covariance, flattened.
+        covariance: The covariance [2 * leg, 2 * leg] of the flattened exponents.
         km: The typical shorter and longer distance [2, leg].
         pairs: The number of pairs of results.
     """
