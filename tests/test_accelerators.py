@@ -102,7 +102,7 @@ def calls(accelerated):
 
 @pytest.mark.parametrize(("platform", "precision"), [("tpu", "float32"), ("cuda", "float64")])
 def test_programs_lower(calls, platform, precision):
-    assert len(calls) > 30
+    assert len(calls) > 40
     for function, like in calls:
         # The projections' network always works in float32.
         kind = precision if any(leaf.dtype == np.float64 for leaf in jax.tree.leaves(like)) else "float32"
