@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 from fairjax.errors import ConvergenceError, ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from fairjax import batch, datasets, devices, effects, gallery, handicap, inference, pacing, triathlon
+    from fairjax import batch, datasets, devices, effects, gallery, handicap, inference, mixed, pacing, triathlon
     from fairjax.inference.model import Model
     from fairjax.inference.sampling import sample, sample_many
     from fairjax.loading import load
     from fairjax.reading import Hints, read_results
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",
@@ -30,6 +30,7 @@ __all__ = [
     "handicap",
     "inference",
     "load",
+    "mixed",
     "pacing",
     "read_results",
     "sample",

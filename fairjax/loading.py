@@ -41,6 +41,10 @@ def load(path: PathLike) -> Fit | GroupFits | PacingFit | Audit | AuditCompariso
         from fairjax.effects import EffectsFit
 
         return EffectsFit(groups, coords, spec)
+    if study == "mixed":
+        from fairjax.mixed import MixedFit
+
+        return MixedFit(groups, coords, spec)
     if study == "pacing":
         from fairjax.pacing import PacingFit, record
 

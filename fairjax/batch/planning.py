@@ -52,7 +52,7 @@ class Planner:
         self.study, self._sets, self._settings, self._designs, self._models = study, sets, settings, designs, models
         # Each of these is worked out once for a data set and a cell, and serves all their replicates.
         self._times, self._bootstrap = functools.lru_cache(64)(self._read_times), functools.lru_cache(64)(self._lay_out)
-        self._means, self._sizes = functools.lru_cache(64)(self._fit_means), functools.lru_cache(64)(self._effect_sizes)
+        self._means = functools.lru_cache(64)(self._fit_means)
         self.target = functools.lru_cache(1024)(self._trace_model)
 
     def plan(self, jobs: Sequence[Job]) -> dict[Job, Outcome]:
@@ -90,8 +90,7 @@ class Planner:
             plan = self._plan_custom(job, results, self.target(job.group, job.cell))
         elif study.question == "effects":
             results = resampling.by_athlete(results, settings["athlete"], random) if study.resample else results
-            sizes = self._sizes(job.group, job.cell) if study.replicates > 1 else None
-            plan = effects.plan(results, settings | {"seed": job.seed(study.seed)}, sizes)
+            plan = effects.plan(results, settings | {"seed": job.seed(study.seed)})
         elif study.resample in ("fitted", "prior"):
             plan, truth = self._simulate_thesis(job, settings, random)
         else:
@@ -109,14 +108,6 @@ class Planner:
 
     def _trace_model(self, group: int, cell: int) -> Any:
         return self._plan_custom(job := Job(group, cell, 0), self.replicate(job).results).target
-
-    def _effect_sizes(self, group: int, cell: int) -> Any:
-        """Return the sizes of the first data set's arrays, to which its replicates are padded."""
-        results, _, own = self.replicate(Job(group, cell, 0))
-        try:
-            return effects.sizes(results, {**self._settings[cell], **own})
-        except FAILURES:
-            return None
 
     def _read_times(self, group: int, cell: int) -> thesis.Prepared:
         settings = self._settings[cell]

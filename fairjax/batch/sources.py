@@ -12,6 +12,7 @@ import pandas as pd
 
 import fairjax
 from fairjax.batch.study import Study
+from fairjax.effects.columns import as_list
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import Fit, Options, arguments, sampling
 from fairjax.reading import leg_names, read_results, require_distances
@@ -57,7 +58,7 @@ def check(study: Study, settings: Mapping[str, Any]) -> str:
         for name in study.answer:
             require_choice("A setting of the answer", name, ("anchor", "sd", "total", "criterion"))
     else:
-        require_choice("model", model := settings.get("model", "default"), fairjax.mixed.models.MODELS)
+        require_choice("model", model := settings.get("model", "default"), fairjax.effects.models.MODELS)
         if study.answer or study.distances or not all(role in settings for role in _ROLES[:3]):
             raise InputError("An effect's fit needs time, treatment and athlete, and takes no answer or distances.")
     if study.resample in ("fitted", "prior") and model != "thesis":
@@ -106,7 +107,7 @@ def _table(study: Study, source: Any, settings: Sequence[Mapping[str, Any]]) -> 
     if study.model:
         return arguments.read_table(study.model, source, study.by) if arguments.is_table(source) else source
     if study.question == "effects":
-        columns = {str(each[role]) for each in settings for role in _ROLES if each.get(role)}
+        columns = {str(name) for each in settings for role in _ROLES for name in as_list(each.get(role))}
         table, _, faults = named.read_named(source, sorted(columns), [], NO_HINTS)
         faults.report()
         return table

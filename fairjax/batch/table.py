@@ -63,7 +63,9 @@ def _measured(fit: Any, truth: Mapping[str, float], study: Study) -> list[dict[s
             )
         )
     if study.question == "effects":
-        average = zip(("average_effect_s", "average_effect_percent"), fit.effect_draws()["average"], strict=True)
+        average = zip(
+            ("average_effect_s", "average_effect_percent"), next(iter(fit.average_draws().values())), strict=True
+        )
         parts.append(_summary(dict(average), truth, study.level))
     if (counts := fit.spec.get("rows")) is None:
         return parts

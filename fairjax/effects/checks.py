@@ -1,34 +1,27 @@
 """What a table can and cannot tell about a treatment."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from fairjax.arrays import Floats
-from fairjax.effects.observations import FACTORS, Columns, Observations
+from fairjax import formulas
+from fairjax.effects.columns import Columns
+from fairjax.effects.design import Design
+from fairjax.effects.encoded import FACTORS, Observations
+from fairjax.effects.models import SLOPES, TRENDS, Specification
 from fairjax.errors import InputError
-from fairjax.mixed.design import Design
-from fairjax.mixed.models import SLOPES, Specification
+from fairjax.mixed.formula import EXAMPLE
 
-MIN_ROWS = 6
-_FEW_ATHLETES = 5
-# A residual SD under this share of the times' SD is rounding error.
-_EXACT = 1e-4
-
-
-def positive_scale(scale: float) -> float:
-    """Check a factor for the priors' scales, and return it as a float."""
-    if not isinstance(scale, Real) or not 1e-3 <= scale <= 1e3:
-        raise InputError(f"A prior's scale must be a number from 0.001 to 1,000; got {scale!r}.")
-    return float(scale)
+MIN_ROWS, FEW_ATHLETES = 6, 5
 
 
 def require_distinct(columns: Columns) -> None:
     """Refuse one column in two roles. A treatment among the covariates is left to be reported as confounded."""
-    roles = [name for name in columns[:5] if name is not None]
-    if not all(isinstance(name, str) for name in (*columns[:3], *roles, *columns.covariates)):
+    needed = [columns.time, *(columns.treatment_columns or [None]), columns.athlete]
+    roles = needed + [name for name in (columns.course, columns.race) if name is not None]
+    roles += [columns.date] * (columns.date not in (None, columns.race))
+    if not all(isinstance(name, str) for name in (*roles, *columns.covariates)):
         raise InputError("time, treatment, athlete and the other roles each take the name of a column, as text.")
     if twice := [
         name for name in roles if roles.count(name) > 1 or (name == columns.time and name in columns.covariates)
@@ -45,83 +38,119 @@ def require_rows(rows: int, set_aside: Mapping[str, int]) -> None:
 
 def require_estimable(observed: Observations, columns: Columns) -> None:
     """Refuse data that says nothing about the effect, whatever the model."""
-    rows, names = len(observed.treated), observed.labels["covariate"]
+    rows, names = len(observed.seconds), observed.labels["covariate"]
     if rows < MIN_ROWS + len(names):
         raise InputError(f"{rows} complete rows are too few for covariates with {len(names)} coefficients.")
-    if np.ptp(observed.treated) == 0:
-        hint = (
-            "If a blank means untreated, write 0 there."
-            if observed.treated[0]
-            else "Check the column and `treated=...`."
-        )
-        raise InputError(
-            f"The treatment {columns.treatment!r} never varies: {'all' if observed.treated[0] else 'none'} of the "
-            f"{rows:,} complete rows have it, so there is nothing to compare. {hint}"
-        )
+    for name, values in zip(observed.labels["treatment"], observed.treatments.T, strict=True):
+        if np.ptp(values) == 0:
+            hint = "If a blank means untreated, write 0 there." if values[0] else "Check the column and `treated=...`."
+            raise InputError(
+                f"The treatment {name!r} never varies: {'all' if values[0] else 'none'} of the {rows:,} complete rows "
+                f"have it, so there is nothing to compare. {hint}"
+            )
     if np.ptp(observed.seconds) == 0:
         raise InputError(f"Every time in {columns.time!r} is the same, so there is nothing to compare.")
 
     # A column that the earlier ones explain has nothing left on the diagonal.
-    fixed = np.c_[observed.covariates, observed.treated]
+    fixed = np.c_[observed.covariates, observed.treatments]
+    titles = [
+        *(f"covariate {name!r}" for name in names),
+        *(f"treatment {name!r}" for name in observed.labels["treatment"]),
+    ]
+    varies = fixed.std(axis=0) > 0
+    fixed, titles = fixed[:, varies], [title for title, kept in zip(titles, varies, strict=True) if kept]
     upper: Any = np.linalg.qr((fixed - fixed.mean(axis=0)) / fixed.std(axis=0) / np.sqrt(rows), mode="r")
     for index in np.flatnonzero(np.abs(np.diagonal(upper)) < 1e-6):
         weights = np.linalg.solve(upper[:index, :index], upper[:index, index])
-        others = ", ".join(repr(name) for name, weight in zip(names, weights, strict=False) if abs(weight) > 1e-6)
-        what = f"The covariate {names[index]!r}" if index < len(names) else f"The treatment {columns.treatment!r}"
+        others = " and the ".join(title for title, weight in zip(titles, weights, strict=False) if abs(weight) > 1e-6)
+        remedy = "Leave a covariate out." if "covariate" in others else "Leave one out, or make one the control."
         raise InputError(
-            f"{what} is confounded with the covariate {others}: one follows from the other, so their effects cannot "
-            "be told apart. Leave a covariate out."
+            f"The {titles[index]} is confounded with the {others}: one follows from the other, so their effects cannot "
+            f"be told apart. {remedy}"
         )
 
 
-def require_noise(design: Design, sd: Floats) -> None:
-    """Refuse times that the model fits exactly, given the estimated `sd` of each of `design.sds`."""
-    if sd[design.sds.index("resid")] < _EXACT * design.response.std():
-        raise InputError(
-            "The times follow exactly from the athletes, the races and the treatment, so nothing shows how much a "
-            "time varies. Check that they are results, and not predictions or copies."
+def require_suited(name: str, model: Specification, columns: Columns, residuals: str) -> None:
+    """Refuse options that the model called `name` does not have, or a formula that does not suit the columns."""
+    extras = {"formula": columns.formula, "other residuals": residuals != model.residuals}
+    if model.kind == "published":
+        extras |= {"covariates": columns.covariates, "continuous treatment": columns.continuous}
+        extras["second treatment"] = len(columns.treatments) > 1
+    if model.kind != "default" and (given := [what for what, value in extras.items() if value]):
+        raise InputError(f"The {name} model is as published, with no {given[0]}. Use the default model.")
+    if columns.time in columns.variables:
+        raise InputError(f"The time {columns.time!r} cannot stand on the right side of the formula.")
+    if columns.formula and not columns.variables:
+        raise InputError(f"The formula {columns.formula!r} names no column.")
+    if columns.by_name and len(columns.treatments) > 1 and columns.treatment in columns.variables:
+        raise InputError(f"A formula cannot name {columns.treatment!r} when several of its values are treatments.")
+
+
+def wanted_terms(model: Specification, columns: Columns, slopes: bool, trend: bool) -> list[str]:
+    """Return the model's terms, less the `slopes` or the `trend` if unwanted. A whole formula names its own."""
+    wanted = [term for term in model.terms if (slopes or term not in SLOPES) and (trend or term not in TRENDS)]
+    if not (formula := columns.parsed):
+        return wanted
+    named = []
+    for term in formula.terms:
+        role, own = columns.factor_of(term.group), formulas.variables(term.columns, EXAMPLE)
+        named += [role] * formulas.has_intercept(term.columns) + [f"{role}_slope"] * bool(
+            own.keys() & columns.treatment_columns
         )
+    return [term for term in model.terms if term in named or (term in wanted and not formula.response)]
 
 
-def choose_terms(name: str, model: Specification, observed: Observations, columns: Columns, slopes: bool) -> list[str]:
-    """Return the terms to fit.
-
-    The default leaves out those that the table has no levels for. For a paper's model that is an error.
-
-    Args:
-        name: The model's name, for messages.
-        model: Its specification.
-        observed: The complete rows.
-        columns: The column that has each role.
-        slopes: Whether the effect may vary between athletes and between courses.
-    """
-    levels = {factor: len(observed.labels[factor]) for factor in FACTORS}
-    terms, lacking = [term for term in model.terms if slopes or term not in SLOPES], {}
+def lacking_terms(terms: Sequence[str], observed: Observations) -> dict[str, str]:
+    """Return those of some `terms` that the rows cannot inform, each with what it needs."""
+    levels, lacking = {factor: len(observed.labels[factor]) for factor in FACTORS}, {}
+    years, athlete = observed.years, observed.codes["athlete"]
     for term in terms:
-        factor = term.removesuffix("_slope")
-        if term == "race" and levels["race"] <= levels["course"]:
+        factor = term.partition("_")[0]
+        if term in TRENDS:
+            if years is None or np.ptp(years) == 0:
+                lacking[term] = "dates"
+            elif term != "trend" and (
+                levels["athlete"] < 2 or np.allclose(years, observed.athlete_means(years)[athlete], 0, 1e-6)
+            ):
+                lacking[term] = "athletes with results on several dates"
+        elif term == "race" and levels["race"] <= levels["course"]:
             lacking[term] = "a column that tells the runnings of a course apart (`race=...`), such as the year"
         elif levels[factor] < 2:
             lacking[term] = f"two or more {factor}s (`{factor}=...`)"
-        elif term == factor and levels[factor] == len(observed.treated):  # the residual takes its place
+        elif term == factor and levels[factor] == len(athlete):  # the residual takes its place
             lacking[term] = f"more than one result for some {factor}"
-    if model.kind != "default" and lacking:
+    return lacking
+
+
+def usable_terms(name: str, model: Specification, terms: Sequence[str], observed: Observations) -> list[str]:
+    """Return the `terms` that the rows can inform. For a paper's model, called `name`, any other is an error."""
+    if (lacking := lacking_terms(terms, observed)) and model.kind != "default":
         raise InputError(f"The {name} model needs {next(iter(lacking.values()))}.")
-    if model.kind == "published" and columns.covariates:
-        raise InputError(f"The {name} model is as published, with no covariates. Use the default model.")
     return [term for term in terms if term not in lacking]
 
 
-def both_ways(observed: Observations) -> int:
-    """Return the number of athletes seen with the treatment and without."""
-    results, treated = observed.seen("athlete")
-    return int(((treated > 0) & (treated < results)).sum())
+def spread_within_courses(model: Specification, observed: Observations) -> float:
+    """Return the SD of the log times about their courses' means, as a share of the SD of all, if the model is of logs.
+
+    A 10 km among marathons then does not widen the priors on how much an effect varies.
+    """
+    logs, course = np.log(observed.seconds), observed.codes["course"]
+    freedom = len(logs) - course.max() - 1
+    if not model.log or freedom < MIN_ROWS:
+        return 1.0
+    left = logs - (np.bincount(course, logs) / np.bincount(course))[course]
+    return max(float(np.sqrt(left @ left / freedom) / logs.std(ddof=1)), 1e-3)
 
 
-def cautions(model: Specification, observed: Observations, terms: Sequence[str]) -> list[str]:
-    """Return a sentence for each thing that limits the answer of a fit with these `terms`."""
-    found, compared, levels = [], both_ways(observed), {factor: len(observed.labels[factor]) for factor in FACTORS}
-    if compared < min(_FEW_ATHLETES, levels["athlete"]):
+def cautions(design: Design) -> list[str]:
+    """Return a sentence for each thing in a design that limits its answer."""
+    model, observed, terms = design.model, design.observed, design.terms
+    found, compared, levels = (
+        [],
+        int(observed.switchers().sum()),
+        {factor: len(observed.labels[factor]) for factor in FACTORS},
+    )
+    if compared < min(FEW_ATHLETES, levels["athlete"]):
         found.append(
             f"{f'Only {compared} of the' if compared else 'None of the'} athletes were seen both ways, so the estimate "
             "leans on comparing different people. It is biased if the faster ones were likelier to be treated."
@@ -132,8 +161,17 @@ def cautions(model: Specification, observed: Observations, terms: Sequence[str])
         for factor in ("athlete", "course"):
             if levels[factor] == 1:
                 found.append(f"There is one {factor}, so the answer holds for that {factor} alone.")
-            elif factor not in terms:
+            elif levels[factor] == len(observed.seconds):
                 found.append(f"Each {factor} has one result, so the residual includes the differences between them.")
         if levels["race"] <= levels["course"]:
             found.append("Race days are not modelled. If a course was run more than once, give the year as the race.")
+        if "trend" in terms and _dated(observed):
+            found.append("The treatment follows from the date, so its effect cannot be told from a trend over time.")
+        if "trend" not in terms and not design.columns.formula and not observed.continuous.all():
+            found.append("No trend is allowed for, so athletes' own improvement over time counts as the effect.")
     return found
+
+
+def _dated(observed: Observations) -> bool:
+    """Return whether the treatment is a linear function of the date."""
+    return bool(abs(np.corrcoef(np.asarray(observed.years), observed.treatments[:, 0])[0, 1]) > 1 - 1e-9)

@@ -1,23 +1,11 @@
-"""How well a model accounts for the data: its marginal likelihood, and its leave-one-out predictions."""
+"""Whether the effect varies: a fit with slopes against one without."""
 
-import contextlib
-import functools
 import math
-import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
+from fairjax.effects.answers import Draws
+from fairjax.mixed import evidence
 
-from fairjax import devices
-from fairjax.inference import compilation
-from fairjax.inference.evidence import log_evidence
-from fairjax.inference.threads import in_threads
-from fairjax.mixed import core, data
-from fairjax.mixed.draws import Draws
-
-# Leave-one-out takes the most draws, within these limits, that keep its table to this size.
-_LOO_DRAWS, _LOO_ENTRIES = (128, 1024), 2**24
 # A Bayes factor counts beyond this ratio. A leave-one-out difference counts beyond this, and twice its error.
 _CLEAR_FACTOR, _CLEAR_ELPD = 10, 4
 
@@ -54,46 +42,14 @@ class SlopeComparison(NamedTuple):
         return "The effect varies." if signs == {1} else "The effect varies less than the prior expects, if at all."
 
 
-def log_marginal_likelihood(draws: Draws) -> tuple[float, float]:
-    """log p(response) by importance sampling over the SDs, and its Monte Carlo standard error."""
-    design = draws.design
-    named = dict(zip(data.layout_of(design).parameters, _sds(draws).T, strict=True))
-    # In float32 the density is known only up to a constant.
-    place = contextlib.nullcontext() if draws.precision == "float64" else devices.host_cpu()
-    with place, compilation.one_blas_thread():
-        return log_evidence(data.problem_of(design, "float64"), named, int(draws.random(4).integers(2**63)))
-
-
-def leave_one_out(draws: Draws) -> pd.DataFrame:
-    """Each row's `elpd`, `pareto_k`, and whether that is `reliable`.
-
-    The effects are integrated out exactly, and the SDs by Pareto-smoothed importance sampling.
-    """
-    from arviz_stats.base import array_stats
-
-    design, rows = draws.design, len(draws.design.response)
-    count = min(len(draws), int(np.clip(_LOO_ENTRIES // rows, *_LOO_DRAWS)))
-    sds = _sds(draws)[np.linspace(0, len(draws) - 1, count).astype(int)]
-    given = compilation.to_device((design.sums, design.priors, design.data, design.projection.basis), draws.precision)
-    program = functools.partial(compilation.run, core.leave_one_out, (), draws.precision)
-    with compilation.one_blas_thread():
-        densities = np.stack(in_threads(lambda sd: program(sd, *given), sds), axis=1, dtype=float)
-    with warnings.catch_warnings(action="ignore"):  # a poor fit of the tail is reported by its k
-        log_weights, shape = array_stats.psislw(densities, r_eff=1.0)
-    elpd = np.logaddexp.reduce(log_weights + densities, axis=1)
-    return pd.DataFrame({"elpd": elpd, "pareto_k": shape, "reliable": shape < min(1 - 1 / np.log10(count), 0.7)})
-
-
 def compare(varying: Draws, constant: Draws) -> SlopeComparison:
     """Compare two fits of the same rows."""
-    (first, first_error), (second, second_error) = map(log_marginal_likelihood, (varying, constant))
-    left, right = map(leave_one_out, (varying, constant))
+    (first, first_error), (second, second_error) = (
+        evidence.log_marginal_likelihood(posterior, design.reporting) for design, posterior in (varying, constant)
+    )
+    left, right = (evidence.leave_one_out(draws.posterior) for draws in (varying, constant))
     gains, unreliable = left["elpd"] - right["elpd"], ~(left["reliable"] & right["reliable"])
     error = math.hypot(first_error, second_error)
     return SlopeComparison(
         first - second, error, float(gains.sum()), float(gains.std() * len(gains) ** 0.5), int(unreliable.sum())
     )
-
-
-def _sds(draws: Draws) -> Any:
-    return np.stack([draws.estimated[name] for name in draws.design.sds], axis=1)

@@ -6,37 +6,44 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fairjax.effects import checks, observations, selection, sources, treatments
+from fairjax.effects import adoption, checks, observations, selection, sources, treatments
+from fairjax.effects.columns import Columns, as_list
+from fairjax.effects.design import Design
 from fairjax.effects.groups import GroupFits
-from fairjax.effects.observations import Columns
+from fairjax.effects.models import MODELS
 from fairjax.effects.result import EffectsFit
-from fairjax.errors import ConvergenceWarning, require_choice
+from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.inference import Options
-from fairjax.inference.driver import Run
 from fairjax.inference.plans import Plan
-from fairjax.mixed import data, estimation
-from fairjax.mixed.design import Design
-from fairjax.mixed.models import MODELS
-from fairjax.mixed.sums import UNPADDED, Sizes
+from fairjax.mixed import estimation
+from fairjax.mixed.core.priors import SHAPE_SCALES
+from fairjax.mixed.design import positive_scale
+from fairjax.mixed.search import Mode
 from fairjax.reading import Sources
 from fairjax.reading.hints import NO_HINTS, Hints
+
+_SAMPLING = ("seed", "chains", "draws", "backend", "precision", "progress")
 
 
 def fit(
     results: Sources,
     *,
     time: str,
-    treatment: str,
+    treatment: str | Sequence[str],
     athlete: str,
     course: str | None = None,
     race: str | None = None,
+    date: str | None = None,
     covariates: Sequence[str] = (),
+    formula: str | None = None,
     by: str | None = None,
     time_unit: str | None = None,
-    treated: str | None = None,
+    treated: str | Sequence[str] | None = None,
     control: str | Sequence[str] | None = None,
     model: str = "default",
+    residuals: str | None = None,
     slopes: bool = True,
+    trend: bool = True,
     prior_scale: float = 1.0,
     screen: bool = True,
     seed: int = Options.seed,
@@ -51,18 +58,24 @@ def fit(
 
     Args:
         results: A DataFrame or a file with a row for each result, or several to take together.
-        time, treatment, athlete, course: The columns that hold these. With no `course`, all rows share one.
-        race: The column that tells one running of a course from another, such as the year.
+        time, athlete, course: The columns that hold these. With no `course`, all rows share one.
+        treatment: The column of yes or no, of names, or of amounts such as the temperature; or several columns.
+        race: The column that tells one running of a course from another, such as the year. By default, the date.
+        date: The column of dates or years. By default `race`, if it holds those.
         covariates: Columns to adjust for, of numbers or of labels.
+        formula: Further terms in lme4's notation, as in `age + (1 | coach)`; or with a left side, the whole model.
         by: A column whose groups are fitted apart and compared, or `file` for each of `results`.
         time_unit: `s`, `min` or `h`, for times that are bare numbers under a header with no unit.
-        treated: The value of `treatment` that means treated, if that column is not yes or no.
-        control: The value or values that it is compared with, if there are several. Other rows are set aside.
-        model: `default`, or `log` for the same in log time; the re-analysis's `m1` to `m5`; or the Vaporfly study's
-            `cornell`, `cornell_log` or `cornell_first_version`.
+        treated: The value of `treatment` that means treated, if that column is not yes or no; or several, to compare.
+        control: The value or values that it is compared with. Other rows are set aside or, with no `treated`, are
+            the treatments.
+        model: `default`, which is in log time; `log`, the same with its parameters in logs; `additive`, in seconds;
+            the re-analysis's `m1` to `m5`; or the Vaporfly study's `cornell`, `cornell_log` or `cornell_first_version`.
+        residuals: `skewed`, `student` or `normal`. By default the first, and for `additive` the last.
         slopes: Whether the effect may vary between athletes and between courses.
+        trend: Whether to allow for a common trend over the dates, and for each athlete's own.
         prior_scale: Multiplies the scale of every prior.
-        screen: Whether to set aside impossible times, and outliers that move the answer by themselves.
+        screen: Whether to set aside impossible times, and gross outliers.
         seed: It fixes the PRNG keys.
         chains: Chains to run at once.
         draws: Draws for each chain. By default, as many as the convergence checks need.
@@ -77,79 +90,94 @@ def fit(
     Warns:
         ConvergenceWarning: If the checks fail. Such a fit can be inspected, but gives no answers.
     """
-    sampling: dict[str, Any] = {"chains": chains, "draws": draws, "backend": backend, "precision": precision}
-    require_choice("model", model, MODELS)
-    seed = Options.given(**sampling, seed=seed).seed
-    columns = {"time": time, "treatment": treatment, "athlete": athlete, "course": course, "race": race}
-    reading = {"covariates": covariates, "time_unit": time_unit, "treated": treated, "control": control, "hints": hints}
-    choices = {"by": by, "model": model, "slopes": slopes, "prior_scale": prior_scale, "screen": screen}
+    settings = dict(locals())
+    first = Options.given(**{name: settings[name] for name in _SAMPLING}).seed
 
     # Every group is checked before any is fitted. Each has its own seed, so that their draws are independent.
     fits = {}
-    for index, (name, (design, about, search)) in enumerate(
-        _prepare(results, sampling | columns | reading | choices).items()
-    ):
-        settings = sampling | {"progress": progress, "seed": (seed + index) % 2**63}
-        fits[name] = EffectsFit.estimate(design, about, settings, search)
+    for index, (name, (design, about, mode)) in enumerate(_prepare(results, settings).items()):
+        sampling = {name: settings[name] for name in _SAMPLING} | {"seed": (first + index) % 2**63}
+        fits[name] = EffectsFit.estimate(design, about, sampling, mode)
     fitted = fits[""] if by is None else GroupFits(fits, by)
     if not fitted.converged:
         warnings.warn(fitted.verdict(), ConvergenceWarning, stacklevel=2)
     return fitted
 
 
-def plan(results: Sources, settings: Mapping[str, Any], least: Sizes | None) -> Plan[EffectsFit] | EffectsFit:
-    """Return the plan of one fit in a batch, or the fit itself if it is by REML.
-
-    `settings` are keywords of `fit`, and the design's arrays are padded to the sizes in `least`.
-    """
-    design, about, search = _prepare(results, settings, least or UNPADDED)[""]
+def plan(results: Sources, settings: Mapping[str, Any]) -> Plan[EffectsFit] | EffectsFit:
+    """Return the plan of one fit in a batch, or the fit itself if it is by REML. `settings` are keywords of `fit`."""
+    design, about, mode = _prepare(results, {**settings, "progress": False})[""]
     if design.model.kind == "reml":
-        return EffectsFit.estimate(design, about, {"seed": settings["seed"], "backend": None})
-
-    def finish(run: Run) -> EffectsFit:
-        return EffectsFit.of(design, about, estimation.label_run(design, run, settings.get("backend") is None))
-
-    return Plan(search.problem.target, data.data_of(design, search.problem.precision), finish)
-
-
-def sizes(results: Sources, settings: Mapping[str, Any]) -> Sizes:
-    """Return sizes that hold the arrays of these results, and of nearly any resample of them."""
-    design = _prepare(results, {**settings, "screen": False})[""].design
-    return Sizes(design.columns, len(design.sums.count), len(design.sums.dense), 3 * len(design.sums.sparse) // 2)
+        return EffectsFit.estimate(design, about, {"seed": settings["seed"], "backend": None}, mode)
+    options, metropolis = (
+        Options.given(precision=settings.get("precision"), progress=False),
+        not settings.get("backend"),
+    )
+    return estimation.plan(
+        mode, design.reporting, options, metropolis, lambda found: EffectsFit.of(design, about, found)
+    )
 
 
 class _Group(NamedTuple):
-    """One group's `design`, what its specification says `about` the data, and the `search` for its modes."""
+    """One group's `design`, what its specification says `about` the data, and the design's `mode`."""
 
     design: Design
     about: dict[str, Any]
-    search: estimation.Search
+    mode: Mode
 
 
-def _prepare(results: Any, settings: Mapping[str, Any], least: Sizes = UNPADDED) -> dict[str, _Group]:
+def _prepare(results: Any, settings: Mapping[str, Any]) -> dict[str, _Group]:
     """Read, check and screen each group's rows. `settings` are keywords of `fit`, with its defaults."""
     given = {**fit.__kwdefaults__, **settings}  # type: ignore[dict-item]
-    model, prior_scale = given["model"], checks.positive_scale(given["prior_scale"])
-    covariates = [given["covariates"]] if isinstance(given["covariates"], str) else list(given["covariates"])
-    treated = None if given["treated"] is None else str(given["treated"])
-    controls = treatments.as_list(given["control"], treated)
-    time, treatment, athlete, course, race = (given[role] for role in Columns._fields[:5])
-    columns = Columns(time, treatment, athlete, course, race, covariates, given["time_unit"], treated, controls)
-    checks.require_distinct(columns)
+    require_choice("model", given["model"], MODELS)
+    checks.require_distinct(columns := _columns(given))
+    treatments.check(columns)
+    model = MODELS[name := _model_name(given["model"], columns)]
+    require_choice("residuals", residuals := given["residuals"] or model.residuals, SHAPE_SCALES)
+    prior_scale, wanted = (
+        positive_scale(given["prior_scale"]),
+        checks.wanted_terms(model, columns, given["slopes"], given["trend"]),
+    )
     parts, source = sources.read_groups(results, columns, given["by"], given["hints"])
-    if treated is not None:
-        seen = pd.concat([rows["level"] for rows in parts.values()])
-        columns = columns._replace(control=treatments.controls(seen, treatment, treated, controls))
+    columns = treatments.settle(pd.concat(parts.values()), columns)
+    checks.require_suited(name, model, columns, residuals)
 
     def build(used: pd.DataFrame) -> tuple[Design, dict[str, list[str]]]:
         observed, levels = observations.number(used, columns)
         checks.require_estimable(observed, columns)
-        terms = checks.choose_terms(model, MODELS[model], observed, columns, given["slopes"])
-        return Design(MODELS[model], observed, terms, prior_scale, least), levels
+        terms, spread = (
+            checks.usable_terms(name, model, wanted, observed),
+            checks.spread_within_courses(model, observed),
+        )
+        return Design(model, observed, columns, terms, residuals, prior_scale, spread), levels
 
-    groups, precision = {}, Options.given(precision=given["precision"]).precision
-    for name, rows in parts.items():
-        design, levels, counts, search = selection.select(rows, name, columns, build, given["screen"], precision)
-        about = {"study": "effects", "model": model, "source": source, "group": name, "rows": counts}
-        groups[name] = _Group(design, about | {"columns": columns._asdict(), "levels": levels}, search)
+    groups = {}
+    for group, rows in parts.items():
+        design, levels, counts, mode = selection.select(rows, group, columns, build, given["screen"], given["progress"])
+        about = {"study": "effects", "model": name, "source": source, "group": group, "rows": counts}
+        about |= {"adoption": adoption.test(design, mode)} if model.kind == "default" else {}
+        groups[group] = _Group(design, about | {"columns": columns._asdict(), "levels": levels}, mode)
     return groups
+
+
+def _columns(given: Mapping[str, Any]) -> Columns:
+    """Return the roles in some keywords of `fit`. A list of one name is that name."""
+    treatment, treated, control = (as_list(given[role]) for role in ("treatment", "treated", "control"))
+    return Columns(
+        **{role: given[role] for role in ("time", "athlete", "course", "time_unit", "date", "formula")},
+        treatment=treatment[0] if len(treatment) == 1 else treatment,
+        race=given["date"] if given["race"] is None else given["race"],
+        covariates=as_list(given["covariates"]) if isinstance(given["covariates"], str) else [*given["covariates"]],
+        treated=None if given["treated"] is None else [*map(str, treated)],
+        control=[*map(str, control)],
+    )
+
+
+def _model_name(chosen: str, columns: Columns) -> str:
+    """Return the model that was `chosen`, unless a formula's left side says that it is in seconds."""
+    response = columns.parsed.response.replace("`", "") if columns.parsed else ""
+    if response == columns.time and chosen in ("default", "additive"):
+        return "additive"
+    if response and (response != f"log({columns.time})" or chosen == "additive"):
+        raise InputError(f"The formula's left side must be {columns.time} or log({columns.time}), and suit the model.")
+    return chosen

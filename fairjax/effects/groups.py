@@ -86,10 +86,13 @@ class GroupFits(Mapping[str, EffectsFit]):
     def difference_draws(self) -> dict[str, tuple[Floats, Floats]]:
         """Give draws [draw] of each pair's difference in average effect, in seconds and in percent, under `A - B`."""
         self.require_converged()
-        average = {name: np.array(fit.effect_draws()[answers.AVERAGE]) for name, fit in self.items()}
-        count = min(draws.shape[1] for draws in average.values())
-        pairs = itertools.combinations(average, 2)
-        return {f"{a} - {b}": tuple(average[a][:, :count] - average[b][:, :count]) for a, b in pairs}
+        average = {name: fit.average_draws() for name, fit in self.items()}
+        count, found = min(len(pair[0]) for rows in average.values() for pair in rows.values()), {}
+        for a, b in itertools.combinations(average, 2):
+            for row in average[a]:
+                first, second = (np.array(average[name][row])[:, :count] for name in (a, b))
+                found[f"{row.removesuffix(answers.AVERAGE)}{a} - {b}"] = tuple(first - second)
+        return found
 
     def differences(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Give a row for each pair, with the columns of `effect` at this `level`.
@@ -111,39 +114,37 @@ class GroupFits(Mapping[str, EffectsFit]):
         parts = [fit.predict(table[group == index], level) for index, fit in enumerate(self.values())]
         return pd.concat(parts).iloc[np.argsort(np.argsort(group, kind="stable"))]
 
-    def to_dict(
-        self, level: float = DEFAULT_LEVEL, *, compare: bool = False, sensitivity: bool = False
-    ) -> dict[str, Any]:
+    def to_dict(self, level: float = DEFAULT_LEVEL, **asked: bool) -> dict[str, Any]:
         """Give each group's `to_dict` with these arguments under `groups`, and their `differences`, as plain data."""
-        groups = {name: fit.to_dict(level, compare=compare, sensitivity=sensitivity) for name, fit in self.items()}
+        groups = {name: fit.to_dict(level, **asked) for name, fit in self.items()}
         return {
             "model": next(iter(groups.values()))["model"],
             "level": level,
             "by": self.by,
             "groups": groups,
-            "differences": report.differences(self.differences(level)) if self.converged else {},
+            "differences": report.by_row(self.differences(level)) if self.converged else {},
             "converged": self.converged,
         }
 
-    def report(
-        self, path: PathLike, level: float = DEFAULT_LEVEL, *, compare: bool = False, sensitivity: bool = False
-    ) -> None:
+    def report(self, path: PathLike, level: float = DEFAULT_LEVEL, **asked: bool) -> None:
         """Write the effects, their plots and the checks to `path`, as one HTML page. The rest is as for `to_dict`."""
-        answer = self.to_dict(level, compare=compare, sensitivity=sensitivity)
+        answer = self.to_dict(level, **asked)
         self.page(answer).write(path, provenance.recorded(*(fit.spec for fit in self.values())))
 
     def page(self, answer: Mapping[str, Any]) -> Page:
         """Lay out the page that `report` writes, from the `answer` of `to_dict`."""
         if not self.converged:
             return report.failed_page(self, self, answer["level"])
-        simulations = {name: self[name].plot_checks() for name in list(self)[:_GROUPS_CHECKED]}
-        return report.page(answer, self, self.plot_effect(answer["level"]), simulations)
+        more = {name: self[name].page_figures(answer["groups"][name]) for name in list(self)[:_GROUPS_CHECKED]}
+        return report.page(answer, self, self.plot_effect(answer["level"]), more)
 
-    def figures(self, level: float = DEFAULT_LEVEL) -> dict[str, Figure]:
+    def figures(self, level: float = DEFAULT_LEVEL, **asked: bool) -> dict[str, Figure]:
         """Draw every plot by name. Each group's own are numbered from 1, since its name may not suit a file."""
         figures = {"effect": self.plot_effect(level)} if self.converged else {}
         for number, fit in enumerate(self.values(), 1):
-            figures |= {f"{name}_{number}": figure for name, figure in fit.figures(level, effect=False).items()}
+            figures |= {
+                f"{name}_{number}": figure for name, figure in fit.figures(level, effect=False, **asked).items()
+            }
         return figures
 
     def plot_effect(self, level: float = DEFAULT_LEVEL) -> Figure:

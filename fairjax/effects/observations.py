@@ -1,42 +1,29 @@
 """From the user's tables to numbered observations, with an account of every row."""
 
+import contextlib
 import logging
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
 from fairjax.effects import treatments
+from fairjax.effects.columns import Columns, as_list
+from fairjax.effects.encoded import FACTORS, Observations
 from fairjax.errors import InputError
-from fairjax.mixed.observations import FACTORS, Observations
+from fairjax.mixed import tables
+from fairjax.mixed.formula import as_variables
 from fairjax.reading import Sources, format_duration, screening
-from fairjax.reading.cells import spreadsheet, statuses, vocabulary
-from fairjax.reading.faults import FRAME
+from fairjax.reading.cells import dates, spreadsheet, statuses, vocabulary
+from fairjax.reading.faults import FRAME, Faults
 from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.tables import named
 from fairjax.reading.tables.columns import Column
 
 MAX_COVARIATES = 100
 _log = logging.getLogger("fairjax")
-
-
-class Columns(NamedTuple):
-    """The user's name for each role, and how to read the cells.
-
-    `treated` and `control` are values of the treatment. With `treated` alone, every other known value is a control.
-    """
-
-    time: str | None
-    treatment: str
-    athlete: str
-    course: str | None
-    race: str | None
-    covariates: Sequence[str]
-    time_unit: str | None
-    treated: str | None
-    control: Sequence[str] = ()
 
 
 def tidy(
@@ -52,22 +39,33 @@ def tidy(
 
     Returns:
         The table as read, and the same rows under the roles' names, with the covariates numbered from 0. There `level`
-            is the treatment as it is named, and `occasion` whatever else tells results apart, such as a date.
+            is the treatment as it is named, or else `treatment 0` and so on hold each as a number. A formula's column
+            stands under `variable NAME`, and `occasion` is whatever else tells results apart.
     """
-    # Rows to predict have no time, and need not name a race day.
-    optional = [columns.race] if columns.time is None and columns.race else []
-    names = [name for name in (*columns[:5], *columns.covariates, by) if name is not None and name not in optional]
+    # Rows to predict have no time, and need not name a race day or a date.
+    predicting, dated = columns.time is None, [name for name in (columns.race, columns.date) if name]
+    optional = [name for name in dated if predicting and name not in columns.covariates]
+    roles = columns.time, *columns.treatment_columns, columns.athlete, columns.course, *dated, *columns.covariates
+    names = [
+        name for name in dict.fromkeys([*roles, *columns.variables, by]) if name is not None and name not in optional
+    ]
     table, places, faults = named.read_named(source, names, optional, hints)
 
     def cells(name: str) -> tuple[pd.Series, Any, Any]:
         return table.iloc[:, places[name].position], places[name], faults
 
     parts: dict[Any, Any] = {"seconds": np.nan, "status": statuses.UNSTATED}
-    if columns.treated is None:
-        parts |= {"treated": named.flags(*cells(columns.treatment)), "level": np.nan}
-    else:
-        parts["level"] = treatments.levels(cells(columns.treatment)[0])
-        parts["treated"] = treatments.coded(parts["level"], columns.treated, columns.control)
+    if columns.by_name:
+        parts["level"] = treatments.levels(cells(columns.treatment_columns[0])[0])
+    for index, name in enumerate(() if columns.by_name else columns.treatment_columns):
+        parts[f"treatment {index}"] = treatments.numbers(
+            *cells(name), name in columns.continuous if predicting else None
+        )
+    parts["years"] = np.nan
+    if columns.date in places:
+        parts["years"] = dates.years(*cells(columns.date))
+    elif columns.race in places and not columns.date:
+        parts["years"] = _years_if_any(*cells(columns.race)[:2])
     if columns.time is not None:
         times = named.times(*cells(columns.time), columns.time_unit or hints.time_unit)
         parts |= {"seconds": times.values, "status": named.status(table, times.words, places.values(), hints, faults)}
@@ -78,6 +76,8 @@ def tidy(
         else:
             parts[role] = named.labels(cells(name)[0] if name in places else pd.Series(np.nan, table.index))
     parts |= {index: named.numbers_or_labels(*cells(name)) for index, name in enumerate(columns.covariates)}
+    for name in columns.variables:
+        parts[f"variable {name}"] = named.numbers_or_labels(*cells(name)) if name in places else np.nan
     faults.report()
     if (called := faults.source) != FRAME and columns.time is not None:
         courses = pd.Series(parts["course"], range(len(table))).array
@@ -88,6 +88,15 @@ def tidy(
     if columns.course is not None:
         frame["race"] = frame["course"] + (" / " + frame["race"] if columns.race else "")
     return table, frame
+
+
+def _years_if_any(values: pd.Series, column: Column) -> Any:
+    """Return the years [row] that a column of races holds, or NaN unless every race is a year or a date."""
+    with contextlib.suppress(InputError):
+        years = dates.years(values, column, Faults(FRAME))
+        if (np.isnan(years) == pd.isna(named.labels(values))).all():
+            return years
+    return np.nan
 
 
 def _occasions(table: pd.DataFrame) -> Any:
@@ -101,30 +110,36 @@ def _occasions(table: pd.DataFrame) -> Any:
 
 def _log_columns(source: str, frame: pd.DataFrame, columns: Columns, places: Mapping[str, Column]) -> None:
     """Log which column was taken for each role, and the median time, by which a wrong unit shows."""
-    roles = {role: name for role, name in columns._asdict().items() if role in ("time", "treatment", *FACTORS)}
-    read = ", ".join(f"{places[name].header!r} as {role}" for role, name in roles.items() if name in places)
+    roles = [
+        (role, name) for role in ("time", "treatment", *FACTORS, "date") for name in as_list(getattr(columns, role))
+    ]
+    read = ", ".join(f"{places[name].header!r} as {role}" for role, name in roles if name in places)
     median = f" The median time is {format_duration(frame['seconds'].median())} (h:mm:ss)." if columns.time else ""
     _log.info("%s: %s rows; read %s.%s", source, f"{len(frame):,}", read, median)
 
 
 def missing(frame: pd.DataFrame, columns: Columns) -> dict[str, Any]:
     """Return a mask [row] for each value that a model needs and a row may lack, under the reason as it is reported."""
-    reasons: dict[Any, str] = {"treated": "unknown treatment"}
+    unknown = np.isnan(treatments.coded(frame, columns)).any(axis=1)
+    other = unknown & frame["level"].notna().to_numpy() if columns.by_name else np.zeros(len(frame), bool)
+    reasons: dict[Any, str] = {}
     if columns.time is not None:  # in a row to predict, a blank name is a newcomer's
         reasons |= {"seconds": "no time"} | {factor: f"no {factor}" for factor in FACTORS}
+        reasons |= {"years": "no date"} if columns.date else {}
     reasons |= {index: f"no value of {name}" for index, name in enumerate(columns.covariates)}
-    other = (frame["level"].notna() & frame["treated"].isna()).to_numpy()
-    return {"another treatment": other} | {reason: frame[role].isna().to_numpy() for role, reason in reasons.items()}
+    needed = columns.parsed.predictors if columns.parsed and columns.time is None else columns.variables
+    reasons |= {f"variable {name}": f"no value of {name}" for name in needed if name not in columns.treatment_columns}
+    lacking = {reason: frame[role].isna().to_numpy() for role, reason in reasons.items()}
+    return {"another treatment": other, "unknown treatment": unknown} | lacking
 
 
 def unusable(frame: pd.DataFrame, columns: Columns, screen: bool) -> dict[str, Any]:
     """Return a mask [row] for each reason to set a row aside. With `screen`, an impossible time is one."""
     reasons = statuses.out_of_race(frame["status"].to_numpy()) | missing(frame, columns)
     complete = screening.passing(reasons)
-    same = frame[[*FACTORS, "occasion", *range(len(columns.covariates))]]
-    reasons[screening.REPEAT] = screening.repeats(
-        same, [frame[name].to_numpy() for name in ("seconds", "treated")], complete
-    )
+    same = frame[[*FACTORS, "occasion", *["years"] * bool(columns.date), *range(len(columns.covariates))]]
+    values = [frame["seconds"].to_numpy(), *treatments.coded(frame, columns).T]
+    reasons[screening.REPEAT] = screening.repeats(same, values, complete)
     if columns.race:  # one result cannot have been with the treatment and without
         once, seconds = complete & ~reasons[screening.REPEAT], frame["seconds"].to_numpy()
         later = screening.repeats(same, [seconds], once)
@@ -154,19 +169,41 @@ def number(frame: pd.DataFrame, columns: Columns) -> tuple[Observations, dict[st
     labels["covariate"] = [coefficient for group in coefficients for coefficient in group]
     if len(labels["covariate"]) > MAX_COVARIATES:
         raise InputError(f"The covariates have {len(labels['covariate']):,} levels, and the limit is {MAX_COVARIATES}.")
-    seconds, treated = frame["seconds"].to_numpy(), frame["treated"].to_numpy(np.intp)
-    return Observations(seconds, treated, codes, _covariates(frame, columns, categories), labels), categories
+    labels["treatment"], treated, years = (
+        columns.treatments,
+        treatments.coded(frame, columns),
+        frame["years"].to_numpy(),
+    )
+    variables = _variables(frame, columns, treated)
+    observed = Observations(
+        frame["seconds"].to_numpy(), treated, codes, _covariates(frame, columns, categories), labels
+    )
+    return observed._replace(years=None if np.isnan(years).any() else years, variables=variables), categories
 
 
 def match(
     frame: pd.DataFrame, columns: Columns, known: Observations, categories: Mapping[str, list[str]]
 ) -> Observations:
-    """Encode complete new rows with the levels of a fit's `known` observations. An unseen level has the code -1."""
+    """Encode complete new rows with the levels of a fit's `known` observations. An unseen level has the code -1.
+
+    A row with no date takes the latest of the fit's.
+    """
     codes = {factor: named.positions(frame[factor], known.labels[factor]) for factor in FACTORS}
-    treated = frame["treated"].to_numpy(np.intp)
-    return Observations(
-        np.full(len(frame), np.nan), treated, codes, _covariates(frame, columns, categories), known.labels
-    )
+    treated, covariates = treatments.coded(frame, columns), _covariates(frame, columns, categories)
+    years = None if known.years is None else frame["years"].fillna(known.years.max()).to_numpy()
+    if (variables := _variables(frame, columns, treated)) is not None and (formula := columns.parsed):
+        variables = tables.match(variables, known.variables, formula)
+    return Observations(np.full(len(frame), np.nan), treated, codes, covariates, known.labels, years, variables)
+
+
+def _variables(frame: pd.DataFrame, columns: Columns, treated: Floats) -> pd.DataFrame | None:
+    """Return the columns that a formula names. A treatment's holds its numbers."""
+    if columns.formula is None:
+        return None
+    given = {name: frame[f"variable {name}"] for name in columns.variables}
+    for index, name in enumerate(columns.treatment_columns):
+        given |= {name: pd.Series(treated[:, index], frame.index)} if name in given else {}
+    return as_variables(given)
 
 
 def _covariates(frame: pd.DataFrame, columns: Columns, categories: Mapping[str, list[str]]) -> Floats:

@@ -1,6 +1,6 @@
 """Plots of a treatment's effect: its posterior by group, a forest of courses and athletes, and predictive checks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from fairjax.arrays import Floats, Integers
 from fairjax.effects import answers
+from fairjax.effects.answers import Draws
 from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.intervals import interval
-from fairjax.mixed.draws import Draws
 from fairjax.report import style
 from fairjax.report.protocols import Captioned
 
@@ -33,7 +33,11 @@ def effects(
         level: The probability inside each interval.
     """
     rows = [
-        (", ".join(filter(None, [_short(group), name.replace(answers.NEW, "newcomer")])), pair, style.colour(index))
+        (
+            ", ".join(filter(None, [_short(group), _short(name.replace(answers.NEW, "newcomer"), 2)])),
+            pair,
+            style.colour(index),
+        )
         for index, (group, effects) in enumerate(groups.items())
         for name, pair in effects.items()
     ]
@@ -51,20 +55,24 @@ def effects(
     return figure
 
 
-def forest(tables: Mapping[str, pd.DataFrame], average: pd.Series, caption: Captioned, level: float) -> Figure:
+def forest(
+    tables: Mapping[str, pd.DataFrame], average: Mapping[str, float], treatment: str, caption: Captioned, level: float
+) -> Figure:
     """Plot each course's and athlete's effect, beside the average. Of many, those best compared are shown.
 
     Args:
         tables: The table of `effect_by` under `course`, `athlete` or both.
         average: The average's row of `effect`.
+        treatment: The treatment's name, if there are several.
         caption: The fit that the caption describes.
         level: The probability inside those intervals.
     """
-    unit, size = answers.time_unit(average[["lower_s", "upper_s"]])
+    unit, size = answers.time_unit([average["lower_s"], average["upper_s"]])
     height = 1.5 + 0.17 * min(max(map(len, tables.values())), _MAX_ROWS)
-    figure, axes = style.grid(
-        1, len(tables), caption, f"Effects, with {100 * level:g}% intervals; the band is the average's", (6, height)
+    heading = (
+        f"Effects{treatment and ' of '}{_short(treatment)}, with {100 * level:g}% intervals; the band is the average's"
     )
+    figure, axes = style.grid(1, len(tables), caption, heading, (6, height))
     for index, ((name, table), ax) in enumerate(zip(tables.items(), axes.flat, strict=True)):
         compared = np.minimum(table["treated"], table["results"] - table["treated"]) + table["results"] / 1e9
         shown = table.loc[compared.nlargest(_MAX_ROWS).index].sort_values("median_s")
@@ -81,18 +89,19 @@ def forest(tables: Mapping[str, pd.DataFrame], average: pd.Series, caption: Capt
 
 def checks(draws: Draws, caption: Captioned) -> Figure:
     """Plot the times, the residuals and each athlete's own difference, beside data simulated from the `draws`."""
-    design, observed = draws.design, draws.design.observed
-    picked = np.linspace(0, len(draws) - 1, _REPLICATES).astype(int)
-    means, sd = np.empty((len(design.response), _REPLICATES)), draws.sd("resid")[picked]
+    (design, posterior), observed = draws.complete, draws.design.observed
+    picked, random = np.linspace(0, len(posterior) - 1, _REPLICATES).astype(int), posterior.random(5)
+    means, scale = np.empty((len(design.response), _REPLICATES)), np.sqrt(posterior.prior.residual[picked])
 
     def keep(numbers: Integers, values: Floats) -> None:
         means[numbers] = values[:, picked]
 
-    draws.over_rows(observed, keep)
-    noise = draws.random(5).standard_normal(means.shape)
+    posterior.over_rows(posterior.design.matrices, keep)
+    noise = np.column_stack([posterior.residuals(random, len(means), [draw]) for draw in picked])
     unit, size = answers.time_unit(observed.seconds)
-    times = np.c_[observed.seconds, design.to_seconds(means + sd * noise)] / size
-    panels = {f"time ({unit})": times, "residual, in SDs": np.c_[(design.response - means[:, -1]) / sd[-1], noise]}
+    times = np.c_[observed.seconds, design.to_seconds(means + noise)] / size
+    left = (posterior.design.y - means[:, -1]) / scale[-1]
+    panels = {f"time ({unit})": times, "residual, in units of its scale": np.c_[left, noise / scale]}
     results, treated = observed.seen("athlete")
     if (both := (treated > 0) & (treated < results)).sum() > 1:
         who = observed.codes["athlete"]
@@ -114,6 +123,48 @@ def checks(draws: Draws, caption: Captioned) -> Figure:
         ax.set_xlabel("normal quantile")
         style.title(ax, name)
     style.legend(axes[0, 0])
+    return figure
+
+
+def event_study(table: pd.DataFrame, caption: Captioned, level: float) -> Figure:
+    """Plot the `table` of `event_study`, whose intervals have this `level`. `caption` is the fit."""
+    heading = f"Times around adoption, with {100 * level:g}% intervals"
+    figure, axes = style.grid(1, 1, caption, heading, size=(7.5, 3.8))
+    ax, events = axes[0, 0], table.index.to_numpy()
+    for name, side, colour in (
+        ("before", events < 0, style.colour(1)),
+        ("with the treatment", events >= 0, style.colour(0)),
+    ):
+        ax.vlines(events[side], table["lower_percent"][side], table["upper_percent"][side], color=colour)
+        ax.plot(events[side], table["median_percent"][side], "o", color=colour, label=name)
+    ax.axhline(0, color="black", linewidth=0.8)
+    ax.axvline(-0.5, color=style.GREY, linewidth=0.8, linestyle="dashed")
+    ends = {events[0]: " or earlier", events[-1]: " or later"}
+    ax.set_xticks(events, [f"{event}{ends.get(event, '')}\n({count:,})" for event, count in table["results"].items()])
+    ax.set(xlabel="races from the first with the treatment (results)", ylabel="change in time (%); negative is a gain")
+    style.legend(ax, "best")
+    return figure
+
+
+def sensitivity(table: pd.DataFrame, treatments: Sequence[str], caption: Captioned, level: float) -> Figure:
+    """Plot the effect under each choice in a `table`, with a panel for each treatment.
+
+    Args:
+        table: Rows with the columns of `effect`. Each treatment's first is the one that was fitted.
+        treatments: The names with which the rows start, or one empty name.
+        caption: The fit that the caption describes.
+        level: The probability inside each interval.
+    """
+    heading = f"The average effect under other choices, with {100 * level:g}% intervals"
+    figure, axes = style.grid(len(treatments), 1, caption, heading, size=(8, 1.2 + 0.3 * len(table) / len(treatments)))
+    for index, (name, ax) in enumerate(zip(treatments, axes.flat, strict=True)):
+        own = table[table.index.str.startswith(prefix := answers.row_name(name, ""))]
+        limits = {key: own[f"{key}_percent"].to_numpy() for key in ("median", "lower", "upper")}
+        ax.axvspan(limits["lower"][0], limits["upper"][0], color=style.GREY, alpha=0.15, linewidth=0)
+        _intervals(ax, np.arange(len(own)), limits, style.colour(index))
+        failed = own["median_percent"].isna()
+        _finish(ax, [label.removeprefix(prefix) + " (no estimate)" * lost for label, lost in failed.items()], "%")
+        style.title(ax, _short(name))
     return figure
 
 

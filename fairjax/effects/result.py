@@ -1,5 +1,6 @@
 """A fitted treatment effect, and the questions it answers."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
@@ -9,19 +10,22 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
-from fairjax.effects import answers, checks, evidence, prediction, published, report
-from fairjax.effects.observations import Columns
-from fairjax.errors import InputError, require_choice
+from fairjax.effects import adoption, answers, checks, evidence, prediction, published, record, report, robustness
+from fairjax.effects.answers import Draws, Effect
+from fairjax.effects.design import Design
+from fairjax.effects.models import SLOPES
+from fairjax.errors import ConvergenceError, InputError, require_choice
 from fairjax.files import PathLike
-from fairjax.inference import Fit, Model, Options
+from fairjax.inference import Options
 from fairjax.inference.cache import versions
-from fairjax.inference.compilation import one_blas_thread
 from fairjax.inference.groups import DRAW
 from fairjax.inference.intervals import DEFAULT_LEVEL
-from fairjax.mixed import data, estimation, record
-from fairjax.mixed.design import Design, factor
-from fairjax.mixed.draws import Draws
-from fairjax.mixed.models import SLOPES
+from fairjax.mixed import design as engine
+from fairjax.mixed import estimation
+from fairjax.mixed.base import EngineFit
+from fairjax.mixed.evidence import leave_one_out, log_marginal_likelihood
+from fairjax.mixed.posterior import MAX_STORED
+from fairjax.mixed.search import Mode
 from fairjax.reading import Sources
 from fairjax.report import plain, provenance
 from fairjax.report.page import Page
@@ -31,33 +35,25 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class EffectsFit(Fit):
+class EffectsFit(EngineFit):
     """What a treatment does to a time. A negative effect is a gain. Answers raise `ConvergenceError` if it failed."""
 
     @classmethod
     def estimate(
-        cls,
-        design: Design,
-        about: Mapping[str, Any],
-        settings: Mapping[str, Any],
-        search: estimation.Search | None = None,
+        cls, design: Design, about: Mapping[str, Any], settings: Mapping[str, Any], mode: Mode | None = None
     ) -> Self:
-        """Fit a design. `about` describes the data, and `settings` holds the sampling options."""
+        """Fit a design, from its `mode` if that is known. `about` describes the data, and `settings` the sampling."""
         options = Options.given(**settings)
-        with one_blas_thread():
-            if design.model.kind == "reml":
-                found = estimation.maximise_reml(design, options.seed)
-            else:
-                found = estimation.sample_posterior(design, options, settings["backend"] is None, search)
-        return cls.of(design, about, found)
+        mode = mode or estimation.find_mode(design.mixed, options.progress)
+        return cls.of(design, about, estimation.estimate(mode, design.reporting, options, settings["backend"] is None))
 
     @classmethod
     def of(cls, design: Design, about: Mapping[str, Any], found: estimation.Estimate) -> Self:
         """Return the fit that has these estimates of a design."""
-        observed, coords = record.label_observations(design.observed)
-        spec = {**about, "terms": list(design.terms), "prior_scale": design.prior_scale, "versions": dict(versions())}
-        fit = cls(found.groups | observed, coords, spec | found.spec, found.statistics)
-        fit.design = design
+        groups, coords, choices = record.label(design, found)
+        fit = cls(groups, coords, {**about, **choices, "versions": dict(versions()), **found.spec}, found.statistics)
+        fit.design = design if design.mixed.normal else dataclasses.replace(design, sites=found.posterior.sites)
+        fit._posterior = found.posterior
         return fit
 
     @functools.cached_property
@@ -65,39 +61,81 @@ class EffectsFit(Fit):
         """The model as the core takes it: `design.data`, `.sums` and `.priors`."""
         return record.restore_design(self.groups, self.coords, self.spec)
 
-    def _rebuild(self) -> tuple[Model, Any]:
-        return data.model_of(self.design), data.data_of(self.design, self.precision, rows=True)
+    def _engine(self) -> tuple[engine.Design, estimation.Reporting, Floats]:
+        return self.design.mixed, self.design.reporting, self.design.response
 
     @functools.cached_property
     def _draws(self) -> Draws:
         self.require_converged()
-        sds = {name: self.draws[self.design.model.label(f"sd_{name}")].ravel() for name in self.design.sds}
-        stored = {term: self.groups["effects"][f"{term}_effect"].values for term in self.design.spans}
-        effects = {term: values.reshape(-1, values.shape[-1]) for term, values in stored.items()}
-        return Draws(self.design, sds, effects, self.spec.get("reml", {}).get("seed", self.seed), self.precision)
+        return Draws(self.design, self._posterior)
 
     @property
     def both_ways(self) -> int:
         """The number of athletes seen with the treatment and without. The estimate rests on them."""
-        return checks.both_ways(self.design.observed)
+        return int(self.design.observed.switchers().sum())
+
+    @property
+    def adoption(self) -> dict[str, Any]:
+        """The tests of the results before adoption: `tested`, `passed`, `dip`, `placebo`, and a `verdict` in words."""
+        outcome = self.spec.get("adoption", {"tested": False, "passed": None, "reason": "this fit's model has no test"})
+        return copy.deepcopy(outcome) | {"verdict": adoption.verdict(outcome)}
 
     @property
     def cautions(self) -> list[str]:
         """What limits the answer, in plain words."""
-        return checks.cautions(self.design.model, self.design.observed, self.design.terms)
+        doubtful = "adoption" in self.spec and not (self.adoption["passed"] or self.design.observed.continuous.all())
+        return [self.adoption["verdict"]] * doubtful + checks.cautions(self.design)
 
     def effect(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Give the effect on average and, if the model lets it vary, for a new athlete on a new course.
 
         The columns are `median_s`, `lower_s` and `upper_s`; the same in percent of the untreated time; and `p_gain`.
+        If the results before adoption fail their tests, a last row leaves those races out. With several treatments,
+        each row's name starts with the treatment's.
         """
-        return answers.table(
-            {name: answers.describe(*pair, level) for name, pair in self.effect_draws().items()}, "for"
-        )
+        return answers.summarise({**self.effect_draws()}, "for", level)
 
-    def effect_draws(self) -> dict[str, tuple[Floats, Floats]]:
+    def effect_draws(self) -> dict[str, Effect]:
         """Give the draws [draw] behind each row of `effect`, in seconds and in percent."""
-        return answers.overall(self._draws)
+        test = adoption.failed_test(self.adoption)
+        without = robustness.without_selected(self._draws, self._refit, test) if test else {}
+        return answers.overall(self._draws) | {name: pair for name, pair in without.items() if pair}
+
+    def average_draws(self) -> dict[str, Effect]:
+        """Give those of the draws in `effect_draws` that are each treatment's average."""
+        return answers.averages(self._draws)
+
+    def contrasts(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """Give a row `A - B` for each pair of treatments. `p_gain` is the chance that the first gains more time."""
+        return answers.summarise({**answers.contrasts(self._draws)}, "contrast", level)
+
+    def within_athletes(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """Give the effect from the athletes seen both ways alone, with no comparison between athletes."""
+        self._require_default()
+        return answers.summarise(robustness.within(self._draws, self._refit), "for", level)
+
+    def effect_by_ability(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """Give the effect for fast, median and slow athletes, and the difference between the first and the last."""
+        self._require_default()
+        return answers.summarise(robustness.by_ability(self._draws, self._refit), "ability", level)
+
+    def event_study(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """Give the change in time at each race around adoption, which is `event` 0, with its number of `results`.
+
+        The first row is the reference. It and the last also hold all the races further out.
+        """
+        self._require_default()
+        return robustness.event_study(self._draws, self._refit, level)
+
+    def model_choices(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """Give the effect as fitted, and with each of the model's choices changed in turn.
+
+        A refit that does not converge gives a row of NaN.
+        """
+        found = robustness.choices(self._draws, self._refit)
+        if self.adoption["tested"]:
+            found |= robustness.without_selected(self._draws, self._refit, adoption.failed_test(self.adoption) or "dip")
+        return answers.summarise(found, "choice", level)
 
     def effect_by(self, each: str, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Give the effect for `each` athlete or course, with the numbers of `results` and of `treated` ones.
@@ -116,68 +154,81 @@ class EffectsFit(Fit):
     def random_effects(self) -> xr.Dataset:
         """Give draws [chain, draw, level] of every intercept and slope, in the model's units.
 
-        The athletes' are drawn now.
+        They are drawn now. In a large study they are thinned, and `draw` says which of the posterior's they go with.
         """
         import xarray as xr
 
-        draws, shape = self._draws, self.groups["effects"]["fixed_effect"].values.shape[:2]
-        if (size := 2 * len(draws) * len(self.coords["athlete"])) > estimation.MAX_STORED:
+        posterior = self._draws.posterior.complete
+        factors, shape = posterior.design.matrices.factors, posterior.parameters.shape[:2]
+        if (size := len(posterior) * factors[0].levels * len(factors[0].columns)) > MAX_STORED:
             raise InputError(f"That would be {size:,} numbers. Use effect_by('athlete'), or fit with fewer draws.")
-        own = np.empty((2, len(self.coords["athlete"]), len(draws)))
-        draws.over_athletes(lambda *_: None, out=own)
-        terms = {"athlete": own[0].T, "athlete_slope": own[1].T, **draws.effects}
+        draws = dict(
+            zip(factors[0].columns, np.concatenate(posterior.over_levels(lambda _, own: own), axis=1), strict=True)
+        )
+        draws |= {name: posterior.effects(name) for name in posterior.design.matrices.spans}
         variables = {
-            f"{term}_effect": ((*DRAW, factor(term)), terms[term].reshape(*shape, -1)) for term in self.design.terms
+            f"{name}_effect": ((*DRAW, factor.name), draws[name].T.reshape(*shape, -1))
+            for factor in factors
+            for name in factor.columns
+            if name != "athlete" or name in self.design.terms
         }
-        return xr.Dataset(variables, {factor(term): self.coords[factor(term)] for term in self.design.terms})
+        labels = {dims[-1]: self.coords[dims[-1]] for dims, _ in variables.values() if dims[-1] in self.coords}
+        return xr.Dataset(
+            variables, labels | {"chain": np.arange(shape[0]), "draw": posterior.step * np.arange(shape[1])}
+        )
 
     def predict(self, rows: Sources, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Give the `rows` back with `predicted_s`, `lower_s`, `upper_s` and `note` beside them.
 
         They need the fit's columns, less the time. The interval, at this `level`, is for one time with its residual.
         """
-        return prediction.predict(self._draws, rows, Columns(**self.spec["columns"]), self.spec["levels"], level)
+        return prediction.predict(self._draws, rows, self.spec["levels"], level)
 
     def compare_slopes(self) -> evidence.SlopeComparison:
         """Test whether the effect varies, against a fit without slopes, by marginal likelihood and leave-one-out."""
         self._require_priors()
         if not self.design.has_slopes:
             raise InputError("This fit has no slopes to compare.")
-        constant = self._refit(terms=[term for term in self.design.terms if term not in SLOPES])
-        return evidence.compare(self._draws, constant._draws)
+        if not (constant := self._refit("no slopes", terms=[term for term in self.design.terms if term not in SLOPES])):
+            raise ConvergenceError("The fit without slopes did not converge, so there is nothing to compare.")
+        return evidence.compare(self._draws, constant)
 
     def log_marginal_likelihood(self) -> tuple[float, float]:
         """Estimate log p(times), in the model's units, and give its Monte Carlo standard error too."""
         self._require_priors()
-        return evidence.log_marginal_likelihood(self._draws)
+        return log_marginal_likelihood(self._draws.posterior, self.design.reporting)
 
     def leave_one_out(self) -> pd.DataFrame:
         """Give each fitted row's log-density given the others (`elpd`), with `pareto_k` and `reliable`."""
         self._require_priors()
-        return evidence.leave_one_out(self._draws)
+        return leave_one_out(self._draws.posterior)
 
     def sensitivity(self, scales: Sequence[float] = (0.25, 1, 4), level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Refit with every prior's scale multiplied by each of the `scales`.
 
-        Each row has the effect at this `level`, a newcomer's chance of a gain, and the effect's SDs.
-
-        A refit that does not converge gives a row of NaN.
+        Each row has the (first) treatment's effect at this `level`, a newcomer's chance of a gain, and the effect's
+        SDs. A refit that does not converge gives a row of NaN.
         """
         self._require_priors()
         rows: dict[float, dict[str, Any]] = {}
-        for scale in map(checks.positive_scale, scales):
-            fit = self if scale == 1 else self._refit(prior_scale=scale * self.design.prior_scale)
+        for scale in map(engine.positive_scale, scales):
+            scaled = scale * self.design.prior_scale
+            draws = self._draws if scale == 1 else self._refit(f"priors {scale}", prior_scale=scaled)
             rows[scale] = {}
-            if fit is self or fit.converged:
-                effect, spread = fit.effect(level), fit.variation(level)
-                rows[scale] |= effect.loc[answers.AVERAGE].to_dict()
-                rows[scale] |= {"p_gain_new": effect["p_gain"].get(answers.NEW, np.nan)}
-                rows[scale] |= {f"sd_{name}_s": row["median_s"] for name, row in spread.iterrows()}
-        return answers.table(rows, "prior_scale").reindex(pd.Index(list(rows), name="prior_scale"))
+            if draws:
+                average, new, *_ = *answers.overall(draws).values(), None
+                rows[scale] |= answers.describe(*average, level)
+                rows[scale] |= {"p_gain_new": np.mean(new[0] < 0) if new and self.design.has_slopes else np.nan}
+                rows[scale] |= {
+                    f"sd_{name}_s": row["median_s"] for name, row in answers.variation(draws, level).iterrows()
+                }
+        return answers.table(rows, "prior_scale")
 
     def deviance(self) -> dict[str, float]:
         """Give `mean_deviance` given all effects (the re-analysis's "DIC"), `effective_parameters` and true `dic`."""
         self._require_priors()
+        if not self._draws.design.mixed.normal:
+            raise InputError('DIC is given only for normal residuals. Use leave_one_out(), or `residuals="normal"`.')
         return published.deviance(self._draws)
 
     def published_table(self, level: float = 0.95) -> pd.DataFrame:
@@ -190,36 +241,27 @@ class EffectsFit(Fit):
         if not self.sampled:
             raise InputError(f"The {self.spec['model']} model is fitted by REML, and this needs a Bayesian one.")
 
-    def _refit(self, **changes: Any) -> Self:
-        settings = {field.name: self.spec["sampling"][field.name] for field in dataclasses.fields(Options)}
-        return self.estimate(dataclasses.replace(self.design, **changes), self.spec, settings)
+    def _require_default(self) -> None:
+        if self.design.model.kind != "default":
+            raise InputError(f"The {self.spec['model']} model is as published, and this needs the default model.")
 
-    @property
-    def problems(self) -> list[str]:
-        """The convergence checks that failed, in plain words."""
-        return super().problems if self.sampled or self.spec["reml"]["converged"] else ["REML found no maximum"]
+    @functools.cached_property
+    def _refits(self) -> dict[str, Draws | None]:
+        return {}
 
-    def verdict(self) -> str:
-        """Say in one line whether the fit can be trusted, with the remedy if not."""
-        if self.sampled:
-            return super().verdict()
-        if self.converged:
-            return (
-                f"Converged: REML criterion {self.spec['reml']['criterion']:.3f}. The intervals take the SDs as known."
-            )
-        return "The fit did not converge: REML found no maximum. Use the default model."
-
-    def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give a row for each parameter, with mean, sd, lower and upper at this `level`, ess and rhat.
-
-        Under REML, sd is the standard error.
-        """
-        table = super().summary(level)
-        if not self.sampled:
-            table.loc[[self.design.model.label(f"sd_{name}") for name in self.design.sds], ["sd", "lower", "upper"]] = (
-                np.nan
-            )
-        return table
+    def _refit(self, name: str, **changes: Any) -> Draws | None:
+        """Return the draws of this design with some `changes`, or None if they fail. They are kept under `name`."""
+        if name not in self._refits:
+            design = dataclasses.replace(self.design, sites=None, **changes)
+            checks.require_rows(len(design.observed.seconds), {})
+            checks.require_estimable(design.observed.unadjusted(), design.columns)
+            lacking = checks.lacking_terms(design.terms, design.observed)
+            design = dataclasses.replace(design, terms=[term for term in design.terms if term not in lacking])
+            given = self.spec.get("sampling") or {"seed": self.spec["reml"]["seed"]}
+            settings = {field.name: given.get(field.name) for field in dataclasses.fields(Options)}
+            fit = self.estimate(design, {"model": self.spec["model"]}, settings)
+            self._refits[name] = fit._draws if fit.converged else None
+        return self._refits[name]
 
     def describe(self) -> str:
         """Say in one line what model was fitted, and to what data."""
@@ -232,7 +274,14 @@ class EffectsFit(Fit):
         return ".effect(), .compare_slopes(), .plot_forest(), .report(), .save()", *self.cautions
 
     def to_dict(
-        self, level: float = DEFAULT_LEVEL, *, compare: bool = False, sensitivity: bool = False
+        self,
+        level: float = DEFAULT_LEVEL,
+        *,
+        compare: bool = False,
+        sensitivity: bool = False,
+        within: bool = False,
+        ability: bool = False,
+        event_study: bool = False,
     ) -> dict[str, Any]:
         """Give the effect, the parameters and the checks as plain data, as `fairjax effect --json` prints them.
 
@@ -241,45 +290,75 @@ class EffectsFit(Fit):
         Args:
             level: The probability inside each interval.
             compare: Whether to add the result of `compare_slopes`, under `comparison`.
-            sensitivity: Whether to add the table of `sensitivity`, under that name.
+            sensitivity: Whether to add the tables of `sensitivity` and `model_choices`, under those names.
+            within, ability, event_study: Whether to add the table of `within_athletes`, `effect_by_ability` or
+                `event_study`, under that name.
         """
+        design, names = self.design, self.design.observed.labels["treatment"]
         support = {"athletes": len(self.coords["athlete"]), "both_ways": self.both_ways, "cautions": self.cautions}
+        support |= {"residuals": design.residuals, "trend": "trend" in design.terms, "adoption": self.adoption}
+        kinds = dict(zip(names, design.observed.continuous.tolist(), strict=True))
         if not self.converged:
-            return report.to_dict(self, level, pd.DataFrame(), pd.DataFrame(), support)
-        found = report.to_dict(self, level, self.effect(level), self.variation(level), support)
+            return report.to_dict(self, level, kinds, *[pd.DataFrame()] * 3, support)
+        tables = self.effect(level), self.variation(level), self.contrasts(level)
+        found = report.to_dict(self, level, kinds, *tables, support)
         if not self.sampled:
             found["reml_criterion"] = self.spec["reml"]["criterion"]
-        if self.design.model.kind == "published":
+        if design.model.kind == "published":
             found |= self.deviance() | {"published_table": plain.rows(self.published_table(level))}
         if compare:
             found["comparison"] = report.comparison(self.compare_slopes())
         if sensitivity:
             found["sensitivity"] = report.sensitivity(self.sensitivity(level=level))
-        return found
+        asked = {"within_athletes": within, "effect_by_ability": ability, "model_choices": sensitivity}
+        found |= {name: report.by_row(getattr(self, name)(level)) for name, wanted in asked.items() if wanted}
+        return found | ({"event_study": report.events(self.event_study(level))} if event_study else {})
 
-    def report(
-        self, path: PathLike, level: float = DEFAULT_LEVEL, *, compare: bool = False, sensitivity: bool = False
-    ) -> None:
+    def report(self, path: PathLike, level: float = DEFAULT_LEVEL, **asked: bool) -> None:
         """Write the effect, its plots and the checks to `path`, as one HTML page. The rest is as for `to_dict`."""
-        answer = self.to_dict(level, compare=compare, sensitivity=sensitivity)
-        self.page(answer).write(path, provenance.recorded(self.spec))
+        self.page(self.to_dict(level, **asked)).write(path, provenance.recorded(self.spec))
 
     def page(self, answer: Mapping[str, Any]) -> Page:
         """Lay out the page that `report` writes, from the `answer` of `to_dict`."""
         if not self.converged:
             return report.failed_page(self, {"": self}, answer["level"])
-        return report.page(answer, {"": self}, self.plot_effect(answer["level"]), {"": self.plot_checks()})
+        return report.page(answer, {"": self}, self.plot_effect(answer["level"]), {"": self.page_figures(answer)})
 
-    def figures(self, level: float = DEFAULT_LEVEL, *, effect: bool = True) -> dict[str, Figure]:
-        """Draw every plot that the fit supports, that of the `effect` if wanted, under names that suit files."""
+    def page_figures(self, answer: Mapping[str, Any]) -> dict[str, Figure]:
+        """Draw the plots that follow the effect's on a page, for this fit's `answer`, by name."""
+        asked = {name: name in answer for name in ("sensitivity", "event_study")}
+        return self._asked_figures(answer["level"], **asked) | {"checks": self.plot_checks()}
+
+    def figures(
+        self, level: float = DEFAULT_LEVEL, *, effect: bool = True, sensitivity: bool = False, event_study: bool = False
+    ) -> dict[str, Figure]:
+        """Draw every plot that the fit supports, under names that suit files. The keywords say which are wanted."""
         figures = {"effect": self.plot_effect(level)} if effect and self.converged else {}
         if self.converged:
-            figures["checks"] = self.plot_checks()
+            figures |= {"checks": self.plot_checks()} | self._asked_figures(level, sensitivity, event_study)
         if self.converged and self.design.has_slopes:
             figures["forest"] = self.plot_forest(level)
         if self.sampled:
             figures["traces"] = self.plot_traces()
         return figures
+
+    def _asked_figures(self, level: float, sensitivity: bool, event_study: bool) -> dict[str, Figure]:
+        figures = {"event_study": self.plot_event_study(level)} if event_study else {}
+        return figures | ({"sensitivity": self.plot_sensitivity(level)} if sensitivity else {})
+
+    def plot_event_study(self, level: float = DEFAULT_LEVEL) -> Figure:
+        """Plot the table of `event_study`."""
+        from fairjax.effects import plots
+
+        return plots.event_study(self.event_study(level), self, level)
+
+    def plot_sensitivity(self, level: float = DEFAULT_LEVEL) -> Figure:
+        """Plot the effect under each of the `model_choices`, and under narrower and wider priors."""
+        from fairjax.effects import plots
+
+        first, priors = self._draws.treatments[0], self.sensitivity(level=level).drop(index=1)
+        priors.index = [answers.row_name(first, f"priors' scales x {scale:g}") for scale in priors.index]
+        return plots.sensitivity(pd.concat([self.model_choices(level), priors]), self._draws.treatments, self, level)
 
     def plot_effect(self, level: float = DEFAULT_LEVEL) -> Figure:
         """Plot the posterior of the average effect and of a newcomer's, with intervals at this `level`."""
@@ -288,14 +367,16 @@ class EffectsFit(Fit):
         return plots.effects({"": self.effect_draws()}, {}, self, level)
 
     def plot_forest(self, level: float = DEFAULT_LEVEL) -> Figure:
-        """Plot the effect on each course and for each athlete, or for the 40 best compared if there are more."""
+        """Plot the (first) treatment's effect on each course and for each athlete, or for the 40 best compared."""
         from fairjax.effects import plots
 
         varying = [each for each in ("course", "athlete") if f"{each}_slope" in self.design.terms]
         if not varying:
             raise InputError("This fit has one effect for all athletes and courses, so there is no forest to draw.")
         tables = {each: self.effect_by(each, level) for each in varying}
-        return plots.forest(tables, self.effect(level).loc[answers.AVERAGE], self, level)
+        if first := self._draws.treatments[0]:
+            tables = {each: table.loc[first] for each, table in tables.items()}
+        return plots.forest(tables, answers.describe(*self._draws.change(), level), first, self, level)
 
     def plot_checks(self) -> Figure:
         """Plot the data beside data simulated from the fit."""

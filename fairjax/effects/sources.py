@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from fairjax.effects import observations
-from fairjax.effects.observations import Columns
+from fairjax.effects.columns import Columns
 from fairjax.errors import InputError
 from fairjax.reading import Hints, Sources, sources
 from fairjax.reading.tables import named

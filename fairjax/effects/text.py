@@ -4,38 +4,62 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fairjax.effects.answers import AVERAGE, NEW, time_unit
+from fairjax.effects.adoption import WITHOUT
+from fairjax.effects.answers import AVERAGE, NEW, row_name, time_unit
 from fairjax.report.text import Heading, Table
 
 _CAVEAT = (
     "A negative effect is a gain. The treatment caused it only if its use had nothing to do with an athlete's form."
 )
+# The further tables that may be asked for, each with the heading of its first column.
+_ASKED = {"within_athletes": "switchers alone", "effect_by_ability": "ability", "model_choices": "model"}
 
 
 def in_words(answer: Mapping[str, Any]) -> list[str]:
-    """Put the `answer` of `to_dict` in a sentence for each group."""
-    groups, sentences = answer.get("groups", {"": answer}), []
-    unit, size = time_unit([limit for group in groups.values() for limit in group["effect_s"].values()])
-    for name, group in groups.items():
-        sign = -1 if group["effect_s"]["median"] < 0 else 1
-        lower, median, upper = sorted(sign * limit for limit in group["effect_s"].values())
-        amount, limits = _limits({"median": median, "lower": lower, "upper": upper}, size)
-        sentences.append(
-            f"{name}{name and ': '}With the treatment a time is on average {amount} {unit} "
-            f"{'faster' if sign < 0 else 'slower'} ({answer['level']:.0%} interval {limits}), or "
-            f"{abs(group['effect_percent']['median']):.1f}%. "
-            f"The chance that it is a gain on average is {_chance(group['p_gain'])}."
-        )
-    return sentences
+    """Put the `answer` of `to_dict` in a paragraph for each group."""
+    groups = answer.get("groups", {"": answer})
+    return [row_name(name, _headline(group, _unit(groups))) for name, group in groups.items()]
+
+
+def _headline(answer: Mapping[str, Any], unit: tuple[str, float]) -> str:
+    """Say what each treatment does. If the results before adoption failed their tests, say that first."""
+    failed, treatments = answer["adoption"]["passed"] is False, answer["treatments"]
+    sentences = [answer["adoption"]["verdict"]] * failed
+    for name, own in treatments.items():
+        subject = f"one unit more of {name}" if own["continuous"] else name if len(treatments) > 1 else "the treatment"
+        if not failed:
+            sentences.append(f"With {subject} {_effect_in_words(own, answer['level'], unit)}")
+        elif without := own["without_races_before_adoption"]:
+            sentences.append(
+                f"Leaving those races out, with {subject} {_effect_in_words(without, answer['level'], unit)}"
+            )
+        else:
+            sentences.append(f"Leaving those races out gives no estimate for {subject}.")
+    return " ".join(sentences)
+
+
+def _effect_in_words(effect: Mapping[str, Any], level: float, unit: tuple[str, float]) -> str:
+    sign = -1 if effect["effect_s"]["median"] < 0 else 1
+    lower, median, upper = sorted(sign * limit for limit in effect["effect_s"].values())
+    amount, limits = _limits({"median": median, "lower": lower, "upper": upper}, unit[1])
+    percent = abs(effect["effect_percent"]["median"])
+    return (
+        f"a time is on average {amount} {unit[0]} {'faster' if sign < 0 else 'slower'} ({level:.0%} interval {limits}), "
+        f"or {percent:.{1 + (percent < 0.5)}f}%. The chance that it is a gain on average is {_chance(effect['p_gain'])}."
+    )
+
+
+def _unit(groups: Mapping[str, Any]) -> tuple[str, float]:
+    return time_unit([limit for group in groups.values() for limit in group["effect_s"].values()])
 
 
 def as_lines(answer: Mapping[str, Any]) -> list[str]:
     """Write the `answer` of `to_dict` as tables, with its checks and a last line on what it means."""
     groups = answer.get("groups", {"": answer})
-    unit = time_unit([limit for group in groups.values() for limit in group["effect_s"].values()])
-    lines: list[str] = []
-    for name, group in groups.items():
-        lines += [Heading(f"Effect of the treatment{name and ': '}{name}"), "", *_single(group, unit), ""]
+    unit, lines = _unit(groups), list[str]()
+    for (name, group), headline in zip(groups.items(), in_words(answer), strict=True):
+        lines += [Heading(f"Effect of the treatment{name and ': '}{name}"), ""]
+        lines += [*[headline, ""] * (group["adoption"]["passed"] is False), *_single(group, unit), ""]
     if "differences" in answer:
         table = _table(answer["differences"].items(), "difference", "first gains more", answer["level"], unit)
         lines += [Heading("Differences between the groups' average effects"), "", *table, ""]
@@ -43,9 +67,24 @@ def as_lines(answer: Mapping[str, Any]) -> list[str]:
 
 
 def _single(answer: Mapping[str, Any], unit: tuple[str, float]) -> list[str]:
-    level, rows = answer["level"], [(AVERAGE, answer), *([(NEW, answer["new"])] if answer["new"] else [])]
+    level, treatments, rows = answer["level"], answer["treatments"], []
+    for name, own in treatments.items():
+        title = f"{name}, for each unit" if own["continuous"] else name * (len(treatments) > 1)
+        parts = {AVERAGE: own, NEW: own["new"], WITHOUT: own["without_races_before_adoption"]}
+        rows += [(row_name(title, what), row) for what, row in parts.items() if row]
     rows += [(f"SD between {name}s", row) for name, row in answer["variation"].items()]
     lines = [*_table(rows, "", "chance of a gain", level, unit), ""]
+    if answer["contrasts"]:
+        lines += [*_table(answer["contrasts"].items(), "contrast", "first gains more", level, unit), ""]
+    if events := answer.get("event_study"):
+        rows = [(f"{row['event']:+} ({row['results']:,} results)", row) for row in events[1:]]
+        lines += _table(rows, "races from adoption", "chance of a gain", level, unit)
+        lines += [
+            f"Each is against the {events[0]['results']:,} results {-events[0]['event']} or more races before.",
+            "",
+        ]
+    for key in filter(answer.__contains__, _ASKED):
+        lines += [*_table(answer[key].items(), _ASKED[key], "chance of a gain", level, unit), ""]
     if "published_table" in answer:
         table = [
             [name, *(f"{row[key]:.4f}" for key in ("mean", "lower", "upper"))]
@@ -76,7 +115,8 @@ def _single(answer: Mapping[str, Any], unit: tuple[str, float]) -> list[str]:
         answer["description"],
         *([both] if answer["both_ways"] else []),
         answer["verdict"],
-        *answer["cautions"],
+        *[answer["adoption"]["verdict"]] * bool(answer["adoption"]["passed"]),
+        *answer["cautions"][answer["adoption"]["passed"] is False :],
     ]
 
 

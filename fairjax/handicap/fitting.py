@@ -81,7 +81,7 @@ def fit(
                 'time varies. Check that no race is a copy of another, or use `model="published"`.'
             )
         groups, sampling = posterior.sample(
-            posterior.design(results, observed["pseudo_time_s"], coords), options, backend is None
+            posterior.design(results, observed["pseudo_time_s"]), options, backend is None
         )
         spec |= sampling
     groups["observed_data"] = {name: Variable(("result",), values) for name, values in observed.items()}

@@ -1,73 +1,82 @@
-"""The default: the mixed model of `fairjax.mixed`, with runners and races and no treatment, on pseudo-times."""
+"""The default: the mixed model of `fairjax.mixed`, with runners and races, on pseudo-times."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fairjax.arrays import Floats
 from fairjax.handicap.additive import FREEDOM, INFLATION, Moments, Results
-from fairjax.inference import Fit, Options, Variable
-from fairjax.inference.compilation import one_blas_thread
+from fairjax.inference import Fit, Model, Options, Variable
 from fairjax.inference.groups import DRAW
-from fairjax.mixed.design import Design
-from fairjax.mixed.draws import Draws
-from fairjax.mixed.estimation import sample_posterior
-from fairjax.mixed.models import MODELS
-from fairjax.mixed.observations import Observations
+from fairjax.mixed import core, estimation, record
+from fairjax.mixed.core.priors import HALF_NORMAL
+from fairjax.mixed.design import Design, Factor, Matrices, make_priors
+from fairjax.mixed.posterior import Posterior
+from fairjax.mixed.specification import COEFFICIENT_SD
 
 _NOISE = 100_000
+_NAMES = ("sd_runner", "sd_race", "sd_resid")
 
 
-def design(results: Results, pseudo: Floats, coords: Mapping[str, list[str]]) -> Design:
-    """Return the mixed model's design for these pseudo-times [result]. Runners are its athletes."""
-    codes, labels = (
-        {"athlete": results.runner, "race": results.race},
-        {"athlete": coords["runner"], "race": coords["race"], "covariate": []},
-    )
-    observed = Observations(pseudo, np.zeros(len(pseudo), np.intp), codes, np.empty((len(pseudo), 0)), labels)
-    return Design(MODELS["log"], observed, ("athlete", "race"))
+class _Reporter(NamedTuple):
+    """Adds the intercept to the parameters."""
+
+    noises: int = 0
+
+    def __call__(self, scales: Any, parameters: Any, coefficients: Any, noise: Iterator[Any]) -> dict[str, Any]:
+        return {"intercept": coefficients[..., 0]}
+
+
+_REPORTING = estimation.Reporting(_Reporter(), ())
+
+
+def design(results: Results, pseudo: Floats) -> Design:
+    """Return the mixed model's design for these pseudo-times [result]."""
+    y, ones = np.log(pseudo), np.ones((1, len(pseudo)))
+    codes, spread = {"runner": results.runner, "race": results.race}, y.std(ddof=1)
+    factors = tuple(Factor(name, int(levels.max()) + 1, levels, (name,), ones) for name, levels in codes.items())
+    known = core.Variances(np.array([(COEFFICIENT_SD * spread) ** 2]), np.zeros(2), 0.0)
+    priors = make_priors(y.mean()[None], known, core.Variances([-1], [0, 1], 2), np.full(3, spread), HALF_NORMAL)
+    return Design(y, ones[0], Matrices(ones.T, factors), priors, _NAMES)
 
 
 def sample(model: Design, options: Options, metropolis: bool) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the groups of a fit, and what to add to its specification."""
-    with one_blas_thread():
-        groups, spec, _ = sample_posterior(model, options, metropolis)
-    drawn = {name: variable.values for name, variable in groups["posterior"].items()}
-    scalars = {"intercept": drawn["intercept"], "sd_runner": drawn["sd_athlete"], "sd_race": drawn["sd_race"]}
-    scalars["scale_day"] = drawn["sd_resid"] / INFLATION**0.5
-    posterior = {name: Variable(DRAW, values) for name, values in scalars.items()}
-    return {
-        "posterior": posterior,
-        "effects": {"race_effect": groups["effects"]["race_effect"]},
-        "sample_stats": groups["sample_stats"],
-    }, spec
+    found = estimation.estimate(estimation.find_mode(model, options.progress), _REPORTING, options, metropolis)
+    scalars = {name: found.quantities[name] for name in ("intercept", "sd_runner", "sd_race")}
+    scalars["scale_day"] = found.quantities["sd_resid"] / INFLATION**0.5
+    return record.to_groups(found._replace(quantities=scalars)), found.spec
 
 
-def mixed_sds(fit: Fit) -> dict[str, Floats]:
-    """Return the draws [chain, draw] of the mixed model's SDs, by term."""
-    drawn = fit.draws
-    return {"athlete": drawn["sd_runner"], "race": drawn["sd_race"], "resid": drawn["scale_day"] * INFLATION**0.5}
+def parameter_draws(fit: Fit) -> Mapping[str, Variable]:
+    """Return the draws [chain, draw] of the mixed model's parameters."""
+    drawn = fit.draws | {"sd_resid": fit.draws["scale_day"] * INFLATION**0.5}
+    return {name: Variable(DRAW, drawn[name]) for name in _NAMES}
+
+
+def sampled_model(fit: Fit, model: Design) -> tuple[Model, Any]:
+    """Return the model that was sampled, and its data."""
+    return estimation.sampled_model(_restore(fit, model), _REPORTING, model.y)
+
+
+def _restore(fit: Fit, model: Design) -> Posterior:
+    parameters = np.stack([each.values for each in parameter_draws(fit).values()], axis=-1)
+    effects = {**fit.groups["effects"], "fixed_effect": Variable((*DRAW, "fixed"), fit.draws["intercept"][..., None])}
+    return record.from_groups(model, {**fit.groups, "effects": effects}, fit.spec, parameters)
 
 
 def moments(fit: Fit, model: Design) -> Moments:
     """Return the posterior moments of the effects. The runners' are drawn now, a block at a time."""
-    drawn = {name: values.ravel() for name, values in fit.draws.items()}
-    races, level = (
-        fit.groups["effects"]["race_effect"].values.reshape(len(drawn["intercept"]), -1),
-        drawn["intercept"][:, None],
-    )
-    sds = {name: draws.ravel() for name, draws in mixed_sds(fit).items()}
-    effects = {"fixed": np.c_[level - model.response.mean(), 0 * level], "race": races}
-    mean = (races + level).mean(axis=0)
-    apart = (races + level - mean) / len(races) ** 0.5
+    posterior = _restore(fit, model).complete
+    races = posterior.effects("race").T + posterior.fixed
+    apart = (races - races.mean(axis=0)) / len(races) ** 0.5
 
     def summarise(_: slice, own: Floats) -> Floats:
         return np.c_[own[0].mean(axis=1), own[0].var(axis=1), own[0] @ apart / len(races) ** 0.5]
 
-    with one_blas_thread():
-        runners = np.vstack(Draws(model, sds, effects, fit.seed or 0, fit.precision).over_athletes(summarise))
-    return Moments(runners[:, 0], mean, runners[:, 1], runners[:, 2:], apart.T @ apart)
+    runners = np.vstack(posterior.over_levels(summarise))
+    return Moments(runners[:, 0], races.mean(axis=0), runners[:, 1], runners[:, 2:], apart.T @ apart)
 
 
 def half_widths(fit: Fit, variance: Floats, level: float) -> Floats:

@@ -16,9 +16,9 @@ from fairjax.handicap import posterior, report
 from fairjax.handicap.additive import Moments, Results
 from fairjax.handicap.report import Answer
 from fairjax.inference import Fit, Model, Variable
-from fairjax.inference.groups import DRAW
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
-from fairjax.mixed import data
+from fairjax.mixed import estimation
+from fairjax.mixed.design import Design
 from fairjax.reading import parse_duration
 from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.table import Source
@@ -46,11 +46,19 @@ class HandicapFit(Fit):
         return Results(*(self.groups["observed_data"][name].values for name in ("runner_of", "race_of", "time_s")))
 
     def _rebuild(self) -> tuple[Model, Any]:
-        design = posterior.design(self.results, self.groups["observed_data"]["pseudo_time_s"].values, self.coords)
-        return data.model_of(design), data.data_of(design, self.precision, rows=True)
+        return posterior.sampled_model(self, self._design)
 
     def _parameter_draws(self) -> Mapping[str, Variable]:
-        return {f"sd_{name}": Variable(DRAW, draws) for name, draws in posterior.mixed_sds(self).items()}
+        return posterior.parameter_draws(self)
+
+    @property
+    def problems(self) -> list[str]:
+        """The convergence checks that failed, in plain words."""
+        return super().problems + estimation.problems(self.spec)
+
+    @functools.cached_property
+    def _design(self) -> Design:
+        return posterior.design(self.results, self.groups["observed_data"]["pseudo_time_s"].values)
 
     @functools.cached_property
     def _linked(self) -> tuple[Integers, Integers]:
@@ -65,8 +73,7 @@ class HandicapFit(Fit):
         self.require_converged()
         if not self.sampled:
             return self._least_squares[0]
-        pseudo = self.groups["observed_data"]["pseudo_time_s"].values
-        return posterior.moments(self, posterior.design(self.results, pseudo, self.coords))
+        return posterior.moments(self, self._design)
 
     @functools.cached_property
     def _typical(self) -> Floats:

@@ -1,1 +1,7 @@
-"""Gaussian mixed models with crossed effects, on which the shoe study and the handicaps are built."""
+"""Mixed models of any size, from lme4's formulas. The shoe study and the handicaps are built on the same engine."""
+
+from fairjax.mixed import core
+from fairjax.mixed.fitting import fit
+from fairjax.mixed.result import MixedFit
+
+__all__ = ["MixedFit", "core", "fit"]

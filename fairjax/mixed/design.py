@@ -1,157 +1,174 @@
-"""A model and its observations as the arrays that the core takes."""
+"""A mixed model of some rows: its matrices, its priors, and the names of its parts."""
 
 import functools
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
-from fairjax.arrays import Floats
+from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.inference.padding import bucket
 from fairjax.mixed import core, sums
-from fairjax.mixed.core.priors import FLAT, GAMMA_PRECISION, HALF_NORMAL
-from fairjax.mixed.models import SLOPES, Specification
-from fairjax.mixed.observations import Observations
+from fairjax.mixed.core.priors import FLAT, SHAPE_SCALES
+from fairjax.mixed.core.residuals import Sites
 
-MAX_COLUMNS = 3_000
-# In SDs of the response: the prior SD of a coefficient, and the scale of a slope's SD. Other SDs have the scale 1.
-_COEFFICIENT_SD, _SLOPE_SCALE = 2.5, 0.5
-# REML's coefficients have a flat prior, which one this wide matches to eight digits.
-_FLAT_SD = 1e5
+# LKJ's parameter, which leans a little towards no correlation.
+_LKJ = 2.0
+# In SDs of the response: a prior this wide matches REML's flat one on the coefficients to eight digits.
+FLAT_SD = 1e5
 
 
-@dataclass(frozen=True)
-class Design:
-    """Shared effects stand in this order: intercept, treatment, covariates, then each term's levels, then padding.
+class Factor(NamedTuple):
+    """A grouping factor and its random columns.
 
-    The response is centred, and the covariates are centred and in `covariate_units`, which keeps digits in float32.
+    Attributes:
+        name: What its levels are called.
+        levels: How many there are.
+        codes: Each row's level [row]. In a row to predict, -1 is a level that the fit has not seen.
+        columns: The name of each random column.
+        values: Those columns [column, row].
     """
 
-    model: Specification
-    observed: Observations
-    terms: Sequence[str]
-    prior_scale: float = 1.0
-    least: sums.Sizes = sums.UNPADDED
+    name: str
+    levels: int
+    codes: Integers
+    columns: tuple[str, ...]
+    values: Floats
 
-    @functools.cached_property
-    def response(self) -> Floats:
-        """The times on the model's scale."""
-        times = self.observed.seconds / self.model.seconds
-        return np.log(times) if self.model.log else times
 
-    def to_seconds(self, response: Any) -> Any:
-        """From the model's scale."""
-        return self.model.seconds * (np.exp(response) if self.model.log else response)
+class Matrices(NamedTuple):
+    """The `fixed` columns [row, coefficient] and the `factors` of some rows.
 
-    @functools.cached_property
-    def coding(self) -> Floats:
-        """The value of z without the treatment and with it. The published models standardise it."""
-        treated, plain = self.observed.treated, np.array([0.0, 1.0])
-        return (plain - treated.mean()) / treated.std(ddof=1) if self.model.kind == "published" else plain
+    The first factor is eliminated, and should be the largest. The second should be the largest of the rest.
+    """
 
-    @functools.cached_property
-    def covariate_units(self) -> Floats:
-        """Two SDs of each covariate, which for an even 0/1 column is the whole change."""
-        return 2 * self.observed.covariates.std(axis=0)
+    fixed: Floats
+    factors: tuple[Factor, ...]
 
-    @functools.cached_property
+    @property
+    def columns(self) -> list[str]:
+        """The names of all random columns, in order."""
+        return [name for factor in self.factors for name in factor.columns]
+
+    @property
     def spans(self) -> dict[str, slice]:
-        """The columns of the fixed coefficients, and of each shared term."""
-        labels = self.observed.labels
-        sizes = {"fixed": 2 + len(labels["covariate"])}
-        sizes |= {term: len(labels[factor(term)]) for term in self.terms if factor(term) != "athlete"}
-        ends = np.cumsum(list(sizes.values())).tolist()
-        if ends[-1] > MAX_COLUMNS:
-            raise InputError(
-                f"The courses (twice, with their slopes), race days and covariates number {ends[-1]:,}, and the limit "
-                f"is {MAX_COLUMNS:,}. Check that no two columns are swapped."
-            )
+        """Where each column of every factor but the first has its levels among the shared effects."""
+        sizes = {name: factor.levels for factor in self.factors[1:] for name in factor.columns}
+        ends = np.cumsum(list(sizes.values()), dtype=int).tolist()
         return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True)}
 
-    @property
-    def columns(self) -> int:
-        """The number of shared effects, padded to a size that recurs."""
-        return max(bucket(max(span.stop for span in self.spans.values()) + 1, least=8) - 1, self.least.columns)
+    def shared(self) -> tuple[Integers, Floats]:
+        """Return the place among the shared effects and the value [column, row] of those factors' columns.
+
+        An unseen level has the value 0.
+        """
+        spans, shape = self.spans, (-1, len(self.fixed))
+        columns = [(f, spans[name], z) for f in self.factors[1:] for name, z in zip(f.columns, f.values, strict=True)]
+        if not columns:
+            return np.empty((0, shape[1]), np.intp), np.empty((0, shape[1]))
+        places = [span.start + np.maximum(factor.codes, 0) for factor, span, _ in columns]
+        return np.array(places), np.array([z * (factor.codes >= 0) for factor, _, z in columns])
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """All that the engine needs to fit a model.
+
+    Attributes:
+        y: The response [row].
+        weight: The rows' weights [row].
+        matrices: The fixed and random columns.
+        priors: The priors of the effects and of the parameters.
+        names: The name of each parameter.
+    """
+
+    y: Floats
+    weight: Floats
+    matrices: Matrices
+    priors: core.Priors
+    names: tuple[str, ...]
 
     @property
-    def sds(self) -> list[str]:
-        """What each estimated SD is the SD of."""
-        parts = {**self.model.alpha, **self.model.beta}
-        terms = () if self.model.variance else self.terms
-        return [*terms, "resid", *(name for name, variance in parts.items() if variance is None)]
+    def reml(self) -> bool:
+        """Whether the priors are flat, so that the model is for maximising."""
+        return bool(self.priors.family == FLAT)
 
     @property
-    def has_slopes(self) -> bool:
-        """Whether the effect may vary between athletes or courses."""
-        return any(term in SLOPES for term in self.terms)
+    def normal(self) -> bool:
+        """Whether the residuals are normal."""
+        return not len(self.priors.shape_scale)
 
-    def sd_of(self, term: str, estimated: Mapping[str, Floats]) -> Floats:
-        """Draws of a term's SD, whether it is estimated, fixed, or zero because the model lacks the term."""
-        fixed = self.prior_scale * math.sqrt(self.model.variance or 0) * (term in self.terms)
-        return estimated[term] if term in estimated else np.full_like(estimated["resid"], fixed)
-
-    def rows(self, rows: Observations) -> core.Data:
-        """The design of any rows. A level that the fit has not seen has the code -1, and no weight."""
-        z, ones = self.coding[rows.treated], np.ones(len(rows.treated))
-        fixed = [ones, z, *((rows.covariates - self.observed.covariates.mean(axis=0)) / self.covariate_units).T]
-        slots = [(np.full(len(z), index), value) for index, value in enumerate(fixed)]
-        for term, span in list(self.spans.items())[1:]:
-            codes = rows.codes[factor(term)]
-            slots.append((span.start + np.maximum(codes, 0), (codes >= 0) * (z if term in SLOPES else ones)))
-        column, value = (np.stack(part, axis=1) for part in zip(*slots, strict=True))
-        return core.Data(None, rows.codes["athlete"], z, column.astype(np.int32), value)
-
-    @functools.cached_property
+    @property
     def data(self) -> core.Data:
-        """The observations, row by row, for the joint density."""
-        return self.rows(self.observed)._replace(y=self.response - self.response.mean())
+        """The rows, as the joint density takes them."""
+        fixed, factors = self.matrices
+        return core.Data(self.y, self.weight, fixed, tuple(f.codes for f in factors), tuple(f.values for f in factors))
 
     @functools.cached_property
-    def projection(self) -> sums.Projection:
-        """The observations, athlete by athlete."""
-        return sums.project(self.data, self.columns)
+    def observed(self) -> Sites:
+        """The response less its prior mean, and the weights [row]."""
+        return Sites(self.y - self.matrices.fixed @ self.priors.mean, self.weight)
 
     @functools.cached_property
-    def sums(self) -> core.Sums:
-        """The observations as the collapsed density takes them."""
-        return sums.summarise(self.projection, self.least)
+    def layout(self) -> sums.Layout:
+        """The rows in chunks, and how the shared effects are solved for."""
+        return sums.lay_out(self.matrices, self.observed, exact=self.reml)
 
-    @functools.cached_property
-    def priors(self) -> core.Priors:
-        """The model's priors, with every scale multiplied by `prior_scale`."""
-        model, size, sds = self.model, self.columns, self.sds
-        places: dict[str, Any] = {"athlete": size, "athlete_slope": size + 1, "resid": size + 2, "alpha": 0, "beta": 1}
-        places |= self.spans
-        mean, fixed, weights = np.zeros(size), np.zeros(size + 3), np.zeros((size + 3, len(sds)))
-        for index, name in enumerate(sds):
-            weights[places[name], index] = 1
-        if model.kind == "published":
-            scale, family, mean[0] = np.ones(len(sds)), GAMMA_PRECISION, -self.response.mean()
-            fixed[:2] = [sum(variance or 0 for variance in parts.values()) for parts in (model.alpha, model.beta)]
-            for term in self.terms:
-                fixed[places[term]] = model.variance or 0
-        else:
-            spread = self.response.std(ddof=1)
-            scale = spread * np.where(np.isin(sds, SLOPES), _SLOPE_SCALE, 1)
-            family, width = (FLAT, _FLAT_SD) if model.kind == "reml" else (HALF_NORMAL, _COEFFICIENT_SD)
-            fixed[places["fixed"]] = (width * spread) ** 2
-
-        def split(rows: Floats) -> core.Variances:
-            return core.Variances(rows[:size], rows[size:-1], rows[-1])
-
-        return core.Priors(mean, split(fixed * self.prior_scale**2), split(weights), scale * self.prior_scale, family)
-
-    def starts(self) -> Floats:
-        """Return SDs [search, SD] to search for modes from: with the spread shared, the athletes' or the residual's."""
-        spread = self.response.std(ddof=1)
-        shares = {"athlete": [0.6, 0.9, 0.1], "resid": [0.6, 0.2, 0.9], "course": [0.3, 0.05, 0.3]}
-        shares |= {"race": [0.2, 0.2, 0.05], "alpha": [abs(self.response.mean()) / spread] * 3}
-        return spread * np.array([shares.get(name, [0.1, 0.3, 0.05]) for name in self.sds]).T
+    def sums(self, sites: Sites | None = None) -> core.Sums:
+        """Return the rows as the collapsed model takes them, with other `sites` [row] than the data if given."""
+        layout = self.layout
+        return layout.sums if sites is None else layout.sums._replace(sites=Sites(*map(layout.in_chunks, sites)))
 
 
-def factor(term: str) -> str:
-    """The grouping that a term's levels belong to: athlete, course or race."""
-    return term.removesuffix("_slope")
+def make_priors(
+    mean: Floats,
+    known: core.Variances,
+    estimated: core.Variances,
+    scale: Floats,
+    family: int,
+    residuals: str = "normal",
+    correlated: Sequence[Sequence[int]] = (),
+) -> core.Priors:
+    """Return a model's priors.
+
+    Args:
+        mean: The coefficients' prior mean [coefficient].
+        known: The known part of each variance.
+        estimated: For each variance, the number of the SD whose square is added to it, or -1 for none.
+        scale: The scale of each SD's prior [SD].
+        family: The family of those priors.
+        residuals: `normal`, `student` or `skewed`.
+        correlated: Each set of random columns, by number, whose effects are correlated.
+    """
+    weights = core.Variances(*(np.equal.outer(part, np.arange(len(scale))).astype(float) for part in estimated))
+    pairs = correlated_pairs(correlated)
+    placement = np.zeros((len(pairs), *[len(known.random)] * 2))
+    for index, (row, column, _) in enumerate(pairs):
+        placement[index, row, column] = 1
+    concentration = np.array([_LKJ + (later - 1) / 2 for *_, later in pairs], float)
+    shapes = np.array(SHAPE_SCALES[residuals], float)
+    return core.Priors(mean, known, weights, scale, family, placement, concentration, shapes)
+
+
+def correlated_pairs(correlated: Sequence[Sequence[int]]) -> list[tuple[int, int, int]]:
+    """Return the row and column of each partial correlation, and how many of its set's columns follow that column."""
+    return [
+        (row, column, len(block) - 1 - index)
+        for block in correlated
+        for index, column in enumerate(block)
+        for row in block[index + 1 :]
+    ]
+
+
+def shape_names(residuals: str) -> tuple[str, ...]:
+    """Return the names of the parameters that a family of residuals has besides its scale."""
+    return ("nu", "skew")[: len(SHAPE_SCALES[residuals])]
+
+
+def positive_scale(scale: float) -> float:
+    """Check a factor for the priors' scales, and return it as a float."""
+    if not isinstance(scale, Real) or not 1e-3 <= scale <= 1e3:
+        raise InputError(f"A prior's scale must be a number from 0.001 to 1,000; got {scale!r}.")
+    return float(scale)

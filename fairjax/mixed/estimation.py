@@ -1,89 +1,160 @@
-"""From a design to labelled draws, by sampling or by REML."""
+"""From a design's mode to labelled draws, by sampling or by REML."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+import contextlib
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairjax import devices
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
-from fairjax.inference import Options, Variable, driver
+from fairjax.inference import Model, Options, compilation, driver
 from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.groups import sample_stats
-from fairjax.inference.modes import Modes, find_modes
+from fairjax.inference.plans import Plan
 from fairjax.inference.problem import Problem
-from fairjax.mixed import data, record
+from fairjax.inference.target import Target
+from fairjax.mixed import core, emulation, model, search
+from fairjax.mixed.core.priors import GAMMA_PRECISION
+from fairjax.mixed.core.residuals import Sites
 from fairjax.mixed.design import Design
-from fairjax.mixed.quantities import quantities
+from fairjax.mixed.posterior import MAX_STORED, Posterior
+from fairjax.mixed.search import Mode
 
-MAX_STORED = 250_000_000
 # An odd count, so that the median is the estimate itself.
 _REML_DRAWS = 8_001
-# In standard errors of the SDs: how near the top REML aims to come, and how near it must.
-_REML_AIM, _REML_LIMIT = 1e-5, 1e-2
+# The exact likelihood is sampled if it costs no more than this many seconds. The long tails that gamma priors give
+# are hard to emulate, so under them it may cost more.
+_CHEAP, _CHEAP_UNDER_GAMMA = 4e-4, 5e-3
+# A dense matrix larger than this is worth BLAS's own threads.
+_THREADED = 512
+
+
+class Reporting(NamedTuple):
+    """What a study reports.
+
+    Attributes:
+        reporter: From each draw to the quantities.
+        scales: The numbers that the reporter takes.
+        log_jacobian: The log-determinant of the map from the design's coefficients to the reported ones, on which the
+            REML criterion depends.
+    """
+
+    reporter: model.Reporter
+    scales: Any
+    log_jacobian: float = 0.0
 
 
 class Estimate(NamedTuple):
-    """Labelled draws, what to add to the fit's specification, and the draws' diagnostics if they were sampled."""
+    """The outcome of a fit.
 
-    groups: dict[str, dict[str, Variable]]
+    Attributes:
+        posterior: The draws of the parameters and the coefficients.
+        quantities: The draws [chain, draw, ...] of all that is reported, by name.
+        spec: What to add to the fit's specification.
+        sample_stats: The group that describes each transition, if there were any.
+        statistics: The quantities' diagnostics, if they were sampled.
+    """
+
+    posterior: Posterior
+    quantities: Mapping[str, Floats]
     spec: dict[str, Any]
+    sample_stats: Mapping[str, Any] | None = None
     statistics: Mapping[str, Floats] | None = None
 
 
-class Search(NamedTuple):
-    """A design's model and data on the device, where the searches for its modes ended, and the SDs at the highest."""
-
-    problem: Problem
-    modes: Modes
-    sd: Floats
-
-    @classmethod
-    def of(cls, design: Design, precision: str) -> Self:
-        """Search from each of the design's starting points."""
-        modes = find_modes(problem := data.problem_of(design, precision), [0])
-        return cls(problem, modes, data.sds_at(design, problem, modes))
+def find_mode(design: Design, progress: bool = False) -> Mode:
+    """Search for REML's estimates or the posterior's mode, with as many BLAS threads as help."""
+    large = design.layout.sums.partner.shape[1] > _THREADED
+    with contextlib.nullcontext() if large else compilation.one_blas_thread():
+        return search.find_mode(design, progress)
 
 
-def sample_posterior(design: Design, options: Options, metropolis: bool, search: Search | None = None) -> Estimate:
-    """Sample the SDs with the effects integrated out, and draw the shared effects exactly at each draw.
+def estimate(mode: Mode, reporting: Reporting, options: Options, metropolis: bool) -> Estimate:
+    """Finish a fit. With `metropolis`, independence Metropolis is tried before the back end."""
+    if mode.likelihood.design.reml:
+        return at_reml(mode, reporting, options.seed)
+    target, data, finish = plan(mode, reporting, options, metropolis, lambda found: found)
+    with compilation.one_blas_thread():
+        return finish(driver.run_one(Problem.of(target, [data], options.precision), options, metropolis))
 
-    With `metropolis`, independence Metropolis is tried before the back end. `search` is one made already.
+
+def plan[Result](
+    mode: Mode, reporting: Reporting, options: Options, metropolis: bool, finish: Callable[[Estimate], Result]
+) -> Plan[Result]:
+    """Return the plan of sampling the parameters, and of drawing the coefficients given each draw.
+
+    The likelihood is emulated, unless it is Gaussian, cheap and in float64. `finish` makes the study's result.
     """
-    if options.with_at_most(devices.CPU_CHAINS).chains * (options.draws or 256) * design.columns > MAX_STORED:
-        raise InputError(f"That many draws of {design.columns:,} effects would not fit in memory. Ask for fewer.")
-    problem, modes, _ = search or Search.of(design, options.precision)
-    return label_run(design, driver.run_one(problem, options, metropolis, modes), metropolis)
+    design, emulated, sites = mode.likelihood.design, None, None
+    cheap = _CHEAP_UNDER_GAMMA if design.priors.family == GAMMA_PRECISION else _CHEAP
+    exact = design.normal and design.layout.cost <= cheap and options.precision == "float64"
+    size = len(design.priors.mean) + exact * design.layout.sums.partner.shape[1]
+    if options.chains * (options.draws or 1) * size > MAX_STORED:
+        raise InputError(f"That many draws of {size:,} effects would not fit in memory. Ask for fewer.")
+    if not exact:
+        with compilation.one_blas_thread():
+            emulated = emulation.emulate(mode, options.progress)
+    if not design.normal:
+        sites = Sites(*map(design.layout.in_rows, compilation.to_host(mode.point.state.sites)))
+    emulator = emulated and emulated.emulator
+
+    def label(run: driver.Run) -> Result:
+        parameters = np.stack([run.draws.posterior[name] for name in design.names], axis=-1)
+        shared, fixed = run.draws.latent["shared"], len(design.priors.mean)
+        posterior = Posterior(design, parameters, shared[..., -fixed:], run.sampling["seed"], sites, emulator)
+        spec = {"sampling": run.sampling | ({"backend": None} if metropolis else {})}
+        if emulated:
+            spec["emulator"] = {"error": min(np.nan_to_num(emulated.error, nan=99), 99.0), "points": emulated.points}
+        stats = sample_stats(run.draws.acceptance, run.draws.diverging)
+        posterior = posterior if emulated else posterior.with_whitened(shared[..., :-fixed])
+        return finish(Estimate(posterior, run.draws.posterior, spec, stats, run.statistics))
+
+    # An exact likelihood may have another mode, so its search also starts with the SDs all smaller and all larger.
+    centre = emulated.centre if emulated else mode.point.parameters
+    is_sd = np.arange(len(centre)) < len(design.priors.scale)
+    starts = centre[None] if emulated else centre * np.array([[1.0], [0.3], [3.0]]) ** is_sd
+    data = model.Data(design.priors, reporting.scales, starts, None if emulated else design.sums(), emulator)
+    return Plan(Target(model.mixed_model(design.names, reporting.reporter)), data, label)
 
 
-def label_run(design: Design, run: driver.Run, metropolis: bool) -> Estimate:
-    """Return a design's draws under their labels."""
-    groups = record.label_draws(design, run.draws.posterior, run.draws.latent["shared"])
-    groups["sample_stats"] = sample_stats(run.draws.acceptance, run.draws.diverging)
-    return Estimate(groups, {"sampling": run.sampling | ({"backend": None} if metropolis else {})}, run.statistics)
+def sampled_model(posterior: Posterior, reporting: Reporting, response: Floats) -> tuple[Model, model.Data]:
+    """Return the model that was sampled and its data, with the rows and their `response` [row] for predictions."""
+    design, starts = posterior.design, np.median(posterior.parameters, axis=(0, 1))[None]
+    observed = model.Observed(design.layout.position.astype(np.int32), response, design.observed.y)
+    data = model.Data(
+        design.priors, reporting.scales, starts, design.sums(posterior.sites), posterior.emulator, observed
+    )
+    return model.mixed_model(design.names, reporting.reporter), data
 
 
-def maximise_reml(design: Design, seed: int) -> Estimate:
-    """Maximise the likelihood with all effects integrated out, the fixed ones under a flat prior.
+def problems(spec: Mapping[str, Any]) -> list[str]:
+    """Return, in plain words, what a fit's specification says went wrong besides its sampler's checks."""
+    found = [] if spec.get("reml", {}).get("converged", True) else ["REML found no maximum"]
+    if (error := spec.get("emulator", {}).get("error", 0)) > emulation.LIMIT:
+        found.append(f"the likelihood's emulator is off by {error:.2f} SDs (needs under {emulation.LIMIT})")
+    return found
 
-    The draws are those of the effects given the estimated SDs, so their intervals are Wald's.
-    """
-    with devices.host_cpu():
-        sd, mean, root, height, distance = data.at_mode(design, _REML_AIM)
-    shared = mean + np.random.default_rng(seed).standard_normal((_REML_DRAWS, len(root))) @ root
 
-    # The coefficients' draws are moved onto exact normal quantiles, which frees their answers of Monte Carlo error.
-    scores, fixed = normal_quantiles((np.arange(_REML_DRAWS) + 0.5) / _REML_DRAWS), design.spans["fixed"]
-    for index in range(fixed.stop):
-        error = np.linalg.norm(root[:, index])
-        shared[shared[:, index].argsort(), index] = mean[index] + error * scores / scores.std(ddof=1)
-    widths = design.priors.fixed.shared[fixed] / np.r_[1, 1, design.covariate_units] ** 2
-    criterion = -2 * height - np.log(2 * np.pi * widths).sum()
-    outcome = {
-        "criterion": float(criterion),
-        "converged": bool(distance < _REML_LIMIT and np.isfinite(criterion)),
-    }
-    sds = np.tile(sd, (1, _REML_DRAWS, 1))
-    posterior = quantities(data.layout_of(design), data.scales_of(design), sds, shared[None], iter(()))
-    return Estimate(record.label_draws(design, posterior, shared[None]), {"reml": outcome | {"seed": seed}})
+def at_reml(mode: Mode, reporting: Reporting, seed: int) -> Estimate:
+    """Return REML's estimates. The draws are the coefficients' given those, so their intervals are Wald's."""
+    design, point, random = mode.likelihood.design, mode.point, np.random.default_rng(seed)
+    if design.layout.sums.nesting:
+        point = mode.likelihood.at(point.parameters, point.state, value=True)
+    # The draws have exactly the mean and covariance of the estimates, and the first column exact normal quantiles.
+    size = len(point.coefficients)
+    scores = normal_quantiles((np.arange(_REML_DRAWS) + 0.5) / _REML_DRAWS)
+    half = np.linalg.qr(np.c_[scores[: _REML_DRAWS // 2], random.standard_normal((_REML_DRAWS // 2, size - 1))])[0]
+    noise = np.r_[half, np.zeros((1, size)), -half] * (_REML_DRAWS // 2) ** 0.5
+    order = np.roll(np.arange(size), -min(size - 1, 1))
+    root = np.linalg.cholesky(point.covariance[np.ix_(order, order)])[np.argsort(order)]
+    coefficients = (point.coefficients + noise @ root.T)[None]
+
+    widths = core.variances(point.parameters, design.priors).coefficients
+    criterion = -2 * point.log_likelihood - np.log(2 * np.pi * widths).sum() - 2 * reporting.log_jacobian
+    outcome = {"criterion": float(criterion), "criterion_error": 2 * point.error, "seed": seed}
+    outcome["converged"] = bool(mode.converged and np.isfinite(criterion))
+    parameters = np.tile(mode.estimates, (1, _REML_DRAWS, 1))
+    quantities = dict(zip(design.names, np.moveaxis(parameters, -1, 0), strict=True))
+    quantities = reporting.reporter(reporting.scales, parameters, coefficients, iter(())) | quantities
+    return Estimate(Posterior(design, parameters, coefficients, seed), quantities, {"reml": outcome})

@@ -1,43 +1,49 @@
-"""A fit's arrays under their labels, as they are saved, and back again."""
+"""A posterior's arrays under their labels, as they are saved, and back again."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from fairjax.arrays import Floats
 from fairjax.inference import Variable
-from fairjax.inference.groups import DRAW, Groups
-from fairjax.mixed.design import Design, factor
-from fairjax.mixed.models import MODELS
-from fairjax.mixed.observations import FACTORS, Observations
+from fairjax.inference.groups import DRAW, Groups, labelled
+from fairjax.mixed.core.emulator import Emulator, Frame
+from fairjax.mixed.core.residuals import Sites
+from fairjax.mixed.design import Design
+from fairjax.mixed.estimation import Estimate
+from fairjax.mixed.posterior import Posterior
 
 
-def label_draws(design: Design, posterior: Mapping[str, Floats], shared: Floats) -> dict[str, dict[str, Variable]]:
-    """Return the groups `posterior` and `effects`, from quantities and shared effects [chain, draw, ...]."""
-    effects = {term: Variable((*DRAW, factor(term)), shared[..., span]) for term, span in design.spans.items()}
-    return {
-        "posterior": {name: Variable((*DRAW, "covariate")[: each.ndim], each) for name, each in posterior.items()},
-        "effects": {f"{term}_effect": variable for term, variable in effects.items()},
-    }
+def to_groups(found: Estimate, dims: Mapping[str, tuple[str, ...]] | None = None) -> dict[str, dict[str, Variable]]:
+    """Return the groups of a fit. `dims` names the further axes of any quantity that has some."""
+    posterior, matrices = found.posterior, found.posterior.design.matrices
+    effects = {"fixed_effect": Variable((*DRAW, "fixed"), posterior.coefficients)}
+    if posterior.shared is not None:
+        for factor in matrices.factors[1:]:
+            for name in factor.columns:
+                effects[f"{name}_effect"] = Variable((*DRAW, factor.name), posterior.shared[..., matrices.spans[name]])
+    groups = {"posterior": labelled(found.quantities, DRAW, dims), "effects": effects}
+    if found.sample_stats:
+        groups["sample_stats"] = dict(found.sample_stats)
+    if posterior.sites:
+        groups["sites"] = {name: Variable(("result",), values) for name, values in posterior.sites._asdict().items()}
+    if emulator := posterior.emulator:
+        groups["emulator"] = labelled(emulator.frame._asdict() | dict(list(emulator._asdict().items())[1:]), ())
+    return groups
 
 
-def label_observations(observed: Observations) -> tuple[dict[str, dict[str, Variable]], dict[str, list[str]]]:
-    """The groups `observed_data` and `constant_data`, and the labels of every axis."""
-    rows = {"time_s": observed.seconds, "treated": observed.treated}
-    rows |= {f"{name}_of": codes for name, codes in observed.codes.items()}
-    data = {name: Variable(("result",), values) for name, values in rows.items()}
-    coords = {name: labels for name, labels in observed.labels.items() if labels}
-    if "covariate" in coords:
-        data["covariates"] = Variable(("result", "covariate"), observed.covariates)
-    counts = {f"{name}_results": Variable((name,), observed.seen(name)[0]) for name in FACTORS}
-    return {"observed_data": data, "constant_data": counts}, coords
-
-
-def restore_design(groups: Groups, coords: Mapping[str, list[str]], spec: Mapping[str, Any]) -> Design:
-    """The design that a fit was made from."""
-    data = {name: variable.values for name, variable in groups["observed_data"].items()}
-    codes = {name: data[f"{name}_of"] for name in FACTORS}
-    covariates = data.get("covariates", np.empty((len(data["time_s"]), 0)))
-    observed = Observations(data["time_s"], data["treated"], codes, covariates, {"covariate": [], **coords})
-    return Design(MODELS[spec["model"]], observed, spec["terms"], spec["prior_scale"])
+def from_groups(design: Design, groups: Groups, spec: Mapping[str, Any], parameters: Any = None) -> Posterior:
+    """Return the posterior that `to_groups` stored. Give the `parameters` if they are not under the design's names."""
+    arrays = {group: {name: each.values for name, each in held.items()} for group, held in groups.items()}
+    if parameters is None:
+        parameters = np.stack([arrays["posterior"][name] for name in design.names], axis=-1)
+    effects, sites, emulator, shared = arrays["effects"], None, None, None
+    if "sites" in arrays:
+        sites = Sites(**arrays["sites"])
+    if held := arrays.get("emulator"):
+        emulator = Emulator(Frame(*map(held.get, Frame._fields)), *map(held.get, Emulator._fields[1:]))
+    if all(f"{name}_effect" in effects for name in design.matrices.spans):
+        stored = [effects[f"{name}_effect"] for name in design.matrices.spans]
+        shared = np.concatenate([parameters[..., :0], *stored], axis=-1)
+    seed = spec.get("reml", spec.get("sampling"))["seed"]
+    return Posterior(design, parameters, effects["fixed_effect"], seed, sites, emulator, shared)

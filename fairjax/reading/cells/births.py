@@ -10,9 +10,9 @@ import pandas as pd
 
 from fairjax.arrays import Floats
 from fairjax.reading.cells import vocabulary
+from fairjax.reading.cells.dates import MONTHS
 from fairjax.reading.faults import some_rows
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _NUMERIC = re.compile(r"(\d\d?) (\d\d?) (\d{4}|\d\d)\b")
 _YOUNGEST, _OLDEST = 3, 105
 
@@ -52,7 +52,7 @@ def _parts(text: str, day_first: bool | None) -> tuple[str, ...]:
     if match := _NUMERIC.match(text):
         return (match[3],) if day_first is None else (match[3], *match.groups()[:2][:: -1 if day_first else 1])
     numbers = re.findall(r"\d+", text)
-    months = [str(number) for number, name in enumerate(_MONTHS, 1) if name in text]
+    months = [str(number) for number, name in enumerate(MONTHS, 1) if name in text]
     if len(numbers) == 2:
         return (numbers[1], months[0], numbers[0]) if months else (numbers[1],)
     return tuple(numbers) if re.fullmatch(r"\d\d", text) else ()

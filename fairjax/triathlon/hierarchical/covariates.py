@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairjax import formulas
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.reading.cells import parsing, vocabulary
 from fairjax.reading.hints import find, matching
 from fairjax.reading.tables import named
-from fairjax.triathlon.hierarchical import formulas
 from fairjax.triathlon.hierarchical.cleaning import Field
+
+_EXAMPLE = '`covariates="wetsuit + log(climb_m)"`'
 
 
 class Covariates(NamedTuple):
@@ -43,7 +45,9 @@ def of_races(frame: pd.DataFrame, fields: Sequence[Field], covariates: str | Seq
     if isinstance(covariates, str) and not _is_formula(covariates, frame):
         covariates = [covariates] if covariates else []
     formula = covariates if isinstance(covariates, str) else None
-    factors = formulas.variables(formula) if formula else dict.fromkeys(covariates, False)
+    factors = formulas.variables(formula, _EXAMPLE) if formula else dict.fromkeys(covariates, False)
+    if formula and not factors:
+        raise InputError(f"The formula {formula!r} names no column. Write it as in {_EXAMPLE}.")
     variables = {name: _variable(frame, fields, name, factor, bool(formula)) for name, factor in factors.items()}
     description = {"formula": formula, "variables": variables}
     if not variables:
@@ -101,7 +105,10 @@ def _design(description: Mapping[str, Any], settings: Mapping[str, float | str])
         new.loc[:, name] = value
     if description["formula"] is None:
         return new.to_numpy(float), list(table)
-    return formulas.design(description["formula"], table, new if settings else None)
+    values, names = formulas.design(formula := description["formula"], _EXAMPLE, table, new if settings else None)
+    if "Intercept" not in names or len(names) < 2:
+        raise InputError(f"The formula {formula!r} must keep its intercept and have another term, as in {_EXAMPLE}.")
+    return np.delete(values, names.index("Intercept"), axis=1), [name for name in names if name != "Intercept"]
 
 
 def _as_column(values: Sequence[Any]) -> Any:

@@ -1,0 +1,162 @@
+"""Fitting an emulator of the likelihood, in rounds, until it predicts the true gradient at new posterior draws.
+
+Its error is the root mean square of that misprediction, with each parameter in posterior SDs. For a posterior near to
+normal, that bounds how many SDs a posterior mean can be off.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fairjax.arrays import Floats
+from fairjax.inference.progress import ProgressBar
+from fairjax.inference.threads import in_threads
+from fairjax.mixed.core import emulator as core
+from fairjax.mixed.core.emulator import Emulator, Frame
+from fairjax.mixed.core.priors import Priors, split
+from fairjax.mixed.likelihood import jacobian
+from fairjax.mixed.search import Mode
+
+# The error at which to stop, and the most that a converged fit may have.
+AIM, LIMIT = 0.1, 0.3
+# The evaluations to make at most, whose rough cost may add up to this many seconds once the error is within the limit.
+_MOST_POINTS, _PATIENCE = 400, 20.0
+_PARTICLES, _MOVES = 256, 12
+# The sites start from the mode's, and are updated this many times at each point.
+SWEEPS = 6
+# With more parameters than this, the cubic has no terms in three different ones.
+_FULL_CUBIC = 13
+
+
+class Emulation(NamedTuple):
+    """An `emulator`, its `error` on new points, how many `points` it was fitted to, and their posterior `centre`."""
+
+    emulator: Emulator
+    error: float
+    points: int
+    centre: Floats
+
+
+class _Points(NamedTuple):
+    """Positions `x` and the likelihood's `gradient` [point, parameter], with the coefficients' posterior at each."""
+
+    x: Floats
+    gradient: Floats
+    mean: Floats
+    covariance: Floats
+
+
+def emulate(mode: Mode, progress: bool = False) -> Emulation:
+    """Fit the emulator around a posterior's mode. It depends on the data alone, and not on any seed."""
+    likelihood, chart, size, random = mode.likelihood, mode.chart, len(mode.x), np.random.default_rng(0)
+    priors, cost = chart.priors, likelihood.design.layout.cost * (1 if likelihood.design.normal else 3)
+
+    def evaluate(x: Floats) -> _Points:
+        point = likelihood.at(chart.parameters(x), mode.point.state, SWEEPS)
+        done.append(None)
+        bar.update("Mapping the likelihood", len(done), planned)
+        return _Points(x, likelihood.gradient(point, chart.parameters, x), point.coefficients, point.covariance)
+
+    def emulated(x: Floats) -> Floats:
+        return core.log_likelihood(core.coordinates(chart.parameters(x), priors, emulator.frame), emulator)
+
+    gradient = likelihood.gradient(mode.point, chart.parameters, mode.x)
+    points, done = [_Points(mode.x, gradient, mode.point.coefficients, mode.point.covariance)], [None]
+    spread = random.multivariate_normal(0 * mode.x, mode.covariance, _PARTICLES, method="eigh")
+    particles, count, error = mode.x + spread / np.maximum(spread.std(axis=0), 1), size + 2, np.inf
+    with ProgressBar(progress) as bar:
+        while True:
+            planned = len(done) + count
+            new = in_threads(evaluate, particles[random.choice(_PARTICLES, count, replace=False)])
+            if len(points) > 1:
+                x, true, *_ = map(np.array, zip(*new, strict=True))
+                missed = jacobian(lambda each: emulated(each)[..., None], x)[..., 0] - true
+                error = float(
+                    np.sqrt(np.einsum("pj,jk,pk->", missed, np.atleast_2d(np.cov(particles.T)), missed) / missed.size)
+                )
+            points += [point for point in new if np.isfinite(point.gradient).all()]
+            emulator = _fit(_Points(*map(np.array, zip(*points, strict=True))), particles, chart.parameters, priors)
+            tired = error < LIMIT and len(done) * cost > _PATIENCE
+            if error < AIM or tired or len(done) >= _MOST_POINTS:
+                break
+            particles = _move(particles, lambda x: emulated(x) + chart.log_prior(x), random)
+            count = min(max(len(done) // 2, 6), _MOST_POINTS // 4) // 2 * 2
+    return Emulation(emulator, error, len(points), chart.parameters(particles.mean(axis=0)))
+
+
+def _move(particles: Floats, log_density: Callable[[Floats], Floats], random: np.random.Generator) -> Floats:
+    """Move an ensemble [particle, parameter] towards a density, by differential evolution (ter Braak 2006)."""
+    (count, size), height = particles.shape, log_density(particles)
+    for _ in range(_MOVES * (size + 2)):
+        apart = particles[random.permutation(count)] - particles[random.permutation(count)]
+        offered = particles + apart * (random.uniform(0.3, 2.2, (count, 1)) / size**0.5)
+        with np.errstate(all="ignore"):
+            there = log_density(offered)
+        moves = there - height > -random.exponential(size=count)
+        particles, height = np.where(moves[:, None], offered, particles), np.where(moves, there, height)
+    return particles
+
+
+def _fit(points: _Points, particles: Floats, chart: Callable[[Floats], Floats], priors: Priors) -> Emulator:
+    """Fit the gradients by least squares, with most weight where the `particles` say the posterior lies."""
+    drawn, size = chart(particles), particles.shape[1]
+    frame = Frame(np.median(split(drawn, priors).sd ** 2, axis=0), np.zeros(size), np.ones(size))
+    plain = core.coordinates(drawn, priors, frame)
+    frame = frame._replace(centre=plain.mean(axis=0), spread=plain.std(axis=0))
+    root = np.linalg.cholesky(np.atleast_2d(np.corrcoef(plain.T)) + 1e-9 * np.eye(size))
+
+    z = core.coordinates(chart(points.x), priors, frame)
+    slopes = jacobian(lambda x: core.coordinates(chart(x), priors, frame), points.x)
+    distance = (np.linalg.solve(root, z.T) ** 2).sum(axis=0)
+    weight = 1 / (1 + (distance / (2 * size + 4)) ** 2)
+
+    def scaled(gradients: Floats) -> Floats:
+        """Turn gradients in z [point, parameter, term] into weighted rows of a regression."""
+        return (weight[:, None, None] * (root.T @ gradients)).reshape(len(z) * size, -1)
+
+    target = scaled(np.linalg.solve(slopes, points.gradient[..., None]))[:, 0]
+    rows, columns = np.tril_indices(size)
+    terms = scaled(jacobian(lambda z: np.concatenate([z, z[..., rows] * z[..., columns]], axis=-1), z))
+    solution, quadratic = np.linalg.lstsq(terms, target)[0], np.zeros((size, size))
+    quadratic[rows, columns] = solution[size:] / 2
+    values, vectors = np.linalg.eigh(quadratic + quadratic.T)
+    linear, quadratic = solution[:size], vectors * np.minimum(values, 0) @ vectors.T
+    left = target - scaled((linear + 2 * z @ quadratic)[..., None])[:, 0]
+
+    triples = list(itertools.combinations_with_replacement(range(size + 1), 3))[1:]
+    i, j, k = np.transpose([each for each in triples if size <= _FULL_CUBIC or len(set(each) - {0}) < 3])
+
+    def bounded(z: Floats) -> Floats:
+        t, extended = core.bent(z), core.with_one(core.bent(z))
+        return np.concatenate(
+            [extended[..., i] * extended[..., j] * extended[..., k], *(t**p for p in core.POWERS)], -1
+        )
+
+    solution, cubic = _ridge(scaled(jacobian(bounded, z)), left), np.zeros((size + 1,) * 3)
+    cubic[i, j, k] = solution[: len(i)]
+    given = _coefficients(points, z, weight)
+    return Emulator(frame, linear, quadratic, cubic, solution[len(i) :].reshape(-1, size), *given)
+
+
+def _ridge(terms: Floats, target: Floats) -> Floats:
+    """Return the ridge regression whose penalty is best by generalised cross-validation."""
+    values, vectors = np.linalg.eigh(terms.T @ terms)
+    projected, penalties = vectors.T @ (terms.T @ target), values[-1] * np.logspace(-8, 0, 17)[:, None]
+    solutions = projected / (values + penalties)
+    squares = target @ target - (solutions * (2 * projected - values * solutions)).sum(axis=1)
+    # Counting each degree of freedom 1.4 times guards against too little smoothing (Kim and Gu 2004).
+    freedom = np.maximum(len(target) - 1.4 * (values / (values + penalties)).sum(axis=1), 1e-9)
+    return vectors @ solutions[np.argmin(np.maximum(squares, 1e-12 * target @ target) / freedom**2)]
+
+
+def _coefficients(points: _Points, z: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    """Regress the coefficients' conditional mean and covariance on z, and return the emulator's last three parts."""
+    base = np.linalg.cholesky(points.covariance[0])
+    change, diagonal = np.linalg.solve(base, np.linalg.cholesky(points.covariance)), np.arange(len(base))
+    change[:, diagonal, diagonal] = np.log(change[:, diagonal, diagonal])
+    terms, size = core.regressors(z), z.shape[1]
+    gram = (terms.T * weight) @ terms + np.diag(np.r_[0, np.full(size, 0.02), np.full(size, 0.02)])
+    smoother = np.linalg.solve(gram, terms.T * weight)
+    return smoother @ points.mean, base, np.tensordot(smoother, change, 1)
