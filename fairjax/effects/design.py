@@ -1,6 +1,7 @@
 """A named model and a study's rows as the mixed model that the engine fits."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairjax.arrays import Floats
-from fairjax.effects import quantities
 from fairjax.effects.columns import Columns
 from fairjax.effects.encoded import FACTORS, Observations
 from fairjax.effects.models import SLOPES, Specification
@@ -18,25 +18,28 @@ from fairjax.mixed import design as engine
 from fairjax.mixed.core.priors import FLAT, GAMMA_PRECISION, HALF_NORMAL
 from fairjax.mixed.core.residuals import Sites
 from fairjax.mixed.design import FLAT_SD, Factor, Matrices, correlated_pairs, make_priors, shape_names
-from fairjax.mixed.estimation import Reporting
 from fairjax.mixed.formula import Grouping
 
 # The scale of a slope's SD, as a share of the times' spread.
 _SLOPE_SCALE = 0.5
+# The change in a year: of one athlete, and from one athlete to another who raced a year later.
+_TREND_NAMES = ("trend", "cohort")
 
 
 class Adjustments(NamedTuple):
     """How the fixed columns after the treatments' are made: the covariates, a formula's terms, and the trends.
 
     Attributes:
-        names: The names of those that are fitted.
+        covariates: The names of the covariates and the formula's columns that are fitted.
+        trends: Those of the trends that are.
         kept: Which are fitted [column]. The others follow from those before them.
         moved: How much each moves with each treatment, on average [treatment, column]. That is taken out, so that a
             treatment's coefficient is its average effect, whatever it interacts with.
         centre, unit: The mean and two SDs of each that is fitted. For an even 0/1 column that is the whole change.
     """
 
-    names: list[str]
+    covariates: list[str]
+    trends: list[str]
     kept: Any
     moved: Floats
     centre: Floats
@@ -84,7 +87,14 @@ class Design:
 
     def to_seconds(self, centred: Any) -> Any:
         """Return the times that have this response less its mean, which is what the engine fits."""
-        return self.model.seconds * quantities.to_time(self.model.scale, self.response.mean(), centred)
+        if self.model.scale == "scaled_log":
+            return self.typical * np.exp(centred / self.typical)
+        response = self._mean + centred
+        return self.model.seconds * (np.exp(response) if self.model.log else response)
+
+    @functools.cached_property
+    def _mean(self) -> float:
+        return float(self.response.mean())
 
     @functools.cached_property
     def coding(self) -> Floats:
@@ -142,12 +152,15 @@ class Design:
         whole = np.c_[np.ones(len(values)), observed.treatments, values]
         kept = specification.independent(whole)[1 + len(moved) :]
         values = (values - observed.treatments @ moved)[:, kept]
-        names = [name for name, used in zip(names, kept, strict=True) if used]
-        return Adjustments(names, kept, moved, values.mean(axis=0), 2 * values.std(axis=0))
+        first_trend = len(names) - len(_TREND_NAMES) * ("trend" in self.terms)
+        named = (
+            [*itertools.compress(names[part], kept[part])] for part in (slice(first_trend), slice(first_trend, None))
+        )
+        return Adjustments(*named, kept, moved, values.mean(axis=0), 2 * values.std(axis=0))
 
     def matrices(self, rows: Observations) -> Matrices:
         """Return the model's matrices for any rows. A level that the fit has not seen has the code -1."""
-        observed, (_, kept, moved, centre, unit), ones = self.observed, self.adjustments, np.ones(len(rows.seconds))
+        observed, (*_, kept, moved, centre, unit), ones = self.observed, self.adjustments, np.ones(len(rows.seconds))
         origin = observed.continuous * observed.treatments.mean(axis=0)
         z = self.coding[0] + (rows.treatments - origin) * (self.coding[1] - self.coding[0])
         adjusting = ((self._adjusting(rows)[0] - rows.treatments @ moved)[:, kept] - centre) / unit
@@ -158,7 +171,7 @@ class Design:
             if f"{factor}_slope" in self.terms:
                 own |= {self.slope(factor, index): column for index, column in enumerate(z.T)}
         if "athlete_trend" in self.terms:
-            found["athlete"]["athlete_trend"] = self._trends(rows)[0]
+            found["athlete"]["athlete_trend"] = self.trends(rows)[0]
         others = []
         for role, grouping, names in self._groupings(rows):
             if role is None:
@@ -210,32 +223,14 @@ class Design:
         names = (*(model.label(f"sd_{name}") for name in sds), *correlations, *shape_names(self.residuals))
         if len(names) > specification.MAX_PARAMETERS:
             raise InputError(f"The model has {len(names)} parameters, and the limit is {specification.MAX_PARAMETERS}.")
-        return engine.Design(y - y.mean(), np.ones(len(y)), matrices, priors, names)
-
-    @functools.cached_property
-    def reporting(self) -> Reporting:
-        """What is reported of each draw."""
-        model, (names, *_, unit) = self.model, self.adjustments
-        trends = tuple(
-            name for name in quantities.TREND_NAMES if name in names[len(names) - 2 * ("trend" in self.terms) :]
-        )
-        parts, counts = (
-            (tuple(model.alpha.items()), tuple(model.beta.items())),
-            (self.coding.shape[1], len(names) - len(trends)),
-        )
-        layout = quantities.Layout(model.kind, model.scale, *parts, tuple(self.sds), self.mixed.names, *counts, trends)
-        fixed = (model.variance or 0) * self.prior_scale**2 * sum(term in SLOPES for term in self.terms)
-        spans = self.coding[1] - self.coding[0]
-        scales = quantities.Scales(self.response.mean(), spans, unit, self.prior_scale, float(fixed))
-        return Reporting(
-            layout._replace(has_slopes=self.has_slopes), scales, float(np.log(np.r_[spans, 1 / unit]).sum())
-        )
+        log_jacobian = float(np.log(np.r_[self.coding[1] - self.coding[0], 1 / self.adjustments.unit]).sum())
+        return engine.Design(y - y.mean(), np.ones(len(y)), matrices, priors, names, log_jacobian)
 
     @property
     def _slopes(self) -> list[str]:
         return [self.slope(factor, index) for factor in FACTORS[:2] for index in range(self.coding.shape[1])]
 
-    def _trends(self, rows: Observations) -> tuple[Floats, Floats]:
+    def trends(self, rows: Observations) -> tuple[Floats, Floats]:
         """Return each row's years from its athlete's mean date, and that mean date. A newcomer's is the row's own."""
         athlete, years = rows.codes["athlete"], np.asarray(rows.years)
         middle = np.where(athlete < 0, years, self.observed.athlete_means(np.asarray(self.observed.years))[athlete])
@@ -248,7 +243,7 @@ class Design:
             values, labels = formula.fixed_columns(self.observed.variables, self._new(rows))
             parts, names = [*parts, values], [*names, *labels]
         if "trend" in self.terms:
-            parts, names = [*parts, *self._trends(rows)], [*names, *quantities.TREND_NAMES]
+            parts, names = [*parts, *self.trends(rows)], [*names, *_TREND_NAMES]
         return np.column_stack(parts), names
 
     def _new(self, rows: Observations) -> Any:
@@ -298,5 +293,5 @@ class Design:
     def _scale_of(self, name: str) -> float:
         """Return the scale of an SD's half-normal prior, in SDs of the response."""
         if name == "athlete_trend":
-            return _SLOPE_SCALE * self.spread / (2 * self._trends(self.observed)[0].std())
+            return _SLOPE_SCALE * self.spread / (2 * self.trends(self.observed)[0].std())
         return _SLOPE_SCALE * self.spread if name in SLOPES else self._further.get(name, 1.0)

@@ -45,7 +45,7 @@ class SlopeComparison(NamedTuple):
 def compare(varying: Draws, constant: Draws) -> SlopeComparison:
     """Compare two fits of the same rows."""
     (first, first_error), (second, second_error) = (
-        evidence.log_marginal_likelihood(posterior, design.reporting) for design, posterior in (varying, constant)
+        evidence.log_marginal_likelihood(draws.posterior) for draws in (varying, constant)
     )
     left, right = (evidence.leave_one_out(draws.posterior) for draws in (varying, constant))
     gains, unreliable = left["elpd"] - right["elpd"], ~(left["reliable"] & right["reliable"])

@@ -91,11 +91,11 @@ def fit(
         ConvergenceWarning: If the checks fail. Such a fit can be inspected, but gives no answers.
     """
     settings = dict(locals())
-    first = Options.given(**{name: settings[name] for name in _SAMPLING}).seed
+    first = _options(settings).seed
 
     # Every group is checked before any is fitted. Each has its own seed, so that their draws are independent.
     fits = {}
-    for index, (name, (design, about, mode)) in enumerate(_prepare(results, settings).items()):
+    for index, (name, (design, about, mode)) in enumerate(_prepare(results, settings, alone=True).items()):
         sampling = {name: settings[name] for name in _SAMPLING} | {"seed": (first + index) % 2**63}
         fits[name] = EffectsFit.estimate(design, about, sampling, mode)
     fitted = fits[""] if by is None else GroupFits(fits, by)
@@ -106,16 +106,14 @@ def fit(
 
 def plan(results: Sources, settings: Mapping[str, Any]) -> Plan[EffectsFit] | EffectsFit:
     """Return the plan of one fit in a batch, or the fit itself if it is by REML. `settings` are keywords of `fit`."""
-    design, about, mode = _prepare(results, {**settings, "progress": False})[""]
+    design, about, mode = _prepare(results, {**settings, "progress": False}, alone=False)[""]
     if design.model.kind == "reml":
         return EffectsFit.estimate(design, about, {"seed": settings["seed"], "backend": None}, mode)
     options, metropolis = (
         Options.given(precision=settings.get("precision"), progress=False),
         not settings.get("backend"),
     )
-    return estimation.plan(
-        mode, design.reporting, options, metropolis, lambda found: EffectsFit.of(design, about, found)
-    )
+    return estimation.plan(mode, options, metropolis, lambda found: EffectsFit.of(design, about, found))
 
 
 class _Group(NamedTuple):
@@ -126,8 +124,11 @@ class _Group(NamedTuple):
     mode: Mode
 
 
-def _prepare(results: Any, settings: Mapping[str, Any]) -> dict[str, _Group]:
-    """Read, check and screen each group's rows. `settings` are keywords of `fit`, with its defaults."""
+def _prepare(results: Any, settings: Mapping[str, Any], alone: bool) -> dict[str, _Group]:
+    """Read, check and screen each group's rows. `settings` are keywords of `fit`, with its defaults.
+
+    A fit that is sampled `alone`, and not in a batch, has its sampler compiled meanwhile.
+    """
     given = {**fit.__kwdefaults__, **settings}  # type: ignore[dict-item]
     require_choice("model", given["model"], MODELS)
     checks.require_distinct(columns := _columns(given))
@@ -149,7 +150,10 @@ def _prepare(results: Any, settings: Mapping[str, Any]) -> dict[str, _Group]:
             checks.usable_terms(name, model, wanted, observed),
             checks.spread_within_courses(model, observed),
         )
-        return Design(model, observed, columns, terms, residuals, prior_scale, spread), levels
+        design = Design(model, observed, columns, terms, residuals, prior_scale, spread)
+        if alone:
+            estimation.compile_sampler(design.mixed, _options(given), given["backend"] is None)
+        return design, levels
 
     groups = {}
     for group, rows in parts.items():
@@ -158,6 +162,10 @@ def _prepare(results: Any, settings: Mapping[str, Any]) -> dict[str, _Group]:
         about |= {"adoption": adoption.test(design, mode)} if model.kind == "default" else {}
         groups[group] = _Group(design, about | {"columns": columns._asdict(), "levels": levels}, mode)
     return groups
+
+
+def _options(given: Mapping[str, Any]) -> Options:
+    return Options.given(**{name: given[name] for name in _SAMPLING})
 
 
 def _columns(given: Mapping[str, Any]) -> Columns:

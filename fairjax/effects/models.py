@@ -45,14 +45,9 @@ class Specification:
 
     def label(self, name: str) -> str:
         """Return the name under which a parameter is reported. The papers' models keep their names and units."""
-        return label(self.kind, self.scale, name)
-
-
-def label(kind: str, scale: str, name: str) -> str:
-    """Return a parameter's reported name, under a model of this kind and scale."""
-    if kind == "default":
-        return name if scale == "log" else f"{name}_s"
-    return name.replace("athlete", "runner") if name.startswith(("sd_", "m_")) else name
+        if self.kind == "default":
+            return name if self.scale == "log" else f"{name}_s"
+        return name.replace("athlete", "runner") if name.startswith(("sd_", "m_")) else name
 
 
 _ALL = (*INTERCEPTS, *SLOPES, *TRENDS)

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from fairjax.effects.answers import Draws
 from fairjax.effects.columns import Columns
 from fairjax.effects.design import Design
 from fairjax.effects.encoded import FACTORS, Observations
 from fairjax.effects.models import MODELS
+from fairjax.effects.quantities import quantities
 from fairjax.inference import Variable
 from fairjax.inference.groups import Groups
 from fairjax.mixed import record, tables
@@ -18,7 +20,7 @@ from fairjax.mixed.estimation import Estimate
 
 def label(design: Design, found: Estimate) -> tuple[dict[str, Any], dict[str, list[str]], dict[str, Any]]:
     """Return a fit's groups, the labels of their axes, and what its specification says of the model."""
-    observed, layout, several = design.observed, design.reporting.reporter, design.coding.shape[1] > 1
+    observed, several = design.observed, design.coding.shape[1] > 1
     rows = {"time_s": observed.seconds} | {f"{name}_of": codes for name, codes in observed.codes.items()}
     rows |= {} if observed.years is None else {"years": observed.years}
     data = {name: Variable(("result",), values) for name, values in rows.items()}
@@ -29,7 +31,7 @@ def label(design: Design, found: Estimate) -> tuple[dict[str, Any], dict[str, li
         data["treated"] = Variable(
             ("result",), observed.treatments[:, 0] if observed.continuous[0] else observed.treated
         )
-    if fitted := design.adjustments.names[: layout.covariates]:  # type: ignore[attr-defined]
+    if fitted := design.adjustments.covariates:
         coords["covariate"] = fitted
     if given := observed.labels["covariate"]:
         coords[axis := "covariate" if given == fitted else "given_covariate"] = given
@@ -40,7 +42,10 @@ def label(design: Design, found: Estimate) -> tuple[dict[str, Any], dict[str, li
 
     dims = {design.model.label("coefficient"): ("covariate",), design.model.label("effect"): ("treatment",) * several}
     counts = {f"{name}_results": Variable((name,), observed.seen(name)[0]) for name in FACTORS}
-    groups = record.to_groups(found, dims) | {"observed_data": data, "constant_data": counts}
+    groups = record.to_groups(found, quantities(Draws(design, found.posterior)), dims) | {
+        "observed_data": data,
+        "constant_data": counts,
+    }
     choices = {name: getattr(design, name) for name in ("residuals", "prior_scale", "spread", "by_ability")}
     return groups, coords, {"terms": list(design.terms), **choices}
 

@@ -44,14 +44,15 @@ class EffectsFit(EngineFit):
     ) -> Self:
         """Fit a design, from its `mode` if that is known. `about` describes the data, and `settings` the sampling."""
         options = Options.given(**settings)
+        estimation.compile_sampler(design.mixed, options, settings["backend"] is None)
         mode = mode or estimation.find_mode(design.mixed, options.progress)
-        return cls.of(design, about, estimation.estimate(mode, design.reporting, options, settings["backend"] is None))
+        return cls.of(design, about, estimation.estimate(mode, options, settings["backend"] is None))
 
     @classmethod
     def of(cls, design: Design, about: Mapping[str, Any], found: estimation.Estimate) -> Self:
         """Return the fit that has these estimates of a design."""
         groups, coords, choices = record.label(design, found)
-        fit = cls(groups, coords, {**about, **choices, "versions": dict(versions()), **found.spec}, found.statistics)
+        fit = cls(groups, coords, {**about, **choices, "versions": dict(versions()), **found.spec})
         fit.design = design if design.mixed.normal else dataclasses.replace(design, sites=found.posterior.sites)
         fit._posterior = found.posterior
         return fit
@@ -61,8 +62,8 @@ class EffectsFit(EngineFit):
         """The model as the core takes it: `design.data`, `.sums` and `.priors`."""
         return record.restore_design(self.groups, self.coords, self.spec)
 
-    def _engine(self) -> tuple[engine.Design, estimation.Reporting, Floats]:
-        return self.design.mixed, self.design.reporting, self.design.response
+    def _engine(self) -> tuple[engine.Design, Floats]:
+        return self.design.mixed, self.design.response
 
     @functools.cached_property
     def _draws(self) -> Draws:
@@ -196,7 +197,7 @@ class EffectsFit(EngineFit):
     def log_marginal_likelihood(self) -> tuple[float, float]:
         """Estimate log p(times), in the model's units, and give its Monte Carlo standard error too."""
         self._require_priors()
-        return log_marginal_likelihood(self._draws.posterior, self.design.reporting)
+        return log_marginal_likelihood(self._draws.posterior)
 
     def leave_one_out(self) -> pd.DataFrame:
         """Give each fitted row's log-density given the others (`elpd`), with `pareto_k` and `reliable`."""

@@ -96,7 +96,7 @@ def event_study(draws: Draws, refit: Refit, level: float) -> pd.DataFrame:
     effects: dict[Any, Effect | None] = dict.fromkeys(marks)
     if fitted:
         fixed, (names, *_, unit) = fitted.posterior.fixed, fitted.design.adjustments
-        coefficients = dict(zip(names, (fixed[:, 2:] / unit).T, strict=True)) | dict.fromkeys(
+        coefficients = dict(zip(names, (fixed[:, 2:] / unit).T, strict=False)) | dict.fromkeys(
             ["event 0", f"event {-reference}"], 0
         )
         for time in filter(lambda time: f"event {time}" in coefficients, marks):

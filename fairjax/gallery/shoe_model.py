@@ -1,7 +1,8 @@
-"""The default model of a treatment's effect, in seconds or in their log.
+"""The default model of a treatment's effect, in log time or in seconds.
 
-time = intercept + A[athlete] + C[course] + R[race day] + covariates
-       + (effect + a[athlete] + c[course]) * treated + residual
+log time = intercept + A[athlete] + C[course] + R[race day] + covariates
+           + (effect + a[athlete] + c[course]) * treated
+           + (trend + t[athlete]) * (date - the athlete's mean date) + cohort * that mean date + residual
 """
 
 from collections.abc import Mapping
@@ -26,6 +27,9 @@ def shoes(
     levels: Mapping[str, int],
     log: bool = False,
     prior_scale: float = 1.0,
+    trends: Mapping[str, Array] | None = None,
+    residuals: str = "normal",
+    spread: float = 1.0,
 ) -> None:
     """Model times by crossed random intercepts and slopes, with priors that scale with the times' SD.
 
@@ -37,6 +41,9 @@ def shoes(
         levels: The number of levels of each random term. A term that is not named is left out.
         log: Whether the model is of the log of the time.
         prior_scale: It multiplies the scale of every prior.
+        trends: Under `trend`, the years from the athlete's mean date, and under `cohort`, that date [result].
+        residuals: `normal`, `student` or `skewed`.
+        spread: The SD within courses, as a share of the SD of all times. The slopes' priors scale with it.
     """
     response = jnp.log(seconds) if log else seconds
     scale = prior_scale * response.std(ddof=1)
@@ -54,29 +61,47 @@ def shoes(
     mean = fixed("intercept", response.mean(), 2.5 * scale)
     mean += random("athlete", athlete, scale) + random("course", course, scale) + random("race", race, scale)
     slope = fixed("effect", 0.0, 2.5 * scale)
-    slope += random("athlete_slope", athlete, scale / 2) + random("course_slope", course, scale / 2)
+    slope += random("athlete_slope", athlete, spread * scale / 2) + random("course_slope", course, spread * scale / 2)
+    mean += slope * treated
     if covariates.shape[1]:
         with numpyro.plate("covariate", covariates.shape[1]):
             coefficient = fixed("coefficient", 0.0, 2.5 * scale / (2 * covariates.std(axis=0)))
         mean += (covariates - covariates.mean(axis=0)) @ coefficient
+    for name, years in (trends or {}).items():
+        mean += fixed(name, 0.0, 2.5 * scale / (2 * years.std())) * (years - years.mean())
+        if name == "trend":
+            mean += random("athlete_trend", athlete, spread * scale / (4 * years.std())) * years
 
-    sd_resid = numpyro.sample("sd_resid", dist.HalfNormal(scale))
-    family = dist.LogNormal if log else dist.Normal
+    width = numpyro.sample("sd_resid", dist.HalfNormal(scale))
+    if residuals != "normal":
+        # Each day has its own width. With a skew, a wide day is a slow one too, and the residual is a noncentral t.
+        nu = numpyro.deterministic("nu", 1 + numpyro.sample("nu_less_1", dist.Gamma(2, 0.1)))
+        skew = numpyro.sample("skew", dist.HalfNormal(2)) if residuals == "skewed" else 0.0
+        with numpyro.plate("result", len(seconds)):
+            day = numpyro.sample("precision", dist.Gamma(nu / 2, nu / 2)) ** -0.5
+        width /= jnp.sqrt(1 + skew**2 / (2 * nu))
+        mean, width = mean + width * skew * (day - 1), width * day
     with numpyro.plate("result", len(seconds)):
-        numpyro.sample("seconds", family(mean + slope * treated, sd_resid), obs=seconds)
+        numpyro.sample("seconds", (dist.LogNormal if log else dist.Normal)(mean, width), obs=seconds)
 
 
 def shoes_data(fit: EffectsFit) -> dict[str, Any]:
-    """Return the arguments of `shoes` for the rows, terms and priors of a fit of the `default` or the `log` model."""
+    """Return the arguments of `shoes` for the rows, terms and priors of a fit of `default`, `log` or `additive`."""
     if not isinstance(fit, EffectsFit) or fit.design.model.kind != "default":
-        raise InputError('This needs one fit of an effect, with `model="default"` or `model="log"`.')
+        raise InputError('This needs one fit of an effect, with `model="default"`, `"log"` or `"additive"`.')
     design, rows = fit.design, fit.design.observed
+    if design.columns.formula or rows.continuous.any() or len(rows.continuous) > 1:
+        raise InputError("This needs a fit of one treatment that is yes or no, without a formula.")
+    dated = dict(zip(("trend", "cohort"), design.trends(rows), strict=True)) if "trend" in design.terms else {}
     return {
         "seconds": rows.seconds,
         "treated": rows.treated,
         **rows.codes,
         "covariates": rows.covariates,
-        "levels": {term: len(rows.labels[term.removesuffix("_slope")]) for term in design.terms},
+        "levels": {term: len(rows.labels[term.partition("_")[0]]) for term in design.terms if term != "trend"},
         "log": design.model.log,
         "prior_scale": float(design.prior_scale),
+        "trends": {name: dated[name] for name in design.adjustments.trends},
+        "residuals": design.residuals,
+        "spread": float(design.spread),
     }

@@ -1,7 +1,7 @@
 """The default: the mixed model of `fairjax.mixed`, with runners and races, on pseudo-times."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -19,18 +19,6 @@ _NOISE = 100_000
 _NAMES = ("sd_runner", "sd_race", "sd_resid")
 
 
-class _Reporter(NamedTuple):
-    """Adds the intercept to the parameters."""
-
-    noises: int = 0
-
-    def __call__(self, scales: Any, parameters: Any, coefficients: Any, noise: Iterator[Any]) -> dict[str, Any]:
-        return {"intercept": coefficients[..., 0]}
-
-
-_REPORTING = estimation.Reporting(_Reporter(), ())
-
-
 def design(results: Results, pseudo: Floats) -> Design:
     """Return the mixed model's design for these pseudo-times [result]."""
     y, ones = np.log(pseudo), np.ones((1, len(pseudo)))
@@ -43,10 +31,10 @@ def design(results: Results, pseudo: Floats) -> Design:
 
 def sample(model: Design, options: Options, metropolis: bool) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the groups of a fit, and what to add to its specification."""
-    found = estimation.estimate(estimation.find_mode(model, options.progress), _REPORTING, options, metropolis)
-    scalars = {name: found.quantities[name] for name in ("intercept", "sd_runner", "sd_race")}
-    scalars["scale_day"] = found.quantities["sd_resid"] / INFLATION**0.5
-    return record.to_groups(found._replace(quantities=scalars)), found.spec
+    found = estimation.estimate(estimation.find_mode(model, options.progress), options, metropolis)
+    scalars = {"intercept": found.posterior.coefficients[..., 0]} | found.posterior.named()
+    scalars["scale_day"] = scalars.pop("sd_resid") / INFLATION**0.5
+    return record.to_groups(found, scalars), found.spec
 
 
 def parameter_draws(fit: Fit) -> Mapping[str, Variable]:
@@ -57,7 +45,7 @@ def parameter_draws(fit: Fit) -> Mapping[str, Variable]:
 
 def sampled_model(fit: Fit, model: Design) -> tuple[Model, Any]:
     """Return the model that was sampled, and its data."""
-    return estimation.sampled_model(_restore(fit, model), _REPORTING, model.y)
+    return estimation.sampled_model(_restore(fit, model), model.y)
 
 
 def _restore(fit: Fit, model: Design) -> Posterior:

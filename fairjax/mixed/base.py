@@ -12,15 +12,14 @@ from fairjax.inference import Fit, Model
 from fairjax.inference.intervals import DEFAULT_LEVEL
 from fairjax.mixed import estimation, record
 from fairjax.mixed.design import Design
-from fairjax.mixed.estimation import Reporting
 from fairjax.mixed.posterior import Posterior
 
 
 class EngineFit(Fit):
     """A fit of a mixed model, by sampling or by REML."""
 
-    def _engine(self) -> tuple[Design, Reporting, Floats]:
-        """Return the design that was fitted, what it reports, and the response [row] as users know it."""
+    def _engine(self) -> tuple[Design, Floats]:
+        """Return the design that was fitted, and the response [row] as users know it."""
         raise NotImplementedError
 
     @functools.cached_property
@@ -28,7 +27,7 @@ class EngineFit(Fit):
         return record.from_groups(self._engine()[0], self.groups, self.spec)
 
     def _rebuild(self) -> tuple[Model, Any]:
-        return estimation.sampled_model(self._posterior, *self._engine()[1:])
+        return estimation.sampled_model(self._posterior, self._engine()[1])
 
     @property
     def problems(self) -> list[str]:

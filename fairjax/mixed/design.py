@@ -82,6 +82,8 @@ class Design:
         matrices: The fixed and random columns.
         priors: The priors of the effects and of the parameters.
         names: The name of each parameter.
+        log_jacobian: The log-determinant of the map from these coefficients to those that users know, on which the
+            REML criterion depends.
     """
 
     y: Floats
@@ -89,6 +91,7 @@ class Design:
     matrices: Matrices
     priors: core.Priors
     names: tuple[str, ...]
+    log_jacobian: float = 0.0
 
     @property
     def reml(self) -> bool:

@@ -16,14 +16,23 @@ from fairjax.inference.threads import in_threads
 from fairjax.mixed.core import emulator as core
 from fairjax.mixed.core.emulator import Emulator, Frame
 from fairjax.mixed.core.priors import Priors, split
+from fairjax.mixed.design import Design
 from fairjax.mixed.likelihood import jacobian
 from fairjax.mixed.search import Mode
 
 # The error at which to stop, and the most that a converged fit may have.
-AIM, LIMIT = 0.1, 0.3
+AIM, LIMIT = 0.2, 0.5
 # The evaluations to make at most, whose rough cost may add up to this many seconds once the error is within the limit.
 _MOST_POINTS, _PATIENCE = 400, 20.0
-_PARTICLES, _MOVES = 256, 12
+_PARTICLES = 128
+# The particles stay within this many SDs of the points that have been evaluated.
+_REACH = 6
+# The moves for each parameter: from the search's rough covariance, and from one emulator's posterior to the next.
+_MOVES = 12, 4
+# However small the error, there are this many points, unless they would take over this many seconds in all.
+_ENOUGH_POINTS, _CHEAP = 90, 0.25
+# Every other point is this many times as far from the centre as a posterior draw, so that the tails are known too.
+_WIDENING = 1.4
 # The sites start from the mode's, and are updated this many times at each point.
 SWEEPS = 6
 # With more parameters than this, the cubic has no terms in three different ones.
@@ -62,40 +71,63 @@ def emulate(mode: Mode, progress: bool = False) -> Emulation:
     def emulated(x: Floats) -> Floats:
         return core.log_likelihood(core.coordinates(chart.parameters(x), priors, emulator.frame), emulator)
 
+    def trusted(x: Floats) -> Floats:
+        """Return the emulated posterior's log-density, which is -inf far beyond the points."""
+        near = (np.abs(x - known.x.mean(axis=0)) < _REACH * known.x.std(axis=0)).all(axis=1)
+        return np.where(near, emulated(x) + chart.log_prior(x), -np.inf)
+
     gradient = likelihood.gradient(mode.point, chart.parameters, mode.x)
     points, done = [_Points(mode.x, gradient, mode.point.coefficients, mode.point.covariance)], [None]
     spread = random.multivariate_normal(0 * mode.x, mode.covariance, _PARTICLES, method="eigh")
     particles, count, error = mode.x + spread / np.maximum(spread.std(axis=0), 1), size + 2, np.inf
+    enough = min(_ENOUGH_POINTS, _CHEAP / cost)
     with ProgressBar(progress) as bar:
         while True:
             planned = len(done) + count
-            new = in_threads(evaluate, particles[random.choice(_PARTICLES, count, replace=False)])
+            chosen = particles[random.choice(_PARTICLES, count, replace=False)]
+            chosen[1::2] += (_WIDENING - 1) * (chosen[1::2] - particles.mean(axis=0))
+            new = in_threads(evaluate, chosen)
             if len(points) > 1:
-                x, true, *_ = map(np.array, zip(*new, strict=True))
+                x, true, *_ = map(np.array, zip(*new[::2], strict=True))
                 missed = jacobian(lambda each: emulated(each)[..., None], x)[..., 0] - true
-                error = float(
-                    np.sqrt(np.einsum("pj,jk,pk->", missed, np.atleast_2d(np.cov(particles.T)), missed) / missed.size)
-                )
+                error = float(np.sqrt(np.mean((missed @ _root(particles)) ** 2)))
             points += [point for point in new if np.isfinite(point.gradient).all()]
-            emulator = _fit(_Points(*map(np.array, zip(*points, strict=True))), particles, chart.parameters, priors)
+            known = _Points(*map(np.array, zip(*points, strict=True)))
+            emulator = _fit(known, particles, chart.parameters, priors)
             tired = error < LIMIT and len(done) * cost > _PATIENCE
-            if error < AIM or tired or len(done) >= _MOST_POINTS:
+            if (error < AIM and len(done) > enough) or tired or len(done) >= _MOST_POINTS:
                 break
-            particles = _move(particles, lambda x: emulated(x) + chart.log_prior(x), random)
-            count = min(max(len(done) // 2, 6), _MOST_POINTS // 4) // 2 * 2
+            particles = _move(particles, trusted, _MOVES[np.isfinite(error).item()], random)
+            count = min(max(len(done) // 2, int(enough) // 2, 6), _MOST_POINTS // 4) // 2 * 2
     return Emulation(emulator, error, len(points), chart.parameters(particles.mean(axis=0)))
 
 
-def _move(particles: Floats, log_density: Callable[[Floats], Floats], random: np.random.Generator) -> Floats:
+def placeholder(design: Design) -> tuple[Floats, Emulator]:
+    """Return a starting point [1, parameter] and an emulator with a design's shapes, by which to compile its sampler."""
+    size, priors = len(design.names), design.priors
+    start = np.r_[priors.scale, 0 * priors.concentration, 1 + priors.shape_scale]
+    frame = Frame(priors.scale**2, np.zeros(size), np.ones(size))
+    frame = frame._replace(centre=core.coordinates(start, priors, frame), spread=np.full(size, 0.01))
+    terms = np.zeros(size), -np.eye(size) / 2, np.zeros((size + 1,) * 3), np.zeros((len(core.POWERS), size))
+    return start[None], Emulator(frame, *terms, None, None, None)
+
+
+def _root(particles: Floats) -> Floats:
+    """Return a root of the covariance of some `particles` [particle, parameter]."""
+    return np.linalg.qr(particles - particles.mean(axis=0), mode="r").T / len(particles) ** 0.5  # type: ignore[attr-defined]
+
+
+def _move(
+    particles: Floats, log_density: Callable[[Floats], Floats], moves: int, random: np.random.Generator
+) -> Floats:
     """Move an ensemble [particle, parameter] towards a density, by differential evolution (ter Braak 2006)."""
     (count, size), height = particles.shape, log_density(particles)
-    for _ in range(_MOVES * (size + 2)):
+    for _ in range(moves * (size + 2)):
         apart = particles[random.permutation(count)] - particles[random.permutation(count)]
         offered = particles + apart * (random.uniform(0.3, 2.2, (count, 1)) / size**0.5)
         with np.errstate(all="ignore"):
-            there = log_density(offered)
-        moves = there - height > -random.exponential(size=count)
-        particles, height = np.where(moves[:, None], offered, particles), np.where(moves, there, height)
+            taken = (there := log_density(offered)) - height > -random.exponential(size=count)
+        particles, height = np.where(taken[:, None], offered, particles), np.where(taken, there, height)
     return particles
 
 
@@ -105,18 +137,17 @@ def _fit(points: _Points, particles: Floats, chart: Callable[[Floats], Floats], 
     frame = Frame(np.median(split(drawn, priors).sd ** 2, axis=0), np.zeros(size), np.ones(size))
     plain = core.coordinates(drawn, priors, frame)
     frame = frame._replace(centre=plain.mean(axis=0), spread=plain.std(axis=0))
-    root = np.linalg.cholesky(np.atleast_2d(np.corrcoef(plain.T)) + 1e-9 * np.eye(size))
-
     z = core.coordinates(chart(points.x), priors, frame)
-    slopes = jacobian(lambda x: core.coordinates(chart(x), priors, frame), points.x)
-    distance = (np.linalg.solve(root, z.T) ** 2).sum(axis=0)
+    distance = np.einsum("pj,jk,pk->p", z, np.linalg.pinv(np.atleast_2d(np.corrcoef(plain.T))), z)
     weight = 1 / (1 + (distance / (2 * size + 4)) ** 2)
+    whitening = weight[:, None, None] * _root(particles).T
+    chain_rule = whitening @ jacobian(lambda x: core.coordinates(chart(x), priors, frame), points.x)
 
     def scaled(gradients: Floats) -> Floats:
         """Turn gradients in z [point, parameter, term] into weighted rows of a regression."""
-        return (weight[:, None, None] * (root.T @ gradients)).reshape(len(z) * size, -1)
+        return (chain_rule @ gradients).reshape(len(z) * size, -1)
 
-    target = scaled(np.linalg.solve(slopes, points.gradient[..., None]))[:, 0]
+    target = (whitening @ points.gradient[..., None]).ravel()
     rows, columns = np.tril_indices(size)
     terms = scaled(jacobian(lambda z: np.concatenate([z, z[..., rows] * z[..., columns]], axis=-1), z))
     solution, quadratic = np.linalg.lstsq(terms, target)[0], np.zeros((size, size))

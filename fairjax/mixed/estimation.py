@@ -1,19 +1,21 @@
 """From a design's mode to labelled draws, by sampling or by REML."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
+from fairjax import devices
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
-from fairjax.inference import Model, Options, compilation, driver
+from fairjax.inference import Model, Options, compilation, driver, threads
 from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.groups import sample_stats
 from fairjax.inference.plans import Plan
 from fairjax.inference.problem import Problem
-from fairjax.inference.target import Target
 from fairjax.mixed import core, emulation, model, search
 from fairjax.mixed.core.priors import GAMMA_PRECISION
 from fairjax.mixed.core.residuals import Sites
@@ -28,39 +30,32 @@ _REML_DRAWS = 8_001
 _CHEAP, _CHEAP_UNDER_GAMMA = 4e-4, 5e-3
 # A dense matrix larger than this is worth BLAS's own threads.
 _THREADED = 512
-
-
-class Reporting(NamedTuple):
-    """What a study reports.
-
-    Attributes:
-        reporter: From each draw to the quantities.
-        scales: The numbers that the reporter takes.
-        log_jacobian: The log-determinant of the map from the design's coefficients to the reported ones, on which the
-            REML criterion depends.
-    """
-
-    reporter: model.Reporter
-    scales: Any
-    log_jacobian: float = 0.0
+_COMPILED: set[Any] = set()
 
 
 class Estimate(NamedTuple):
-    """The outcome of a fit.
-
-    Attributes:
-        posterior: The draws of the parameters and the coefficients.
-        quantities: The draws [chain, draw, ...] of all that is reported, by name.
-        spec: What to add to the fit's specification.
-        sample_stats: The group that describes each transition, if there were any.
-        statistics: The quantities' diagnostics, if they were sampled.
-    """
+    """A fit's `posterior`, what to add to its `spec`, and the group `sample_stats` if it was sampled."""
 
     posterior: Posterior
-    quantities: Mapping[str, Floats]
     spec: dict[str, Any]
     sample_stats: Mapping[str, Any] | None = None
-    statistics: Mapping[str, Floats] | None = None
+
+
+def compile_sampler(design: Design, options: Options, metropolis: bool) -> None:
+    """Start compiling the sampler of a design's emulator in another thread, while this one works on the likelihood."""
+    target, data = model.for_sampling(design, *emulation.placeholder(design))
+    key = jax.tree.structure(data), *map(np.shape, jax.tree.leaves(data)), options.chains, options.precision
+    if design.reml or _is_exact(design, options) or not metropolis or len(devices.in_use()) > 1 or key in _COMPILED:
+        return
+    _COMPILED.add(key)
+    brief = dataclasses.replace(options, draws=4, progress=False)
+    threads.submit(lambda: driver.run_one(Problem.of(target, [data], options.precision), brief))
+
+
+def _is_exact(design: Design, options: Options) -> bool:
+    """Return whether to sample the likelihood itself, and not an emulator of it."""
+    cheap = _CHEAP_UNDER_GAMMA if design.priors.family == GAMMA_PRECISION else _CHEAP
+    return design.normal and design.layout.cost <= cheap and options.precision == "float64"
 
 
 def find_mode(design: Design, progress: bool = False) -> Mode:
@@ -70,25 +65,22 @@ def find_mode(design: Design, progress: bool = False) -> Mode:
         return search.find_mode(design, progress)
 
 
-def estimate(mode: Mode, reporting: Reporting, options: Options, metropolis: bool) -> Estimate:
+def estimate(mode: Mode, options: Options, metropolis: bool) -> Estimate:
     """Finish a fit. With `metropolis`, independence Metropolis is tried before the back end."""
     if mode.likelihood.design.reml:
-        return at_reml(mode, reporting, options.seed)
-    target, data, finish = plan(mode, reporting, options, metropolis, lambda found: found)
+        return at_reml(mode, options.seed)
+    target, data, finish = plan(mode, options, metropolis, lambda found: found)
     with compilation.one_blas_thread():
         return finish(driver.run_one(Problem.of(target, [data], options.precision), options, metropolis))
 
 
-def plan[Result](
-    mode: Mode, reporting: Reporting, options: Options, metropolis: bool, finish: Callable[[Estimate], Result]
-) -> Plan[Result]:
+def plan[Result](mode: Mode, options: Options, metropolis: bool, finish: Callable[[Estimate], Result]) -> Plan[Result]:
     """Return the plan of sampling the parameters, and of drawing the coefficients given each draw.
 
     The likelihood is emulated, unless it is Gaussian, cheap and in float64. `finish` makes the study's result.
     """
     design, emulated, sites = mode.likelihood.design, None, None
-    cheap = _CHEAP_UNDER_GAMMA if design.priors.family == GAMMA_PRECISION else _CHEAP
-    exact = design.normal and design.layout.cost <= cheap and options.precision == "float64"
+    exact = _is_exact(design, options)
     size = len(design.priors.mean) + exact * design.layout.sums.partner.shape[1]
     if options.chains * (options.draws or 1) * size > MAX_STORED:
         raise InputError(f"That many draws of {size:,} effects would not fit in memory. Ask for fewer.")
@@ -100,32 +92,29 @@ def plan[Result](
     emulator = emulated and emulated.emulator
 
     def label(run: driver.Run) -> Result:
-        parameters = np.stack([run.draws.posterior[name] for name in design.names], axis=-1)
-        shared, fixed = run.draws.latent["shared"], len(design.priors.mean)
-        posterior = Posterior(design, parameters, shared[..., -fixed:], run.sampling["seed"], sites, emulator)
+        parameters = np.stack([run.draws.posterior[name] for name in model.numbered(design)], axis=-1)
+        posterior = Posterior(
+            design, parameters, run.draws.posterior.get("coefficients"), run.sampling["seed"], sites, emulator
+        )
+        posterior = posterior.with_emulated() if emulated else posterior.with_whitened(run.draws.latent["random"])
         spec = {"sampling": run.sampling | ({"backend": None} if metropolis else {})}
         if emulated:
             spec["emulator"] = {"error": min(np.nan_to_num(emulated.error, nan=99), 99.0), "points": emulated.points}
-        stats = sample_stats(run.draws.acceptance, run.draws.diverging)
-        posterior = posterior if emulated else posterior.with_whitened(shared[..., :-fixed])
-        return finish(Estimate(posterior, run.draws.posterior, spec, stats, run.statistics))
+        return finish(Estimate(posterior, spec, sample_stats(run.draws.acceptance, run.draws.diverging)))
 
     # An exact likelihood may have another mode, so its search also starts with the SDs all smaller and all larger.
     centre = emulated.centre if emulated else mode.point.parameters
     is_sd = np.arange(len(centre)) < len(design.priors.scale)
     starts = centre[None] if emulated else centre * np.array([[1.0], [0.3], [3.0]]) ** is_sd
-    data = model.Data(design.priors, reporting.scales, starts, None if emulated else design.sums(), emulator)
-    return Plan(Target(model.mixed_model(design.names, reporting.reporter)), data, label)
+    return Plan(*model.for_sampling(design, starts, emulator), label)
 
 
-def sampled_model(posterior: Posterior, reporting: Reporting, response: Floats) -> tuple[Model, model.Data]:
+def sampled_model(posterior: Posterior, response: Floats) -> tuple[Model, model.Data]:
     """Return the model that was sampled and its data, with the rows and their `response` [row] for predictions."""
     design, starts = posterior.design, np.median(posterior.parameters, axis=(0, 1))[None]
     observed = model.Observed(design.layout.position.astype(np.int32), response, design.observed.y)
-    data = model.Data(
-        design.priors, reporting.scales, starts, design.sums(posterior.sites), posterior.emulator, observed
-    )
-    return model.mixed_model(design.names, reporting.reporter), data
+    data = model.Data(design.priors, starts, design.sums(posterior.sites), posterior.emulator, observed)
+    return model.mixed_model(design.names), data
 
 
 def problems(spec: Mapping[str, Any]) -> list[str]:
@@ -136,7 +125,7 @@ def problems(spec: Mapping[str, Any]) -> list[str]:
     return found
 
 
-def at_reml(mode: Mode, reporting: Reporting, seed: int) -> Estimate:
+def at_reml(mode: Mode, seed: int) -> Estimate:
     """Return REML's estimates. The draws are the coefficients' given those, so their intervals are Wald's."""
     design, point, random = mode.likelihood.design, mode.point, np.random.default_rng(seed)
     if design.layout.sums.nesting:
@@ -151,10 +140,8 @@ def at_reml(mode: Mode, reporting: Reporting, seed: int) -> Estimate:
     coefficients = (point.coefficients + noise @ root.T)[None]
 
     widths = core.variances(point.parameters, design.priors).coefficients
-    criterion = -2 * point.log_likelihood - np.log(2 * np.pi * widths).sum() - 2 * reporting.log_jacobian
+    criterion = -2 * point.log_likelihood - np.log(2 * np.pi * widths).sum() - 2 * design.log_jacobian
     outcome = {"criterion": float(criterion), "criterion_error": 2 * point.error, "seed": seed}
     outcome["converged"] = bool(mode.converged and np.isfinite(criterion))
     parameters = np.tile(mode.estimates, (1, _REML_DRAWS, 1))
-    quantities = dict(zip(design.names, np.moveaxis(parameters, -1, 0), strict=True))
-    quantities = reporting.reporter(reporting.scales, parameters, coefficients, iter(())) | quantities
-    return Estimate(Posterior(design, parameters, coefficients, seed), quantities, {"reml": outcome})
+    return Estimate(Posterior(design, parameters, coefficients, seed), {"reml": outcome})

@@ -11,12 +11,10 @@ from fairjax.inference import compilation
 from fairjax.inference.evidence import log_evidence
 from fairjax.inference.padding import in_pieces
 from fairjax.inference.problem import Problem
-from fairjax.inference.target import Target
 from fairjax.inference.threads import in_threads
 from fairjax.mixed import core, model
 from fairjax.mixed.core import emulator
 from fairjax.mixed.emulation import SWEEPS
-from fairjax.mixed.estimation import Reporting
 from fairjax.mixed.likelihood import Likelihood, in_float64
 from fairjax.mixed.posterior import Posterior
 
@@ -26,14 +24,12 @@ _LOO_DRAWS, _LOO_ENTRIES, _PATIENCE = (128, 1024), 2**24, 10.0
 _ANCHORS = 8
 
 
-def log_marginal_likelihood(posterior: Posterior, reporting: Reporting) -> tuple[float, float]:
+def log_marginal_likelihood(posterior: Posterior) -> tuple[float, float]:
     """Return log p(response) by importance sampling over the parameters, and its Monte Carlo standard error."""
     design, stand_in, parameters = posterior.design, posterior.emulator, _spaced(posterior, len(posterior))
-    starts = parameters[: 1 if stand_in else 3]
-    data = model.Data(design.priors, reporting.scales, starts, None if stand_in else design.sums(), stand_in)
-    named, seed = dict(zip(design.names, parameters.T, strict=True)), int(posterior.random(4).integers(2**63))
+    target, data = model.for_sampling(design, parameters[: 1 if stand_in else 3], stand_in)
+    named, seed = dict(zip(model.numbered(design), parameters.T, strict=True)), int(posterior.random(4).integers(2**63))
     with in_float64(), compilation.one_blas_thread():
-        target = Target(model.mixed_model(design.names, reporting.reporter))
         value, error = log_evidence(Problem.of(target, [data], "float64"), named, seed)
         if stand_in is None:
             return value, error

@@ -73,8 +73,9 @@ def fit(
         listed = ", ".join(map(repr, model.dropped))
         logging.getLogger("fairjax").warning("Left out %s, which the earlier fixed columns determine.", listed)
 
+    estimation.compile_sampler(model.design, options, backend is None)
     mode = estimation.find_mode(model.design, progress)
-    found = estimation.estimate(mode, model.reporting, options, backend is None)
+    found = estimation.estimate(mode, options, backend is None)
     arrays, coords = tables.to_arrays(model.table)
     observed = arrays | {"weight": Variable(("result",), model.weight)}
     spec = {
@@ -90,9 +91,8 @@ def fit(
         "rows": {"read": len(keep), "used": len(model.table), "set_aside": set_aside},
         "versions": dict(versions()),
     }
-    fitted = MixedFit(
-        record.to_groups(found) | {"observed_data": observed}, coords, spec | found.spec, found.statistics
-    )
+    groups = record.to_groups(found, model.quantities(found.posterior)) | {"observed_data": observed}
+    fitted = MixedFit(groups, coords, spec | found.spec)
     fitted.specification = model
     if not fitted.converged:
         warnings.warn(fitted.verdict(), ConvergenceWarning, stacklevel=2)

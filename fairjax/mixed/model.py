@@ -1,31 +1,23 @@
 """The collapsed mixed model as the samplers take it. Its parameters are a dict, under the design's names."""
 
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from fairjax.arrays import Floats
 from fairjax.inference import Collapsed, Model, Transform
 from fairjax.inference.noise import normal
+from fairjax.inference.target import Target
 from fairjax.mixed import core
 from fairjax.mixed.core import conditional, emulator, residuals
 from fairjax.mixed.core.priors import sample_parameters, unconstrain
+from fairjax.mixed.design import Design
 
 Params = dict[str, Any]
-
-
-class Reporter(Protocol):
-    """What a study reports of each draw. It is fixed when programs are compiled, so it must be hashable."""
-
-    @property
-    def noises(self) -> int:
-        """The most standard normals that a draw uses."""
-
-    def __call__(self, scales: Any, parameters: Any, coefficients: Any, noise: Iterator[Any]) -> dict[str, Any]:
-        """Return quantities by name, from `parameters` [..., parameter] and `coefficients` [..., coefficient]."""
 
 
 class Observed(NamedTuple):
@@ -41,7 +33,6 @@ class Data(NamedTuple):
 
     Attributes:
         priors: The priors of the effects and of the parameters.
-        scales: The numbers that the reporter needs.
         starts: The parameters [search, parameter] from which to search for modes.
         sums: The rows, which an emulated model needs only for predictions.
         emulator: What stands in for the likelihood, if anything does.
@@ -49,7 +40,6 @@ class Data(NamedTuple):
     """
 
     priors: core.Priors
-    scales: Any
     starts: Any
     sums: Any = None
     emulator: emulator.Emulator | None = None
@@ -72,17 +62,14 @@ def _log_density(names: tuple[str, ...], params: Params, data: Data) -> Array:
     return emulator.log_likelihood(z, data.emulator) + core.log_prior(parameters, data.priors)
 
 
-def _draw(names: tuple[str, ...], report: Reporter, key: Array, params: Params, data: Data) -> tuple[Array, Any, Any]:
-    """Draw the coefficients and, without an emulator, the whitened shared random effects before them."""
+def _draw(names: tuple[str, ...], key: Array, params: Params, data: Data) -> tuple[Array, Params, Params]:
+    """Draw the whitened shared random effects and the coefficients, unless an emulator gives the latter afterwards."""
+    if data.emulator is not None:
+        return _log_density(names, params, data), {}, {}
     parameters, fixed = _vector(names, params), len(data.priors.mean)
-    size = fixed + (data.sums.partner.shape[1] if data.emulator is None else 0)
-    noise = normal(jax.random.bits(key, (size + report.noises,), jnp.uint32), parameters.dtype)
-    if data.emulator is None:
-        shared, value = core.draw_shared(parameters, noise[:size], data.sums, data.priors)
-    else:
-        z = emulator.coordinates(parameters, data.priors, data.emulator.frame)
-        shared, value = emulator.draw_coefficients(z, noise[:size], data.emulator), _log_density(names, params, data)
-    return value, report(data.scales, parameters, shared[-fixed:], iter(noise[size:])), {"shared": shared}
+    noise = normal(jax.random.bits(key, (data.sums.partner.shape[1] + fixed,), jnp.uint32), parameters.dtype)
+    shared, value = core.draw_shared(parameters, noise, data.sums, data.priors)
+    return value, {"coefficients": shared[-fixed:]}, {"random": shared[:-fixed]}
 
 
 def _constrain(names: tuple[str, ...], position: Array, data: Data) -> tuple[Params, Array]:
@@ -126,15 +113,36 @@ def _observed(data: Data) -> dict[str, Any]:
     return {"response": data.observed.response}
 
 
-@functools.cache
-def mixed_model(names: tuple[str, ...], report: Reporter) -> Model:
-    """Return the model whose parameters have these `names`, and which `report`s those quantities."""
+def for_sampling(design: Design, starts: Floats, stand_in: emulator.Emulator | None) -> tuple[Target, Data]:
+    """Return a design's model and data without its names, or anything else that sampling does not need.
 
-    def bound(function: Callable[..., Any], *more: Any) -> Callable[..., Any]:
-        return functools.partial(function, names, *more)
+    One compiled program then serves every emulated model with as many parameters.
+    """
+    target, priors = Target(mixed_model(numbered(design))), design.priors
+    if stand_in is None:
+        return target, Data(priors, starts, design.sums())
+    kept = slice(None if len(priors.concentration) else 0)
+    fixed, weights = (
+        each._replace(coefficients=each.coefficients[:0], random=each.random[kept]) for each in priors[1:3]
+    )
+    priors = priors._replace(mean=None, fixed=fixed, weights=weights, placement=priors.placement[:, kept, kept])
+    return target, Data(priors, starts, None, stand_in._replace(mean=None, base=None, change=None))
+
+
+def numbered(design: Design) -> tuple[str, ...]:
+    """Return the names that a design's parameters have in `for_sampling`."""
+    return tuple(f"parameter {number}" for number in range(len(design.names)))
+
+
+@functools.cache
+def mixed_model(names: tuple[str, ...]) -> Model:
+    """Return the model whose parameters have these `names`."""
+
+    def bound(function: Callable[..., Any]) -> Callable[..., Any]:
+        return functools.partial(function, names)
 
     return Model(
-        Collapsed(bound(_log_density), bound(_draw, report)),
+        Collapsed(bound(_log_density), bound(_draw)),
         bound(_init),
         constraints=Transform(bound(_constrain), bound(_unconstrain)),
         simulate=bound(_simulate),

@@ -20,7 +20,7 @@ from fairjax.inference.noise import wrap_key
 from fairjax.inference.padding import in_pieces
 from fairjax.inference.threads import in_threads
 from fairjax.mixed import core
-from fairjax.mixed.core import conditional, residuals
+from fairjax.mixed.core import conditional, emulator, residuals
 from fairjax.mixed.core.elimination import inverse_cholesky
 from fairjax.mixed.core.emulator import Emulator
 from fairjax.mixed.core.residuals import Sites
@@ -53,7 +53,7 @@ class Posterior:
 
     design: Design
     parameters: Floats
-    coefficients: Floats
+    coefficients: Any
     seed: int
     sites: Sites | None = None
     emulator: Emulator | None = None
@@ -94,6 +94,17 @@ class Posterior:
             chosen.shape
         )
 
+    def with_emulated(self) -> Self:
+        """Return this with coefficients that its emulator draws, given each draw of the parameters."""
+        stand_in: Any = self.emulator
+        z = emulator.coordinates(self.parameters.reshape(len(self), -1), self.design.priors, stand_in.frame)
+        drawn = emulator.draw_coefficients(z, self.random(7).standard_normal((len(self), len(stand_in.base))), stand_in)
+        return dataclasses.replace(self, coefficients=drawn.reshape(*self.parameters.shape[:2], -1))
+
+    def named(self) -> dict[str, Floats]:
+        """Return the draws [chain, draw] of each parameter, by name."""
+        return dict(zip(self.design.names, np.moveaxis(self.parameters, -1, 0), strict=True))
+
     def with_whitened(self, whitened: Floats, root: Floats | None = None) -> Self:
         """Return this with shared effects that are given `whitened` [chain, draw, effect], by the draws' own `root`."""
         matrices, parts = self.design.matrices, [np.empty((len(self), 0))]
@@ -110,7 +121,7 @@ class Posterior:
         """This with its shared effects drawn given each draw's coefficients. A large model is thinned first."""
         if self.shared is not None:
             return self
-        design, (chains, length) = self.design, self.parameters.shape[:2]
+        design, length = self.design, self.parameters.shape[1]
         effects = sum(factor.levels * len(factor.columns) for factor in design.matrices.factors)
         wanted = _FEWEST_DRAWS if design.layout.sums.nesting else max(_MOST_NUMBERS // effects, _FEWEST_DRAWS)
         step = min(max(len(self) // wanted, 1), length)

@@ -14,15 +14,17 @@ from fairjax.mixed.estimation import Estimate
 from fairjax.mixed.posterior import Posterior
 
 
-def to_groups(found: Estimate, dims: Mapping[str, tuple[str, ...]] | None = None) -> dict[str, dict[str, Variable]]:
-    """Return the groups of a fit. `dims` names the further axes of any quantity that has some."""
+def to_groups(
+    found: Estimate, quantities: Mapping[str, Any], dims: Mapping[str, tuple[str, ...]] | None = None
+) -> dict[str, dict[str, Variable]]:
+    """Return the groups of a fit that reports these `quantities`. `dims` names the axes of any after the draws."""
     posterior, matrices = found.posterior, found.posterior.design.matrices
     effects = {"fixed_effect": Variable((*DRAW, "fixed"), posterior.coefficients)}
     if posterior.shared is not None:
         for factor in matrices.factors[1:]:
             for name in factor.columns:
                 effects[f"{name}_effect"] = Variable((*DRAW, factor.name), posterior.shared[..., matrices.spans[name]])
-    groups = {"posterior": labelled(found.quantities, DRAW, dims), "effects": effects}
+    groups = {"posterior": labelled(quantities, DRAW, dims), "effects": effects}
     if found.sample_stats:
         groups["sample_stats"] = dict(found.sample_stats)
     if posterior.sites:

@@ -12,7 +12,6 @@ from fairjax.inference.intervals import DEFAULT_LEVEL, interval
 from fairjax.mixed import tables
 from fairjax.mixed.base import EngineFit
 from fairjax.mixed.design import Design
-from fairjax.mixed.estimation import Reporting
 from fairjax.mixed.formula import Formula
 from fairjax.mixed.specification import Specification
 from fairjax.reading import Sources
@@ -32,8 +31,8 @@ class MixedFit(EngineFit):
         choices = not self.sampled, spec["residuals"], spec["prior_scale"]
         return Specification(Formula.parse(spec["formula"]), table, observed["weight"].values, *choices)
 
-    def _engine(self) -> tuple[Design, Reporting, Floats]:
-        return self.specification.design, self.specification.reporting, self.specification.y
+    def _engine(self) -> tuple[Design, Floats]:
+        return self.specification.design, self.specification.y
 
     @property
     def reml_criterion(self) -> float:

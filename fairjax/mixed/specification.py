@@ -1,48 +1,26 @@
 """The design of a formula: its matrices, its default priors, and the quantities that it reports."""
 
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
+from fairjax.inference.groups import DRAW
 from fairjax.mixed import core
 from fairjax.mixed.core.priors import FLAT, HALF_NORMAL, correlation_root
 from fairjax.mixed.design import FLAT_SD, Design, Factor, Matrices, correlated_pairs, make_priors, shape_names
-from fairjax.mixed.estimation import Reporting
 from fairjax.mixed.formula import EXAMPLE, Formula, Grouping
+from fairjax.mixed.posterior import Posterior
 
 MAX_PARAMETERS = 40
 # The prior SD of each orthonormal fixed column's coefficient, in SDs of the response.
 COEFFICIENT_SD = 2.5
 # A fixed column with less than this share of its length left over by the earlier ones follows from them.
 _COLLINEAR = 1e-7
-
-
-class Scales(NamedTuple):
-    """The `priors`, and the `basis` [coefficient, coefficient] that turns the design's coefficients into the formula's."""
-
-    priors: core.Priors
-    basis: Any
-
-
-class Reporter(NamedTuple):
-    """The names of the `coefficients` and `parameters`, and each further correlation's name, row and column."""
-
-    coefficients: tuple[str, ...]
-    parameters: tuple[str, ...]
-    correlations: tuple[tuple[str, int, int], ...]
-    noises: int = 0
-
-    def __call__(self, scales: Scales, parameters: Any, coefficients: Any, noise: Iterator[Any]) -> dict[str, Any]:
-        fixed, root = coefficients @ scales.basis.T, correlation_root(parameters, scales.priors)
-        found = {name: fixed[..., index] for index, name in enumerate(self.coefficients)}
-        found |= {name: parameters[..., index] for index, name in enumerate(self.parameters)}
-        return found | {name: (root[..., j, :] * root[..., k, :]).sum(axis=-1) for name, j, k in self.correlations}
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,18 +113,17 @@ class Specification:
         names = (*(f"sd_{name}" for name in columns), "sigma", *correlations[0], *shape_names(self.residuals))
         if len(names) > MAX_PARAMETERS:
             raise InputError(f"The model has {len(names)} SDs and correlations, and the limit is {MAX_PARAMETERS}.")
-        return Design(y, self.weight, matrices, priors, names)
+        return Design(y, self.weight, matrices, priors, names, float(np.linalg.slogdet(self.basis)[1]))
 
-    @functools.cached_property
-    def reporting(self) -> Reporting:
-        """What is reported of each draw."""
-        design = self.design
-        further = correlation_names(self.groupings, design.matrices.columns)[1][1]
-        taken = {*design.names, "chain", "draw", *(name for name, _, _ in further)}
+    def quantities(self, posterior: Posterior) -> dict[str, Floats]:
+        """Return the draws [chain, draw] of the formula's coefficients, the parameters and the correlations, by name."""
+        design, found = self.design, posterior.named()
+        root = correlation_root(posterior.parameters, design.priors)
+        for name, row, column in correlation_names(self.groupings, design.matrices.columns)[1][1]:
+            found[name] = (root[..., row, :] * root[..., column, :]).sum(axis=-1)
         kept = [_storable(name) for name in self._fixed[1] if name not in self.dropped]
-        names = tuple(name + "_" * (name in taken) for name in kept)
-        log_jacobian = float(np.linalg.slogdet(self.basis)[1])
-        return Reporting(Reporter(names, design.names, further), Scales(design.priors, self.basis), log_jacobian)
+        names = [name + "_" * (name in (*found, *DRAW)) for name in kept]
+        return dict(zip(names, np.moveaxis(posterior.coefficients @ self.basis.T, -1, 0), strict=True)) | found
 
 
 def independent(columns: Floats) -> Any:

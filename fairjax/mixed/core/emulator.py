@@ -1,7 +1,7 @@
 """A smooth stand-in for the likelihood of the parameters, and for the coefficients' posterior given them.
 
-It is a function of coordinates in which a likelihood is nearly quadratic: log(variance + offset), covariances, and
-the residuals' excess kurtosis and skewness, roughly. To a concave quadratic it adds a cubic in the coordinates' tanh,
+It is a function of coordinates in which a likelihood is nearly quadratic: 1 / sqrt(variance + offset), covariances,
+and the residuals' excess kurtosis and skewness, roughly. To a concave quadratic it adds a cubic in the coordinates' tanh,
 which is bounded, so it behaves far from where it was fitted. Every function here takes NumPy or JAX arrays.
 """
 
@@ -59,7 +59,9 @@ def coordinates(parameters: Any, priors: Priors, frame: Frame) -> Any:
         root = xp.sqrt(random / (random + offsets))[..., None] * correlation_root(parameters, priors)
         partial = xp.tensordot(root @ xp.swapaxes(root, -1, -2), priors.placement, ([-2, -1], [1, 2]))
     skewness = skew / nu / xp.sqrt(1 + skew**2 / (2 * nu)) if skew.shape[-1] else skew
-    return (xp.concatenate([xp.log(padded), partial, 1 / nu, skewness], axis=-1) - frame.centre) / frame.spread
+    return (
+        xp.concatenate([-xp.sqrt(frame.offset / padded), partial, 1 / nu, skewness], axis=-1) - frame.centre
+    ) / frame.spread
 
 
 def bent(z: Any) -> Any:
@@ -88,7 +90,10 @@ def regressors(z: Any) -> Any:
 
 
 def draw_coefficients(z: Any, noise: Any, emulator: Emulator) -> Any:
-    """Draw the coefficients [coefficient] at z [parameter], from standard normal `noise` [coefficient]."""
+    """Draw the coefficients [draw, coefficient] at z [draw, parameter], from standard normal `noise` of that shape."""
     xp, terms = namespace(z), regressors(z)
-    change = xp.tensordot(terms, emulator.change, 1)
-    return terms @ emulator.mean + emulator.base @ (xp.tril(change, -1) @ noise + xp.exp(xp.diagonal(change)) * noise)
+    spread = noise * xp.exp(terms @ xp.diagonal(emulator.change, axis1=1, axis2=2))
+    spread += sum(
+        term[:, None] * (noise @ xp.tril(each, -1).T) for term, each in zip(terms.T, emulator.change, strict=True)
+    )
+    return terms @ emulator.mean + spread @ emulator.base.T
