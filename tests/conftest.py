@@ -72,6 +72,12 @@ def shoe_fit(trial, _cache):
 
 
 @pytest.fixture(scope="session")
+def additive_fit(trial, _cache):
+    """The model of `shoes.Dense`, whose exact likelihood is sampled."""
+    return fj.effects.fit(trial, **shoes.COLUMNS, **shoes.ADDITIVE)
+
+
+@pytest.fixture(scope="session")
 def one_race():
     return races.frame(races.times(np.random.default_rng(1), 300))
 

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import stats
 
 COLUMNS = {"time": "time_s", "treatment": "shoe", "athlete": "athlete", "course": "course", "race": "year"}
+ADDITIVE = {"model": "additive", "trend": False}
 TRUTH = {"athlete": 250, "course": 110, "race": 110, "athlete_slope": 90, "course_slope": 60, "resid": 200}
 
 
@@ -34,7 +35,7 @@ def trial(seed, rows=150, athletes=50, courses=5, years=2, effect=-180, **change
 
 
 class Dense:
-    """The default model given its SDs: one multivariate normal for the rows and all effects."""
+    """The additive model without trends, given its SDs: one multivariate normal for the rows and all effects."""
 
     def __init__(self, frame, sd, covariate=None):
         self.y, z = frame["time_s"].to_numpy(), frame[["shoe"]].to_numpy(float)

@@ -14,7 +14,8 @@ from shoes import COLUMNS
 import fairjax as fj
 from fairjax.batch import resampling
 from fairjax.inference import compilation, hamiltonian, kernels
-from fairjax.mixed import data as mixed
+from fairjax.mixed import model as mixed
+from fairjax.mixed import sums
 from fairjax.triathlon import core, fitting
 
 
@@ -82,12 +83,19 @@ def calls(accelerated):
         (jax.grad(core.log_density), (core.Params(*np.ones(5)), jax.tree.map(lambda leaf: leaf[0], thesis.times)))
     )
     found.append((fj.pacing.neighbours.nearest_200, (np.ones((400, 6)), np.ones(400), np.ones((6, 16)))))
-    effects = fj.effects.core.Params(np.ones(6), np.zeros(design.columns), np.zeros((50, 2)))
+    engine = design.mixed
+    parameters = accelerated["shoes"]._posterior.parameters[0, 0]
+    levels = tuple(np.zeros((len(factor.columns), factor.levels)) for factor in engine.matrices.factors)
+    effects = fj.effects.core.Params(parameters, engine.priors.mean, levels)
     found.append((jax.grad(fj.effects.core.log_density), (effects, design.data, design.priors)))
-    model, sds = mixed.model_of(design), dict.fromkeys(mixed.layout_of(design).parameters, np.ones(()))
-    for data in (mixed.data_of(design, precision) for precision in ("float64", "float32")):
-        found.append((jax.grad(model.log_density), (sds, data)))
-        found.append((functools.partial(model.log_density.draw, jax.random.key(0)), (sds, data)))
+    model, named = mixed.mixed_model(engine.names), dict(zip(engine.names, parameters, strict=True))
+    exact = mixed.Data(engine.priors, parameters[None], design.sums)
+    found.append((jax.grad(model.log_density), (named, exact)))
+    found.append((functools.partial(model.log_density.draw, jax.random.key(0)), (named, exact)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sums, "MAX_DENSE", 0)
+        iterated = sums.lay_out(engine.matrices, engine.observed, exact=False).sums
+    found.append((fj.mixed.core.conditional.moments, (iterated, fj.mixed.core.covariances(parameters, engine.priors))))
     target, data, _ = fitting.plan(races.season(0, events=4, athletes=40), "hierarchical", reference=False)
     part = jax.tree.map(lambda leaf: leaf[:1], data)
     found.append((jax.grad(target.model.log_density), (target.model.init(None, data), data)))

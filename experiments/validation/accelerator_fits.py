@@ -12,10 +12,8 @@ import pandas as pd
 from numpyro import distributions
 
 import fairjax as fj
+from experiments.common import careers
 from experiments.common.simulation import (
-    SHOE_COLUMNS,
-    SHOE_TRUTH,
-    simulated_marathons,
     simulated_races,
     simulated_results,
 )
@@ -90,9 +88,9 @@ def fair_distances(fit: Any) -> pd.DataFrame:
 
 
 def effects(fit: Any) -> pd.DataFrame:
-    """Drawing every athlete's own effect takes a minute at a million rows, so there it is the courses'."""
-    own = fit.effect_by("athlete" if len(fit.coords["athlete"]) < 1_000 else "course")[:20]
-    return pd.concat([fit.effect(), own]).rename(columns=lambda name: name.removesuffix("_s"))
+    """Drawing every athlete's own effect takes a minute at a million rows, so there it is left out."""
+    own = [fit.effect_by("athlete")[:20]] if len(fit.coords["athlete"]) < 1_000 else []
+    return pd.concat([fit.effect(), *own]).rename(columns=lambda name: name.removesuffix("_s"))
 
 
 def difficulties(fit: Any) -> pd.DataFrame:
@@ -114,11 +112,22 @@ def hierarchical_case(full: bool) -> Case:
     return Case(f"hierarchical, {len(races):,}", fit, truth, fair_distances, [(None, 16)])
 
 
-def effect_case(rows: int, settings: Sequence[tuple[str | None, int]]) -> Case:
-    """Return the shoe model's case."""
-    results = simulated_marathons(1, rows, athletes=rows // 3, courses=8, years=2)
-    fit = functools.partial(fj.effects.fit, results, **SHOE_COLUMNS)
-    return Case(f"effect, {rows:,}", fit, [*SHOE_TRUTH.values()], effects, settings)
+def effect_case(rows: int, settings: Sequence[tuple[str | None, int]], residuals: str = "skewed") -> Case:
+    """Return the shoe model's case. With a million rows it has 20,000 race days, and uses conjugate gradients."""
+    results = careers.simulated_study(1, rows // 3, rows, courses=max(rows // 250, 8))
+    fit = functools.partial(fj.effects.fit, results, **careers.COLUMNS, model="log", residuals=residuals)
+    # The skewed model's residual scale, and so its weakest SDs, are not those of these normal residuals.
+    sds = {name: sd for name, sd in careers.SDS.items() if residuals == "normal" or name in ("course", "race")}
+    truth = pd.Series({"effect": -0.02} | {f"sd_{name}": sd for name, sd in sds.items()})
+    return Case(f"effect, {residuals}, {rows:,}", fit, truth, effects, settings)
+
+
+def mixed_case(rows: int) -> Case:
+    """Return the case of a formula with correlated slopes, whose thousand race days are factorised."""
+    results = careers.simulated_study(1, rows // 3, rows, courses=200, course_slope=0).astype({"shoe": float})
+    fit = functools.partial(fj.mixed.fit, "log(time_s) ~ shoe + (1 + shoe | athlete) + (1 | course/year)", results)
+    truth = pd.Series({"shoe": -0.02, "sd_athlete": careers.SDS["athlete"], "sigma": careers.SDS["resid"]})
+    return Case(f"mixed, {rows:,}", fit, truth, lambda fit: limits(fit.draws["shoe"]), [(None, 16)])
 
 
 def handicap_case() -> Case:

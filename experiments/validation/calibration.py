@@ -35,7 +35,12 @@ def effect() -> Study:
         results = simulated_marathons(random, rows=300, athletes=100, courses=6, years=2, **truth)
         return Replicate(results, truth, {"prior_scale": SPREAD_S / results["time_s"].std()})
 
-    return Study(simulate, question="effects", fit=SHOE_COLUMNS | {"screen": False}, replicates=1000)
+    return Study(
+        simulate,
+        question="effects",
+        fit=SHOE_COLUMNS | {"screen": False, "model": "additive", "trend": False},
+        replicates=1000,
+    )
 
 
 def hierarchical() -> Study:

@@ -20,8 +20,6 @@ from fairjax.mixed.core.residuals import Sites
 from fairjax.mixed.design import FLAT_SD, Factor, Matrices, correlated_pairs, make_priors, shape_names
 from fairjax.mixed.formula import Grouping
 
-# The scale of a slope's SD, as a share of the times' spread.
-_SLOPE_SCALE = 0.5
 # The change in a year: of one athlete, and from one athlete to another who raced a year later.
 _TREND_NAMES = ("trend", "cohort")
 
@@ -57,7 +55,7 @@ class Design:
         terms: The model's terms that the rows can inform.
         residuals: `normal`, `student` or `skewed`.
         prior_scale: It multiplies the scale of every prior.
-        spread: The SD to which the slopes' priors are scaled, as a share of the response's.
+        slope_scale: The scale of the prior on a slope's SD, in SDs of the response.
         by_ability: Whether an athlete's slopes are correlated with the intercept.
         sites: The rows [row] of the Gaussian model that stands in for other residuals, once that is fitted.
     """
@@ -68,7 +66,7 @@ class Design:
     terms: Sequence[str]
     residuals: str = "normal"
     prior_scale: float = 1.0
-    spread: float = 1.0
+    slope_scale: float = 0.5
     by_ability: bool = False
     sites: Sites | None = None
 
@@ -293,5 +291,5 @@ class Design:
     def _scale_of(self, name: str) -> float:
         """Return the scale of an SD's half-normal prior, in SDs of the response."""
         if name == "athlete_trend":
-            return _SLOPE_SCALE * self.spread / (2 * self.trends(self.observed)[0].std())
-        return _SLOPE_SCALE * self.spread if name in SLOPES else self._further.get(name, 1.0)
+            return self.slope_scale / (2 * self.trends(self.observed)[0].std())
+        return self.slope_scale if name in SLOPES else self._further.get(name, 1.0)

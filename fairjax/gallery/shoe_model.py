@@ -29,7 +29,7 @@ def shoes(
     prior_scale: float = 1.0,
     trends: Mapping[str, Array] | None = None,
     residuals: str = "normal",
-    spread: float = 1.0,
+    slope_scale: float = 0.5,
 ) -> None:
     """Model times by crossed random intercepts and slopes, with priors that scale with the times' SD.
 
@@ -43,7 +43,7 @@ def shoes(
         prior_scale: It multiplies the scale of every prior.
         trends: Under `trend`, the years from the athlete's mean date, and under `cohort`, that date [result].
         residuals: `normal`, `student` or `skewed`.
-        spread: The SD within courses, as a share of the SD of all times. The slopes' priors scale with it.
+        slope_scale: The scale of the prior on a slope's SD, in SDs of the response.
     """
     response = jnp.log(seconds) if log else seconds
     scale = prior_scale * response.std(ddof=1)
@@ -61,7 +61,7 @@ def shoes(
     mean = fixed("intercept", response.mean(), 2.5 * scale)
     mean += random("athlete", athlete, scale) + random("course", course, scale) + random("race", race, scale)
     slope = fixed("effect", 0.0, 2.5 * scale)
-    slope += random("athlete_slope", athlete, spread * scale / 2) + random("course_slope", course, spread * scale / 2)
+    slope += random("athlete_slope", athlete, slope_scale * scale) + random("course_slope", course, slope_scale * scale)
     mean += slope * treated
     if covariates.shape[1]:
         with numpyro.plate("covariate", covariates.shape[1]):
@@ -70,7 +70,7 @@ def shoes(
     for name, years in (trends or {}).items():
         mean += fixed(name, 0.0, 2.5 * scale / (2 * years.std())) * (years - years.mean())
         if name == "trend":
-            mean += random("athlete_trend", athlete, spread * scale / (4 * years.std())) * years
+            mean += random("athlete_trend", athlete, slope_scale * scale / (2 * years.std())) * years
 
     width = numpyro.sample("sd_resid", dist.HalfNormal(scale))
     if residuals != "normal":
@@ -103,5 +103,5 @@ def shoes_data(fit: EffectsFit) -> dict[str, Any]:
         "prior_scale": float(design.prior_scale),
         "trends": {name: dated[name] for name in design.adjustments.trends},
         "residuals": design.residuals,
-        "spread": float(design.spread),
+        "slope_scale": float(design.slope_scale),
     }

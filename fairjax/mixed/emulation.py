@@ -6,7 +6,7 @@ normal, that bounds how many SDs a posterior mean can be off.
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,9 @@ from fairjax.mixed.design import Design
 from fairjax.mixed.likelihood import jacobian
 from fairjax.mixed.search import Mode
 
-# The error at which to stop, and the most that a converged fit may have.
-AIM, LIMIT = 0.2, 0.5
+# The error at which to stop, and the most that a converged fit may have. Further points gain less and less, so the
+# first rises to the second over this many.
+AIM, LIMIT, _RISE = 0.2, 0.5, 200
 # The evaluations to make at most, whose rough cost may add up to this many seconds once the error is within the limit.
 _MOST_POINTS, _PATIENCE = 400, 20.0
 _PARTICLES = 128
@@ -85,17 +86,18 @@ def emulate(mode: Mode, progress: bool = False) -> Emulation:
         while True:
             planned = len(done) + count
             chosen = particles[random.choice(_PARTICLES, count, replace=False)]
-            chosen[1::2] += (_WIDENING - 1) * (chosen[1::2] - particles.mean(axis=0))
+            chosen[1::2] = _widened(chosen[1::2], particles, priors)
             new = in_threads(evaluate, chosen)
             if len(points) > 1:
                 x, true, *_ = map(np.array, zip(*new[::2], strict=True))
                 missed = jacobian(lambda each: emulated(each)[..., None], x)[..., 0] - true
-                error = float(np.sqrt(np.mean((missed @ _root(particles)) ** 2)))
+                error = float(np.sqrt(np.mean((_whitening(x, particles, priors) @ missed[..., None]) ** 2)))
             points += [point for point in new if np.isfinite(point.gradient).all()]
             known = _Points(*map(np.array, zip(*points, strict=True)))
             emulator = _fit(known, particles, chart.parameters, priors)
             tired = error < LIMIT and len(done) * cost > _PATIENCE
-            if (error < AIM and len(done) > enough) or tired or len(done) >= _MOST_POINTS:
+            aim = np.interp(len(done), [0, _RISE], [AIM, LIMIT])
+            if (error < aim and len(done) > enough) or tired or len(done) >= _MOST_POINTS:
                 break
             particles = _move(particles, trusted, _MOVES[np.isfinite(error).item()], random)
             count = min(max(len(done) // 2, int(enough) // 2, 6), _MOST_POINTS // 4) // 2 * 2
@@ -112,9 +114,28 @@ def placeholder(design: Design) -> tuple[Floats, Emulator]:
     return start[None], Emulator(frame, *terms, None, None, None)
 
 
-def _root(particles: Floats) -> Floats:
-    """Return a root of the covariance of some `particles` [particle, parameter]."""
-    return np.linalg.qr(particles - particles.mean(axis=0), mode="r").T / len(particles) ** 0.5  # type: ignore[attr-defined]
+def _unlogged(x: Floats, priors: Priors) -> tuple[Floats, Any]:
+    """Return x with the SDs and the skew in place of their logs, and which coordinates [parameter] those are.
+
+    Distances are measured so, because the log of an SD that may be zero has a long tail in which nothing changes.
+    """
+    sd, *_, skew = split(np.arange(x.shape[-1]), priors)
+    logged = np.isin(np.arange(x.shape[-1]), np.r_[sd, skew])
+    return np.where(logged, np.exp(x), x), logged
+
+
+def _whitening(x: Floats, particles: Floats, priors: Priors) -> Floats:
+    """Return the matrices [point, parameter, parameter] that turn a gradient at each `x` into one per posterior SD."""
+    (values, logged), spread = _unlogged(x, priors), _unlogged(particles, priors)[0]
+    root: Any = np.linalg.qr(spread - spread.mean(axis=0), mode="r")
+    return root / len(particles) ** 0.5 / np.where(logged, values, 1)[:, None]
+
+
+def _widened(x: Floats, particles: Floats, priors: Priors) -> Floats:
+    """Return points `x` [point, parameter] moved out from the particles' centre. An SD shrinks by 30% at most."""
+    (values, logged), centre = _unlogged(x, priors), _unlogged(particles, priors)[0].mean(axis=0)
+    moved = centre + _WIDENING * (values - centre)
+    return np.where(logged, np.log(np.maximum(moved, np.abs(values) * 0.7)), moved)
 
 
 def _move(
@@ -140,7 +161,7 @@ def _fit(points: _Points, particles: Floats, chart: Callable[[Floats], Floats], 
     z = core.coordinates(chart(points.x), priors, frame)
     distance = np.einsum("pj,jk,pk->p", z, np.linalg.pinv(np.atleast_2d(np.corrcoef(plain.T))), z)
     weight = 1 / (1 + (distance / (2 * size + 4)) ** 2)
-    whitening = weight[:, None, None] * _root(particles).T
+    whitening = weight[:, None, None] * _whitening(points.x, particles, priors)
     chain_rule = whitening @ jacobian(lambda x: core.coordinates(chart(x), priors, frame), points.x)
 
     def scaled(gradients: Floats) -> Floats:

@@ -55,7 +55,12 @@ def compile_sampler(design: Design, options: Options, metropolis: bool) -> None:
 def _is_exact(design: Design, options: Options) -> bool:
     """Return whether to sample the likelihood itself, and not an emulator of it."""
     cheap = _CHEAP_UNDER_GAMMA if design.priors.family == GAMMA_PRECISION else _CHEAP
-    return design.normal and design.layout.cost <= cheap and options.precision == "float64"
+    return (
+        design.normal
+        and design.layout.cost <= cheap
+        and not design.layout.sums.nesting
+        and options.precision == "float64"
+    )
 
 
 def find_mode(design: Design, progress: bool = False) -> Mode:

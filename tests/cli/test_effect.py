@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 import shoes
 
+from fairjax.effects import text
+
 NAMED = "--time time_s --treatment shoe --athlete athlete --course course --race year"
 
 
@@ -30,22 +32,21 @@ def test_the_example_runs_and_a_warm_process_compiles_nothing():
 
 
 def test_json_holds_the_librarys_answer(run, shoe_fit):
-    status, output, _ = run(f"effect men.csv {NAMED} --json --level 0.8 --compare --sensitivity")
+    status, output, _ = run(f"effect men.csv {NAMED} --json --level 0.8 --compare")
     answer, expected = json.loads(output), shoe_fit.effect(0.8).loc["average"]
     assert (status, answer["converged"], answer["both_ways"]) == (0, True, shoe_fit.both_ways)
     assert answer["effect_s"] == {key: expected[f"{key}_s"] for key in ("median", "lower", "upper")}
     assert answer["parameters"]["effect_s"]["rhat"] < 1.01
     assert answer["comparison"]["bayes_factor"] == shoe_fit.compare_slopes().bayes_factor
-    assert [row["prior_scale"] for row in answer["sensitivity"]] == [0.25, 1, 4]
+    assert "Bayes factor" in "".join(text.as_lines(answer))
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("--compare --sensitivity", "Bayes factor"),
         ("--model m4", "DIC"),
         ("--model cornell", "REML"),
-        ("--no-slopes", "average"),
+        ("--no-slopes --no-trend --residuals student", "No trend"),
     ],
 )
 def test_text_names_the_model_and_what_it_rests_on(run, options, words):

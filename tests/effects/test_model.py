@@ -3,12 +3,13 @@ import sampled
 import shoes
 
 
-def test_a_fits_model_has_a_gradient(shoe_fit, tmp_path):
-    sampled.assert_differentiable(shoe_fit, tmp_path)
+def test_a_fits_model_has_a_gradient(shoe_fit, additive_fit, tmp_path):
+    for fit in (shoe_fit, additive_fit):
+        sampled.assert_differentiable(fit, tmp_path)
 
 
-def test_the_pointwise_log_likelihood_leaves_each_row_out(shoe_fit, trial):
-    tree, loo = sampled.cross_validate(shoe_fit, "response")
+def test_the_pointwise_log_likelihood_leaves_each_row_out(additive_fit, trial):
+    tree, loo = sampled.cross_validate(additive_fit, "response")
     np.testing.assert_allclose(tree["observed_data"]["response"], trial["time_s"])
     rows = np.arange(len(trial))
     for draw in ((0, 0), (-1, -1)):
@@ -18,5 +19,5 @@ def test_the_pointwise_log_likelihood_leaves_each_row_out(shoe_fit, trial):
 
     # Both weigh the posterior's draws, so they differ by no more than the error of a mean of those weights.
     weights = np.exp(-tree["log_likelihood"]["response"].to_numpy())
-    error = weights.std(axis=(0, 1)) / weights.mean(axis=(0, 1)) * np.sqrt(2 / shoe_fit.diagnostics.ess.min())
-    assert (np.abs(loo.elpd_i.to_numpy() - shoe_fit.leave_one_out()["elpd"]) < 4 * error).all()
+    error = weights.std(axis=(0, 1)) / weights.mean(axis=(0, 1)) * np.sqrt(2 / additive_fit.diagnostics.ess.min())
+    assert (np.abs(loo.elpd_i.to_numpy() - additive_fit.leave_one_out()["elpd"]) < 4 * error).all()

@@ -9,12 +9,13 @@ import xarray as xr
 from shoes import COLUMNS
 
 import fairjax as fj
+from fairjax.effects.models import MODELS
 
 FILES = Path(__file__).parent / "files"
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"model": "m5"}, {"model": "cornell_log"}, {"covariates": ["a/b"]}, {"by": "a/b", "model": "m1"}]
+    "options", [{"model": "m5"}, {"model": "cornell_log"}, {"covariates": ["a/b"]}, {"by": "a/b", "model": "m1"}]
 )
 def test_a_saved_fit_gives_the_same_answers(trial, options, tmp_path):
     frame = trial.assign(athlete="Zoë " + trial["athlete"], **{"a/b": np.where(trial.index % 2, "x_1", "y")})
@@ -41,6 +42,22 @@ def test_format_1_still_opens():
             {k: v["mean"] for k, v in group["parameters"].items()}
         )
         assert len(fits[name].effect_by("athlete")) == group["athletes"]
+
+
+def test_a_default_fit_of_format_1_is_the_additive_model():
+    (fit, *_), name = fj.load(FILES / "format_1.nc").values(), "additive"
+    assert (fit.design.model, fit.design.residuals, fit.adoption["tested"]) == (MODELS[name], "normal", False)
+    seconds = fit.posterior["effect_s"] + fit.random_effects()["course_slope_effect"]
+    np.testing.assert_allclose(fit.effect_by("course")["median_s"], seconds.median(("chain", "draw")))
+    assert json.dumps(fit.to_dict())
+
+
+def test_format_4_still_opens():
+    """This file was written once, by fairjax 0.6.0. Never regenerate it."""
+    fit, expected = fj.load(FILES / "format_4.nc"), json.loads((FILES / "format_4.json").read_text())
+    assert fit.effect()["median_s"].to_dict() == pytest.approx(expected["effect"])
+    assert fit.adoption == expected["adoption"]
+    assert fit.effect_by("course")["median_s"].tolist() == pytest.approx(expected["courses"], abs=10)
 
 
 def test_groups_in_format_1_open_whole_and_save_again(tmp_path):

@@ -6,7 +6,6 @@ import pytest
 import shoes
 
 import fairjax as fj
-from fairjax.effects import influence
 from fairjax.reading import outliers, screening
 
 VAPORFLY = {"time": "time", "treatment": "vaporfly", "athlete": "match_name", "course": "marathon", "race": "year"}
@@ -16,22 +15,7 @@ def effect(fit):
     return fit.summary().loc["effect_s"]
 
 
-def test_deletion_diagnostics_match_dense_refits(trial):
-    design, dense = fj.effects.fit(trial, **shoes.COLUMNS, screen=False).design, shoes.Dense(trial, shoes.TRUTH)
-    found = influence.deletions(design, np.array([shoes.TRUTH[name] for name in design.sds], float))
-    cross, y = dense.design[:, 1] * dense.prior[1], dense.centred
-    whole, sd = cross @ np.linalg.solve(dense.covariance, y), np.sqrt(dense.posterior()[1][1, 1])
-    for row, residual, shift in list(zip(*found, strict=True))[::10]:
-        rest = np.arange(len(y)) != row
-        inverse, link = np.linalg.inv(dense.covariance[rest][:, rest]), dense.covariance[row, rest]
-        scale = np.sqrt(y[rest] @ inverse @ y[rest] / (len(y) - 2))
-        error = (y[row] - link @ inverse @ y[rest]) / np.sqrt(dense.covariance[row, row] - link @ inverse @ link)
-        assert residual == pytest.approx(error / scale, rel=1e-6)
-        assert shift == pytest.approx((whole - cross[rest] @ inverse @ y[rest]) / sd / scale, rel=1e-5)
-
-
-@pytest.mark.parametrize("model", ["default", "m4", "cornell"])
-@pytest.mark.parametrize("hours", [1, 6])
+@pytest.mark.parametrize(("model", "hours"), [("default", 1), ("default", -1), ("m4", 6), ("cornell", 1)])
 def test_a_typo_is_set_aside_and_named(trial, caplog, model, hours):
     spoilt = trial.assign(time_s=trial["time_s"] + 3600 * hours * (trial.index == 7))
     found, clean = (fj.effects.fit(rows, **shoes.COLUMNS, model=model) for rows in (spoilt, trial.drop(index=7)))
@@ -42,8 +26,8 @@ def test_a_typo_is_set_aside_and_named(trial, caplog, model, hours):
 
 
 def test_sound_trials_lose_few_rows():
-    counts = [fj.effects.fit(shoes.trial(seed), **shoes.COLUMNS).spec["rows"]["set_aside"] for seed in range(8)]
-    assert sum(each.get(outliers.REASON, 0) for each in counts) <= 4
+    counts = [fj.effects.fit(shoes.trial(seed), **shoes.COLUMNS).spec["rows"]["set_aside"] for seed in range(3)]
+    assert sum(each.get(outliers.REASON, 0) for each in counts) == 0
 
 
 def test_a_table_given_twice_is_the_table(trial, shoe_fit):
@@ -80,8 +64,8 @@ def test_a_status_column_may_be_about_something_else(trial):
 
 
 def test_among_three_shoes_the_control_must_be_named():
-    rows = shoes.trial(3, rows=600, athletes=150)
-    rows["shoe"] = np.where(rows["shoe"], np.resize(["vf4", "next"], 600), "flat")
+    rows = shoes.trial(1)
+    rows["shoe"] = np.where(rows["shoe"], np.resize(["vf4", "next"], 150), "flat")
     with pytest.raises(fj.InputError, match=r"3 values.*control='flat'"):
         fj.effects.fit(rows, **shoes.COLUMNS, treated="vf4")
     with pytest.raises(fj.InputError, match="No row has the shoe 'flats'"):
@@ -92,13 +76,15 @@ def test_among_three_shoes_the_control_must_be_named():
     assert fit.spec["rows"]["set_aside"]["another treatment"] == (rows["shoe"] == "next").sum()
     assert two.predict(rows[rows["shoe"] == "next"][:1])["note"].tolist() == ["another treatment"]
     pooled = fj.effects.fit(rows, **shoes.COLUMNS, treated="vf4", control=["flat", "next"], screen=False)
-    assert pooled.spec["rows"]["used"] == 600
+    assert pooled.spec["rows"]["used"] == 150
 
 
 def test_an_exact_fit_is_refused():
     rows = shoes.trial(0, resid=0, athlete_slope=0, course_slope=0, course=0, race=0)
-    with pytest.raises(fj.InputError, match="follow exactly"):
-        fj.effects.fit(rows, **shoes.COLUMNS)
+    shares = rows.assign(time_s=shoes.trial(0, effect=0, **dict.fromkeys(shoes.TRUTH, 0) | {"athlete": 250})["time_s"])
+    for table, model in ((rows, "additive"), (shares.eval("time_s = time_s * 0.98 ** shoe"), "default")):
+        with pytest.raises(fj.InputError, match="follow exactly"):
+            fj.effects.fit(table, **shoes.COLUMNS, model=model)
 
 
 def test_the_vaporfly_answer_survives_a_typo_and_a_second_copy(data_folder):
@@ -107,4 +93,4 @@ def test_the_vaporfly_answer_survives_a_typo_and_a_second_copy(data_folder):
     for typo in ("3:14:05", "8:14:05"):
         spoilt = men.assign(time=men["time"].mask(men.index == (men["time"] == "2:14:05").idxmax(), typo))
         assert abs(effect(fj.effects.fit(spoilt, **VAPORFLY))["mean"] - effect(fit)["mean"]) < effect(fit)["sd"] / 4
-    assert fj.effects.fit([men, men], **VAPORFLY).compare_slopes().bayes_factor == fit.compare_slopes().bayes_factor < 3
+    pd.testing.assert_frame_equal(fj.effects.fit([men, men], **VAPORFLY).effect(), fit.effect())

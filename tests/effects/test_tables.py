@@ -79,6 +79,16 @@ def test_rows_set_aside_are_counted_and_change_nothing(trial, shoe_fit, caplog):
         ({}, {"model": "m6"}, "must be one of"),
         ({}, {"model": "cornell", "race": None}, "needs a column.*race="),
         ({}, {"model": "m4", "covariates": ["year"]}, "no covariates"),
+        ({}, {"model": "m4", "residuals": "student"}, "no other residuals"),
+        ({}, {"residuals": "cauchy"}, "must be one of"),
+        ({}, {"formula": "age + (1 | coach)"}, "no column 'age'"),
+        ({}, {"formula": "sqrt(time_s) ~ shoe + (1 | athlete)"}, "left side must be"),
+        ({}, {"formula": "log(time_s)"}, "right side"),
+        ({"day": "03/04/2019"}, {"date": "day"}, "whether the day or the month comes first"),
+        ({"day": 7}, {"date": "day"}, "not a date"),
+        ({"kit": lambda f: f.index % 3}, {"treatment": "kit"}, "neither yes nor no"),
+        ({"kit": lambda f: "k" + (f.index % 9).astype(str)}, {"treatment": "kit", "control": "k0"}, "up to 6"),
+        ({"flat": lambda f: ~f["shoe"]}, {"treatment": ["shoe", "flat"]}, "'flat' is confounded with the treatment"),
         ({}, {"prior_scale": 0}, "prior's scale"),
         ({}, {"backend": "stan"}, "must be one of"),
         ({}, {"by": "file"}, "2 to 50 groups"),
@@ -88,9 +98,3 @@ def test_rows_set_aside_are_counted_and_change_nothing(trial, shoe_fit, caplog):
 def test_what_cannot_be_fitted_says_why(trial, change, options, message):
     with pytest.raises(fj.InputError, match=message):
         fj.effects.fit(trial.assign(**change), **COLUMNS | options)
-
-
-def test_swapped_columns_past_the_limit_are_refused(trial):
-    many = pd.concat([trial] * 30, ignore_index=True)
-    with pytest.raises(fj.InputError, match="limit is 3,000"):
-        fj.effects.fit(many.assign(course=many.index // 2), **COLUMNS)

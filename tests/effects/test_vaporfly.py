@@ -4,6 +4,7 @@ import functools
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -79,12 +80,19 @@ def test_reml_matches_lme4(sex, model):
         assert fitted.effect().loc["average", "median_s"] == pytest.approx(60 * expected["effect"], abs=0.03)
 
 
-def test_the_default_accounts_for_every_row_and_finds_the_race_day_effect():
-    men = fit("men", "default")
-    set_aside = {"unknown treatment": 40, "an outlier that would move the answer": 2}
-    assert (men.spec["rows"]["used"], men.spec["rows"]["set_aside"]) == (838, set_aside)
-    whole = fit("men", "default", screen=False)
-    assert (whole.spec["rows"]["used"], whole.both_ways) == (840, 71)
-    assert whole.effect().loc["average", "median_s"] / 60 == pytest.approx(-3.06, abs=0.15)
-    assert men.effect().loc["average", "median_s"] / 60 == pytest.approx(-3.06, abs=0.25)
-    assert "cannot tell" in men.compare_slopes().verdict
+def test_the_default_accounts_for_every_row_and_matches_numpyro():
+    """The reference is NumPyro's NUTS on the gallery's joint model, from `experiments.validation.joint`."""
+    men, reference = fit("men", "log"), pd.read_csv(Path(__file__).parent / "files" / "vaporfly_nuts.csv", index_col=0)
+    assert (men.spec["rows"]["set_aside"], men.both_ways, men.adoption["passed"]) == (
+        {"unknown treatment": 40},
+        71,
+        True,
+    )
+    found = men.summary().loc[reference.index]
+    errors = ((found["mean"] - reference["mean"]) / reference["sd"]).abs()
+    coefficients = ["intercept", "effect", "trend", "cohort"]
+    assert (errors < 4 * np.hypot(found["ess"] ** -0.5, reference["ess"] ** -0.5))[coefficients].all()
+    # Expectation propagation is an approximation, which the residuals' own parameters feel most.
+    assert errors.drop(["sd_resid", "nu", "skew"]).max() < 0.2
+    assert errors.max() < 0.6
+    assert (found["sd"] / reference["sd"]).between(0.85, 1.15).all()

@@ -14,12 +14,14 @@ from numpyro.infer.util import log_density
 
 import fairjax as fj
 from fairjax import gallery
-from fairjax.effects import observations
+from fairjax.effects.columns import Columns
+from fairjax.effects.design import Design
+from fairjax.effects.encoded import Observations
+from fairjax.effects.models import MODELS, TRENDS
 from fairjax.handicap.additive import Results
 from fairjax.inference import Fit, Variable
 from fairjax.inference.numpyro_models import from_numpyro
-from fairjax.mixed import record
-from fairjax.mixed.models import MODELS
+from fairjax.mixed import model as mixed
 from fairjax.triathlon import fitting
 from fairjax.triathlon.core import Params
 from fairjax.triathlon.hierarchical.summaries import PARTS
@@ -145,15 +147,26 @@ def effects_fit(model, covariates=(), prior_scale=1.0, without=()):
     codes["race"] = rows.groupby(["course", "year"]).ngroup().to_numpy()
     labels = {name: list(map(str, np.unique(each))) for name, each in codes.items()} | {"covariate": list(covariates)}
     values = random.normal(30, 5, (len(rows), len(covariates)))
-    observed = observations.Observations(rows["time_s"].to_numpy(), rows["shoe"].to_numpy(int), codes, values, labels)
+    treated, years = rows[["shoe"]].to_numpy(float), rows["year"].to_numpy() + random.random(len(rows))
+    observed = Observations(rows["time_s"].to_numpy(), treated, codes, values, labels | {"treatment": ["shoe"]}, years)
     terms = [term for term in MODELS[model].terms if term not in without]
-    spec = SAMPLED | {"model": model, "terms": terms, "prior_scale": prior_scale}
-    return fj.effects.EffectsFit(*record.label_observations(observed), spec)
+    fit = fj.effects.EffectsFit({}, {}, SAMPLED | {"model": model})
+    columns = Columns(*shoes.COLUMNS.values(), covariates, None, None)
+    fit.design = Design(MODELS[model], observed, columns, terms, prior_scale=prior_scale, slope_scale=0.2)
+    fit.source = lambda: exact_model(fit.design.mixed)
+    return fit
+
+
+def exact_model(design):
+    return mixed.mixed_model(design.names), mixed.Data(design.priors, np.ones((1, len(design.names))), design.sums())
 
 
 @pytest.mark.parametrize(
     ("model", "scale", "changes"),
-    [("default", 150, {}), ("log", 0.02, {"covariates": ["age", "heat"], "prior_scale": 0.5, "without": ["race"]})],
+    [
+        ("additive", 150, {"without": TRENDS}),
+        ("log", 0.02, {"covariates": ["age", "heat"], "prior_scale": 0.5, "without": ["race"]}),
+    ],
 )
 def test_the_default_shoe_models(model, scale, changes):
     fit = effects_fit(model, **changes)
@@ -180,10 +193,8 @@ def test_the_handicap_model():
     groups = {"observed_data": {name: Variable(("result",), values) for name, values in rows.items()}}
     fit = fj.handicap.HandicapFit(groups, {"runner": list(runners), "race": list(events)}, SAMPLED)
 
-    def renamed(name, sd):
-        return name.replace("athlete", "runner"), sd, 0
-
-    assert_collapses(gallery.handicap, gallery.handicap_data(fit), fit, renamed, 0.1)
+    fit.source = lambda: exact_model(fit._design)
+    assert_collapses(gallery.handicap, gallery.handicap_data(fit), fit, lambda name, sd: (name, sd, 0), 0.1)
 
 
 @pytest.mark.parametrize(

@@ -1,245 +1,207 @@
-"""The core against dense algebra, and its two densities against each other."""
+"""The engine's algebra against one dense multivariate normal, by a dense factor and by conjugate gradients."""
 
 import dataclasses
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
-import shoes
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import integrate, linalg, stats
 
-from fairjax.effects import observations
-from fairjax.errors import InputError
-from fairjax.inference import compilation
-from fairjax.inference.target import Density, Target
-from fairjax.inference.threads import in_threads
-from fairjax.mixed import core, data, sums
-from fairjax.mixed.core.priors import GAMMA_PRECISION, HALF_NORMAL, unconstrain
-from fairjax.mixed.design import Design
-from fairjax.mixed.draws import Draws
-from fairjax.mixed.models import MODELS
-from fairjax.mixed.observations import Observations
+from fairjax.mixed import core, sums, tables
+from fairjax.mixed.core import dense, priors, residuals
+from fairjax.mixed.formula import Formula
+from fairjax.mixed.likelihood import Likelihood
+from fairjax.mixed.posterior import Posterior
+from fairjax.mixed.specification import Specification
 
-SD = {name: float(value) for name, value in shoes.TRUTH.items()}
-collapsed, draw_shared = jax.jit(core.collapsed_log_density), jax.jit(core.draw_shared)
+FORMULA = Formula.parse("y ~ x + (1 + x + z | a) + (1 + x | b) + (1 | b:c)")
+# The SDs of a's three columns, of b:c, of b's two and of the residual; then a's partial correlations and b's.
+PARAMETERS = np.array([1.2, 0.5, 0.3, 0.6, 0.9, 0.4, 0.7, 0.5, -0.3, 0.2, -0.6])
 
 
-def design_of(frame, covariates=(), model="default"):
-    columns = observations.Columns(*shoes.COLUMNS.values(), covariates, None, None)
-    observed, _ = observations.number(observations.tidy(frame, columns)[1], columns)
-    return Design(MODELS[model], observed, MODELS[model].terms)
+def design_of(family="normal"):
+    random, rows = np.random.default_rng(0), 120
+    levels = {name: random.integers(count, size=rows) for name, count in {"a": 25, "b": 5, "c": 3}.items()}
+    frame = pd.DataFrame(levels | {name: random.normal(1, 2, rows) for name in "xyz"})
+    table = tables.read(frame, list(frame))[1]
+    return Specification(FORMULA, table, random.uniform(0.5, 2, rows), False, family, 1.0).design
 
 
-def _draw_at(target, arrays, positions):
-    density = Density(target, arrays)
+class Dense:
+    """All effects and rows as one normal, given the parameters."""
 
-    def draw(position):
-        return density.draw(jax.random.key(0), position)
+    def __init__(self, design, parameters):
+        prior, (fixed, factors) = core.covariances(parameters, design.priors), design.matrices
+        blocks, covariances, start = [], [], 0
+        for factor in factors:
+            own = slice(start, start := start + len(factor.columns))
+            blocks += [np.eye(factor.levels)[factor.codes] * values[:, None] for values in factor.values]
+            covariances.append(np.kron((prior.root @ prior.root.T)[own, own], np.eye(factor.levels)))
+        self.design, self.prior = np.hstack([*blocks, fixed]), linalg.block_diag(*covariances, *prior.coefficients)
+        self.y = design.observed.y
+        self.rows = self.design @ self.prior @ self.design.T + np.diag(prior.residual / design.weight)
+        gain = np.linalg.solve(self.rows, self.design @ self.prior).T
+        self.mean, self.covariance = gain @ self.y, self.prior - gain @ self.design @ self.prior
 
-    return jax.lax.map(draw, positions, batch_size=target.model.log_density.batch)
-
-
-def evaluator(design, arrays, precision):
-    """Return the function from SDs [point, SD] to the log-density, quantities and effects, as Metropolis finds them."""
-
-    def evaluate(sd):
-        with jax.enable_x64(True):
-            positions = np.asarray(jax.vmap(unconstrain, (0, None))(sd, design.priors))
-        return compilation.run(_draw_at, (Target(data.model_of(design)),), precision, arrays, positions)
-
-    return evaluate
-
-
-def vector(sd):
-    return np.array(list(sd.values()))
+    def log_likelihood(self, rows=slice(None)):
+        return stats.multivariate_normal(cov=self.rows[rows][:, rows]).logpdf(self.y[rows])
 
 
-@pytest.fixture(scope="module")
-def frame():
-    return shoes.trial(2, rows=70, athletes=30).assign(age=np.random.default_rng(0).uniform(20, 50, 70))
+@pytest.fixture(scope="module", params=["dense", "iterative"])
+def design(request):
+    """The rows lie in several chunks. There are enough probes to leave little noise."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sums, "_CHUNK_ROWS", (40, 40))
+        patch.setattr(sums, "_PROBES", (600, 600))
+        patch.setattr(sums, "MAX_DENSE", sums.MAX_DENSE * (request.param == "dense"))
+        made = design_of()
+        assert (len(made.layout.sums.data.y), made.layout.sums.pairs is None) == (3, request.param == "iterative")
+    return made
 
 
-@pytest.fixture(scope="module")
-def design(frame):
-    return design_of(frame, ["age"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_likelihood_its_gradient_and_the_posterior_are_the_dense_ones(design, seed):
+    parameters = PARAMETERS * np.random.default_rng(seed).uniform(0.02, 1.5, len(PARAMETERS))
+    likelihood, exact, probed = Likelihood(design), Dense(design, parameters), design.layout.sums.pairs is None
+    point = likelihood.at(parameters, value=True)
+    assert abs(point.log_likelihood - exact.log_likelihood()) < 1e-5 + 4 * point.error < 0.3
+    np.testing.assert_allclose(point.coefficients, design.priors.mean + exact.mean[-2:], atol=1e-3 if probed else 1e-9)
+    np.testing.assert_allclose(point.covariance, exact.covariance[-2:, -2:], atol=1e-4 if probed else 1e-9)
 
+    steps = 1e-5 * np.eye(len(parameters))
+    above, below = ([Dense(design, parameters + sign * step).log_likelihood() for step in steps] for sign in (1, -1))
+    found = likelihood.gradient(point, lambda x: x, parameters)
+    np.testing.assert_allclose(found, np.subtract(above, below) / 2e-5, atol=0.4 if probed else 1e-4, rtol=1e-6)
 
-@settings(max_examples=25)
-@given(
-    st.integers(0, 1000), st.integers(2, 40), st.lists(st.sampled_from([0.0, 1e-3, 30.0, 3e3]), min_size=5, max_size=5)
-)
-def test_the_collapsed_density_is_the_dense_one(seed, athletes, spreads):
-    frame, sd = shoes.trial(seed, rows=40, athletes=athletes, courses=3), dict(zip(SD, [*spreads, 200.0], strict=True))
-    design = design_of(frame)
-    with jax.enable_x64(True):
-        found = float(collapsed(vector(sd), design.sums, design.priors))
-    assert found == pytest.approx(shoes.Dense(frame, sd).log_likelihood() + shoes.log_prior(frame, sd), abs=1e-7)
-
-
-def test_sparse_sums_give_the_same_density(design, monkeypatch, x64):
-    whole, design = design.sums, dataclasses.replace(design)
-    monkeypatch.setattr(sums, "_ALL_DENSE", 0)
-    monkeypatch.setattr(sums, "_DENSE_SHARE", 0.2)
-    assert (whole.sparse.size, design.sums.sparse.size > 100) == (0, True)
-    assert collapsed(vector(SD), design.sums, design.priors) == pytest.approx(
-        collapsed(vector(SD), whole, design.priors)
-    )
-
-
-def test_the_sums_do_not_grow_with_the_athletes(frame):
-    copies = frame.loc[frame.index.repeat(50)]
-    many = design_of(copies.assign(athlete=copies["athlete"] + np.tile(np.arange(50), len(frame)).astype(str)))
-    assert len(many.observed.labels["athlete"]) == 1500
-    assert jax.tree.map(np.shape, many.sums) == jax.tree.map(np.shape, design_of(frame).sums)
-
-
-def test_sums_past_the_limit_are_refused(design, monkeypatch):
-    monkeypatch.setattr(sums, "MAX_ENTRIES", 100)
-    with pytest.raises(InputError, match="Too many athletes"):
-        _ = dataclasses.replace(design).sums
-
-
-def test_the_joint_density_is_the_collapsed_one_times_the_effects_posterior(frame, design, x64):
-    dense = shoes.Dense(frame, SD, "age")
-    mean, covariance = dense.posterior()
-    effects = np.random.default_rng(0).multivariate_normal(mean, covariance)
-    shared = np.zeros(design.columns)
-    for term, span in design.spans.items():
-        shared[span] = effects[dense.term == term]
-    own = np.stack([effects[dense.term == term] for term in ("athlete", "athlete_slope")], axis=1)
-    joint = jax.jit(core.log_density)(core.Params(vector(SD), shared, own), design.data, design.priors)
-    given_sd = stats.multivariate_normal(mean, covariance).logpdf(effects)
-    assert float(joint) == pytest.approx(float(collapsed(vector(SD), design.sums, design.priors)) + given_sd, abs=1e-6)
-
-
-def test_shared_effects_are_drawn_exactly(frame, design, x64):
-    dense, noise = shoes.Dense(frame, SD, "age"), np.eye(design.columns + 1, design.columns, -1)
-    drawn, _ = jax.vmap(draw_shared, (None, 0, None, None))(vector(SD), noise, design.sums, design.priors)
-    order = np.concatenate([np.flatnonzero(dense.term == term) for term in design.spans])
-    drawn, (mean, covariance) = np.array(drawn)[:, : len(order)], dense.posterior()
-    np.testing.assert_allclose(drawn[0], mean[order], atol=1e-7)
+    precision = np.linalg.inv(exact.rows)
+    left_out = exact.y - precision @ exact.y / np.diagonal(precision)
     np.testing.assert_allclose(
-        (drawn[1:] - drawn[0]).T @ (drawn[1:] - drawn[0]), covariance[order][:, order], atol=1e-5
+        design.layout.in_rows(np.asarray(point.cavity.mean)), left_out, atol=0.3 if probed else 1e-8
     )
+    column = design.matrices.factors[0].values[2] ** 2
+    np.testing.assert_allclose(likelihood.times_precision(point, column), precision @ column, rtol=1e-3, atol=0.02)
 
 
-def test_all_effects_together_have_the_dense_posterior(frame, design, x64):
-    count, dense = 20_000, shoes.Dense(frame, SD, "age")
-    noise = np.random.default_rng(0).standard_normal((count, design.columns))
-    shared = np.array(jax.vmap(draw_shared, (None, 0, None, None))(vector(SD), noise, design.sums, design.priors)[0])
-    effects = {term: shared[:, span] for term, span in design.spans.items()}
-    draws = Draws(design, {name: np.full(count, value) for name, value in SD.items()}, effects, 0, "float64")
-    own = np.concatenate(draws.over_athletes(lambda _, own: own), axis=1)
-    effects = effects | {"athlete": own[0].T, "athlete_slope": own[1].T}
-    mean, covariance = dense.posterior()
-    whole = np.hstack([effects[term] for term in dict.fromkeys(dense.term)])
-    white = np.linalg.solve(np.linalg.cholesky(covariance), (whole - mean).T)
-    assert np.abs(white.mean(axis=1)).max() < 4 / count**0.5
-    assert np.abs(np.cov(white) - np.eye(len(white))).max() < 5.5 / count**0.5
+def test_all_effects_are_drawn_from_the_dense_posterior(design, monkeypatch):
+    monkeypatch.setattr("fairjax.mixed.posterior._FEWEST_DRAWS", count := 4096)
+    monkeypatch.setattr("fairjax.mixed.posterior._PATIENCE", 0)
+    exact, random = Dense(design, PARAMETERS), np.random.default_rng(0)
+    fixed = random.multivariate_normal(exact.mean[-2:], exact.covariance[-2:, -2:], (1, count))
+    posterior = Posterior(design, np.tile(PARAMETERS, (1, count, 1)), design.priors.mean + fixed, 0).complete
+    own = np.concatenate(posterior.over_levels(lambda _, effects: effects), axis=1).reshape(-1, count)
+    drawn = np.vstack([own, posterior.shared[0].T, fixed[0].T])
+    white = np.linalg.solve(np.linalg.cholesky(exact.covariance), drawn - exact.mean[:, None])
+    assert np.abs(white.mean(axis=1)).max() < 4.5 / count**0.5
+    assert np.abs(np.cov(white) - np.eye(len(white))).max() < 5 * (2 / count) ** 0.5
+
+    rows = dict(posterior.over_rows(design.matrices, lambda numbers, means: (numbers[0], means[0])))
+    for row, means in rows.items():
+        np.testing.assert_allclose(means, exact.design[row] @ drawn + design.y[row] - exact.y[row], atol=1e-9)
 
 
-def test_derivatives_match_finite_differences(design, x64):
-    def density(sd):
-        return collapsed(sd, design.sums, design.priors)
-
-    at, steps = vector(SD), 0.01 * np.eye(6)
-    slope = jax.jit(jax.vmap(jax.grad(density)))
-    np.testing.assert_allclose(
-        slope(at[None])[0], (jax.vmap(density)(at + steps) - jax.vmap(density)(at - steps)) / 0.02, 1e-5
+def test_the_joint_density_is_the_collapsed_one_times_the_effects_posterior(x64):
+    design = design_of()
+    exact, ends = Dense(design, PARAMETERS), np.cumsum([len(f.columns) * f.levels for f in design.matrices.factors])
+    *random, fixed = np.split(drawn := exact.mean + 0.1, ends)
+    effects = tuple(each.reshape(len(f.columns), -1) for each, f in zip(random, design.matrices.factors, strict=True))
+    joint = jax.jit(core.log_density)(
+        core.Params(PARAMETERS, design.priors.mean + fixed, effects), design.data, design.priors
     )
-    np.testing.assert_allclose(
-        jax.jit(jax.hessian(density))(at), (slope(at + steps) - slope(at - steps)) / 0.02, atol=1e-9
+    collapsed = jax.jit(core.collapsed_log_density)(PARAMETERS, design.sums(), design.priors)
+    assert collapsed == pytest.approx(exact.log_likelihood() + core.log_prior(PARAMETERS, design.priors))
+    assert joint == pytest.approx(collapsed + stats.multivariate_normal(exact.mean, exact.covariance).logpdf(drawn))
+
+
+def test_simulated_rows_have_the_models_covariance():
+    design, keys = design_of(), jax.random.split(jax.random.key(0), 4000)
+    levels = [factor.levels for factor in design.matrices.factors]
+    rows = jax.jit(jax.vmap(lambda key: core.simulate(key, PARAMETERS, design.data, design.priors, levels)[1]))(keys)
+    white = np.linalg.solve(np.linalg.cholesky(Dense(design, PARAMETERS).rows), (rows - design.y + design.observed.y).T)
+    assert np.abs(np.cov(white) - np.eye(len(white))).max() < 5 * (2 / len(keys)) ** 0.5
+
+
+def test_a_large_matrix_is_inverted_by_halves(x64, monkeypatch):
+    monkeypatch.setattr(dense, "_LARGEST_BLOCK", 4)
+    matrix = np.cov(np.random.default_rng(0).normal(size=(11, 30)))
+    np.testing.assert_allclose(jax.jit(dense.invert)(np.linalg.cholesky(matrix)), np.linalg.inv(matrix), atol=1e-11)
+
+
+@pytest.mark.parametrize(("nu", "skew"), [(2.0, 0.0), (4.0, 1.5), (3.0, 3.0), (60.0, 2.0)])
+def test_the_mixture_is_the_noncentral_t(nu, skew):
+    own = design_of("skewed").priors
+    probability, mean, variance = residuals.mixture(np.r_[PARAMETERS, nu, skew], own)
+    scale, e = PARAMETERS[6] / np.sqrt(1 + skew**2 / (2 * nu)), np.linspace(-2, 4, 30) * min(1, 0.3 + 20 / nu)
+    found = stats.norm.pdf(e[:, None], mean, variance**0.5) @ probability
+    np.testing.assert_allclose(found, stats.nct.pdf(e, nu, skew, -scale * skew, scale), rtol=0.04)
+
+
+def test_a_settled_site_gives_the_moments_of_the_true_likelihood(x64):
+    mixture = residuals.mixture(np.r_[PARAMETERS, 4.0, 1.5], design_of("skewed").priors)
+    y, weight, cavity = np.array([-1.0, 0.3, 0.9, 9.0]), np.array([1.0, 3.0, 0.5, 1.0]), (np.zeros(4), np.full(4, 0.3))
+    data = sites = residuals.Sites(y, weight)
+    for _ in range(25):
+        sites = jax.jit(residuals.update_sites)(mixture, 1.0, data, residuals.Cavity(*cavity), sites)
+    grid = np.linspace(-6, 6, 4001)[:, None]
+    errors = ((y - grid) * weight**0.5)[..., None]
+    tilted = stats.norm.pdf(grid, 0, 0.3**0.5) * (
+        stats.norm.pdf(errors, mixture.mean, mixture.variance**0.5) @ mixture.probability
     )
+    mean, square = ((grid**power * tilted).sum(axis=0) / tilted.sum(axis=0) for power in (1, 2))
+    precision = 1 / 0.3 + np.asarray(sites.weight)
+    np.testing.assert_allclose(np.asarray(sites.weight * sites.y) / precision, mean, atol=1e-8)
+    # The outlier would widen the posterior, which a site cannot.
+    np.testing.assert_allclose(1 / precision[:3], (square - mean**2)[:3], rtol=1e-7)
+    assert 0 < sites.weight[3] < 0.02
 
 
-def test_a_cpu_never_factorises_a_batch(design, x64):
-    """A batch of large matrices falls out of the processor's cache."""
-    batched = jax.jit(jax.vmap(jax.value_and_grad(core.collapsed_log_density), (0, None, None)))
-    text = batched.trace(np.ones((7, 6)), design.sums, design.priors).lower(lowering_platforms=("cpu",)).as_text()
-    calls = [line for line in text.splitlines() if "@lapack_" in line]
-    assert calls
-    assert not any("tensor<7x" in line for line in calls)
+@pytest.mark.parametrize("family", [priors.HALF_NORMAL, priors.GAMMA_PRECISION])
+def test_the_prior_is_a_density_where_it_is_sampled(family, x64):
+    own = design_of("skewed").priors._replace(family=family)
+    start = jax.jit(priors.unconstrain)(parameters := np.r_[PARAMETERS, 5.0, 1.0], own)
+    np.testing.assert_allclose(jax.jit(core.constrain)(start, own)[0], parameters)
+
+    @jax.jit
+    @jax.vmap
+    def at(position):
+        values, log_jacobian = core.constrain(position, own)
+        return values, core.log_prior(values, own) + log_jacobian
+
+    drawn = jax.jit(jax.vmap(priors.sample_parameters, (0, None)))(jax.random.split(jax.random.key(0), 4000), own)
+    grid = np.sinh(np.linspace(-3.5, 5, 3000))
+    for index in (0, 7, 9, 11, 12):
+        values, logs = map(np.asarray, at(np.where(np.arange(13) == index, grid[:, None], np.asarray(start))))
+        cumulative = integrate.cumulative_trapezoid(
+            np.exp(np.nan_to_num(logs - np.nanmax(logs), nan=-np.inf)), grid, initial=0
+        )
+        levels = np.interp(drawn[:, index], values[:, index], cumulative / cumulative[-1])
+        assert stats.kstest(levels, "uniform").pvalue > 0.001
 
 
-def test_leave_one_out_matches_leaving_each_out(frame, design, x64):
-    dense, rows = shoes.Dense(frame, SD, "age"), np.arange(len(frame))
-    found = jax.jit(core.leave_one_out)(vector(SD), design.sums, design.priors, design.data, design.projection.basis)
-    np.testing.assert_allclose(
-        found, [dense.log_likelihood() - dense.log_likelihood(rows != row) for row in rows], 1e-8
+def test_the_partial_correlations_priors_are_lkjs():
+    own = design_of().priors
+    drawn = np.asarray(
+        jax.vmap(priors.sample_parameters, (0, None))(jax.random.split(jax.random.key(0), 4000), own), float
     )
+    root = priors.correlation_root(drawn, own)
+    for row, column, size in ((1, 0, 3), (2, 1, 3), (5, 4, 2)):
+        correlations = (root[:, row] * root[:, column]).sum(axis=1)
+        assert stats.kstest(correlations, stats.beta(1 + size / 2, 1 + size / 2, -1, 2).cdf).pvalue > 0.001
 
 
-def test_m1_is_the_published_hierarchy(frame, x64):
-    design = design_of(frame, model="m1")
-    sd = dict(zip(design.sds, [4.0, 2.0, 0.6, 0.5, 4.4, 90.0, 3.0], strict=True))
-    z = stats.zscore(frame["shoe"].to_numpy(float), ddof=1)
-    same = {name: np.equal.outer(*[frame[name].to_numpy()] * 2) for name in ("athlete", "course")}
-    level = 300 + sd["alpha"] ** 2 + sum(sd[name] ** 2 * same[name] for name in same)
-    slope = 300 + sd["beta"] ** 2 + sum(sd[f"{name}_slope"] ** 2 * same[name] for name in same)
-    covariance = level + slope * np.outer(z, z) + sd["resid"] ** 2 * np.eye(len(z))
-    prior = sum(stats.gamma.logpdf(value**-2, 0.1, scale=10) + np.log(2 / value**3) for value in sd.values())
-    expected = stats.multivariate_normal(cov=covariance).logpdf(frame["time_s"] / 60) + prior
-    assert collapsed(vector(sd), design.sums, design.priors) == pytest.approx(expected, abs=1e-7)
+def test_the_layout_grows_in_proportion_to_the_rows():
+    def size(rows):
+        random, small = np.random.default_rng(0), design_of()
+        factors = [
+            factor._replace(
+                levels=levels,
+                codes=np.r_[:levels, random.integers(levels, size=rows - levels)],
+                values=np.ones((len(factor.columns), rows)),
+            )
+            for factor, levels in zip(small.matrices.factors, (rows // 3, rows // 10, 5), strict=True)
+        ]
+        matrices = small.matrices._replace(fixed=np.ones((rows, 2)), factors=tuple(factors))
+        large = dataclasses.replace(small, y=np.ones(rows), weight=np.ones(rows), matrices=matrices)
+        return sum(leaf.nbytes for leaf in jax.tree.leaves(large.sums()))
 
-
-@pytest.mark.parametrize("family", [HALF_NORMAL, GAMMA_PRECISION])
-def test_a_prior_integrates_to_one_where_it_is_sampled(design, family, x64):
-    priors, grid = design.priors._replace(scale=np.array([3.0]), family=family), np.linspace(-30, 150, 20_001)
-    sd, jacobian = jax.vmap(core.constrain, (0, None))(grid[:, None], priors)
-    assert integrate.simpson(np.exp(jax.vmap(core.log_prior, (0, None))(sd, priors) + jacobian), grid) == pytest.approx(
-        1
-    )
-
-
-@pytest.mark.parametrize("model", ["default", "m4", "cornell"])
-def test_unconstrain_inverts_constrain(frame, model, x64):
-    design = design_of(frame, model=model)
-    sd = np.geomspace(1e-4, 1e4, len(design.sds))
-    np.testing.assert_allclose(core.constrain(unconstrain(sd, design.priors), design.priors)[0], sd)
-
-
-def test_simulated_rows_have_the_models_covariance(frame, design, x64):
-    keys = jax.random.split(jax.random.key(0), 20_000)
-    _, y = jax.vmap(lambda key: core.simulate(key, vector(SD), design.data, design.priors, 30))(keys)
-    white = np.linalg.solve(np.linalg.cholesky(shoes.Dense(frame, SD, "age").covariance), np.array(y).T)
-    assert np.abs(white @ white.T / len(keys) - np.eye(len(frame))).max() < 5.5 / len(keys) ** 0.5
-
-
-def test_float32_draws_can_be_mapped_over_points_and_then_over_data_sets(design):
-    arrays, positions = data.data_of(design, "float32"), np.zeros((2, 32, len(design.sds)), np.float32)
-    both = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), arrays)
-    draw_at = jax.vmap(lambda *given: _draw_at(Target(data.model_of(design)), *given))
-    assert jax.eval_shape(draw_at, both, positions)[0].shape == (2, 32)
-
-
-@pytest.mark.slow
-def test_long_calls_on_every_core_all_give_the_same_density():
-    """XLA's queue of tasks is at its fullest here."""
-    design = design_of(shoes.trial(0, rows=30_000, athletes=1_000, courses=40, years=5))
-    evaluate = evaluator(design, data.data_of(design, "float64"), "float64")
-    with compilation.one_blas_thread():
-        values = np.ravel(in_threads(lambda _: evaluate(np.tile(design.starts()[0], (1024, 1)))[0], range(2)))
-    np.testing.assert_allclose(values, values[0], rtol=1e-12, equal_nan=False)
-
-
-@pytest.mark.slow
-def test_float32_holds_the_density_at_a_million_rows(monkeypatch):
-    # With no noise, the effects are drawn at their means.
-    monkeypatch.setattr("fairjax.mixed.model.normal", lambda bits, dtype: jax.numpy.zeros(bits.shape, dtype))
-    random, rows = np.random.default_rng(0), 1_000_000
-    codes = {"athlete": np.arange(rows) // 4, "course": random.integers(6, size=rows)}
-    treated, labels = random.integers(2, size=rows), {name: range(code.max() + 1) for name, code in codes.items()}
-    seconds = random.normal(9000 - 100 * treated + 80 * codes["course"] + codes["athlete"] % 700, 250)
-    observed = Observations(seconds, treated, codes, np.empty((rows, 0)), labels | {"covariate": []})
-    design = Design(MODELS["default"], observed, ("athlete", "course"))
-    double, single = (data.data_of(design, precision) for precision in ("float64", "float32"))
-    sd = np.vstack([single.centre.sd, np.array([202, 200, 250]) + random.normal(0, [1, 60, 0.4], (50, 3))])
-    exact, *effects = evaluator(design, double, "float64")(sd)
-    rounded, *others = evaluator(design, single, "float32")(sd)
-    assert rounded.dtype == "float32"
-    # In float32 the density is an increment from the centre.
-    np.testing.assert_allclose(rounded - rounded[0], exact - exact[0], rtol=0, atol=0.05)
-    for found, expected in zip(jax.tree.leaves(others), jax.tree.leaves(effects), strict=True):
-        np.testing.assert_allclose(found, expected, atol=0.5)
+    assert size(200_000) < 5 * size(50_000)
