@@ -38,6 +38,8 @@ _WIDENING = 1.4
 SWEEPS = 6
 # With more parameters than this, the cubic has no terms in three different ones.
 _FULL_CUBIC = 13
+# The offsets that are tried, as multiples of a variance's posterior median.
+_OFFSETS = np.geomspace(0.03, 30, 10)
 
 
 class Emulation(NamedTuple):
@@ -154,14 +156,18 @@ def _move(
 
 def _fit(points: _Points, particles: Floats, chart: Callable[[Floats], Floats], priors: Priors) -> Emulator:
     """Fit the gradients by least squares, with most weight where the `particles` say the posterior lies."""
-    drawn, size = chart(particles), particles.shape[1]
+    drawn, size, whitening = chart(particles), particles.shape[1], _whitening(points.x, particles, priors)
+    # Only a point far out in a tail has a steep gradient, and there a small share of it is error enough.
+    weight = 1 / (1 + ((whitening @ points.gradient[..., None]) ** 2).sum(axis=(1, 2)) / (4 * size + 8))
     frame = Frame(np.median(split(drawn, priors).sd ** 2, axis=0), np.zeros(size), np.ones(size))
+    if len(weight) > 3 * size:
+        frame = frame._replace(offset=_offsets(points, weight, chart, priors, frame))
     plain = core.coordinates(drawn, priors, frame)
     frame = frame._replace(centre=plain.mean(axis=0), spread=plain.std(axis=0))
     z = core.coordinates(chart(points.x), priors, frame)
     distance = np.einsum("pj,jk,pk->p", z, np.linalg.pinv(np.atleast_2d(np.corrcoef(plain.T))), z)
-    weight = 1 / (1 + (distance / (2 * size + 4)) ** 2)
-    whitening = weight[:, None, None] * _whitening(points.x, particles, priors)
+    weight /= 1 + (distance / (2 * size + 4)) ** 2
+    whitening *= weight[:, None, None]
     chain_rule = whitening @ jacobian(lambda x: core.coordinates(chart(x), priors, frame), points.x)
 
     def scaled(gradients: Floats) -> Floats:
@@ -190,6 +196,22 @@ def _fit(points: _Points, particles: Floats, chart: Callable[[Floats], Floats], 
     cubic[i, j, k] = solution[: len(i)]
     given = _coefficients(points, z, weight)
     return Emulator(frame, linear, quadratic, cubic, solution[len(i) :].reshape(-1, size), *given)
+
+
+def _offsets(points: _Points, weight: Floats, chart: Callable[[Floats], Floats], priors: Priors, frame: Frame) -> Floats:
+    """Return for each variance the multiple of its offset in `frame` that makes its gradient most nearly linear."""
+    parameters, offsets = chart(points.x), frame.offset.copy()
+    terms, sd = core.with_one(core.coordinates(parameters, priors, frame)), split(parameters, priors).sd
+    for index, (own, gradient) in enumerate(zip(sd.T, points.gradient.T, strict=False)):
+        misfits, candidates = [], offsets[index] * _OFFSETS
+        for offset in candidates:
+            # The gradient in the SD is that in the coordinate, times the coordinate's derivative.
+            terms[:, 1 + index] = coordinate = np.cbrt(offset / (own**2 + offset))
+            rows, target = terms * (weight * coordinate**4 * own)[:, None], weight * gradient / own
+            misfits.append(np.linalg.norm(target - rows @ np.linalg.lstsq(rows, target)[0]))
+        offsets[index] = candidates[np.argmin(misfits)]
+        terms[:, 1 + index] = np.cbrt(offsets[index] / (own**2 + offsets[index]))
+    return offsets
 
 
 def _ridge(terms: Floats, target: Floats) -> Floats:

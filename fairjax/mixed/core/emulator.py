@@ -1,8 +1,9 @@
 """A smooth stand-in for the likelihood of the parameters, and for the coefficients' posterior given them.
 
-It is a function of coordinates in which a likelihood is nearly quadratic: 1 / sqrt(variance + offset), covariances,
-and the residuals' excess kurtosis and skewness, roughly. To a concave quadratic it adds a cubic in the coordinates' tanh,
-which is bounded, so it behaves far from where it was fitted. Every function here takes NumPy or JAX arrays.
+It is a function of coordinates in which a likelihood is nearly quadratic: (variance + offset)^(-1/3) as for a
+chi-squared (Sprott 1973), covariances, and roughly the residuals' excess kurtosis and skewness. To a concave quadratic
+it adds a cubic in the coordinates' tanh, which is bounded, so it behaves far from where it was fitted. Every function
+here takes NumPy or JAX arrays.
 """
 
 from typing import Any, NamedTuple
@@ -60,7 +61,7 @@ def coordinates(parameters: Any, priors: Priors, frame: Frame) -> Any:
         partial = xp.tensordot(root @ xp.swapaxes(root, -1, -2), priors.placement, ([-2, -1], [1, 2]))
     skewness = skew / nu / xp.sqrt(1 + skew**2 / (2 * nu)) if skew.shape[-1] else skew
     return (
-        xp.concatenate([-xp.sqrt(frame.offset / padded), partial, 1 / nu, skewness], axis=-1) - frame.centre
+        xp.concatenate([-xp.cbrt(frame.offset / padded), partial, 1 / nu, skewness], axis=-1) - frame.centre
     ) / frame.spread
 
 
