@@ -129,17 +129,17 @@ def usable_terms(name: str, model: Specification, terms: Sequence[str], observed
     return [term for term in terms if term not in lacking]
 
 
-def slope_scale(model: Specification, observed: Observations) -> float:
-    """Return the scale of the prior on a slope's SD, in SDs of the response.
+def spread_within_courses(model: Specification, observed: Observations) -> float | None:
+    """Return the SD of the log times about their courses' means, as a share of the SD of all, for a model of logs.
 
-    In log time it is a quarter of the SD about the courses' means, so that a 10 km among marathons does not widen it.
+    The priors on how much an effect varies scale with it, so that a 10 km among marathons does not widen them.
     """
     logs, course = np.log(observed.seconds), observed.codes["course"]
     freedom = len(logs) - course.max() - 1
     if not model.log or freedom < MIN_ROWS:
-        return Design.slope_scale
+        return 1.0 if model.log else None
     left = logs - (np.bincount(course, logs) / np.bincount(course))[course]
-    return max(float(np.sqrt(left @ left / freedom) / logs.std(ddof=1)), 1e-3) / 4
+    return max(float(np.sqrt(left @ left / freedom) / logs.std(ddof=1)), 1e-3)
 
 
 def cautions(design: Design) -> list[str]:

@@ -20,6 +20,9 @@ from fairjax.mixed.core.residuals import Sites
 from fairjax.mixed.design import FLAT_SD, Factor, Matrices, correlated_pairs, make_priors, shape_names
 from fairjax.mixed.formula import Grouping
 
+# A slope's SD is exponential with this mean, in SDs within courses; in seconds it is half-normal with this scale, in
+# SDs of all times. An athlete's own trend has this scale over one SD of the dates.
+_SLOPE_MEAN, _SLOPE_SCALE, _TREND_SCALE = 0.1, 0.5, 0.125
 # The change in a year: of one athlete, and from one athlete to another who raced a year later.
 _TREND_NAMES = ("trend", "cohort")
 
@@ -55,7 +58,7 @@ class Design:
         terms: The model's terms that the rows can inform.
         residuals: `normal`, `student` or `skewed`.
         prior_scale: It multiplies the scale of every prior.
-        slope_scale: The scale of the prior on a slope's SD, in SDs of the response.
+        spread: The SD within courses as a share of the response's, if the slopes' priors scale with that.
         by_ability: Whether an athlete's slopes are correlated with the intercept.
         sites: The rows [row] of the Gaussian model that stands in for other residuals, once that is fitted.
     """
@@ -66,7 +69,7 @@ class Design:
     terms: Sequence[str]
     residuals: str = "normal"
     prior_scale: float = 1.0
-    slope_scale: float = 0.5
+    spread: float | None = None
     by_ability: bool = False
     sites: Sites | None = None
 
@@ -214,6 +217,7 @@ class Design:
         known = core.Variances(*(part * self.prior_scale**2 for part in known))
         blocks = [[columns.index(name) for name in block] for block in self._correlated]
         priors = make_priors(mean, known, estimated, scale * self.prior_scale, family, self.residuals, blocks)
+        priors = priors._replace(exponential=np.isin(sds, SLOPES) & bool(self.spread))
         correlations = [
             "partial_" * all(column != block[0] for block in blocks) + f"cor_{columns[column]}_{columns[row]}"
             for row, column, _ in correlated_pairs(blocks)
@@ -289,7 +293,9 @@ class Design:
         return [[name for name in order if name in block] for block in blocks]
 
     def _scale_of(self, name: str) -> float:
-        """Return the scale of an SD's half-normal prior, in SDs of the response."""
+        """Return the scale of an SD's prior, in SDs of the response."""
         if name == "athlete_trend":
-            return self.slope_scale / (2 * self.trends(self.observed)[0].std())
-        return self.slope_scale if name in SLOPES else self._further.get(name, 1.0)
+            return (self.spread or 1) * _TREND_SCALE / self.trends(self.observed)[0].std()
+        if name in SLOPES:
+            return self.spread * _SLOPE_MEAN if self.spread else _SLOPE_SCALE
+        return self._further.get(name, 1.0)

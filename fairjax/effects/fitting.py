@@ -146,11 +146,11 @@ def _prepare(results: Any, settings: Mapping[str, Any], alone: bool) -> dict[str
     def build(used: pd.DataFrame) -> tuple[Design, dict[str, list[str]]]:
         observed, levels = observations.number(used, columns)
         checks.require_estimable(observed, columns)
-        terms, slope_scale = (
+        terms, spread = (
             checks.usable_terms(name, model, wanted, observed),
-            checks.slope_scale(model, observed),
+            checks.spread_within_courses(model, observed),
         )
-        design = Design(model, observed, columns, terms, residuals, prior_scale, slope_scale)
+        design = Design(model, observed, columns, terms, residuals, prior_scale, spread)
         if alone:
             estimation.compile_sampler(design.mixed, _options(given), given["backend"] is None)
         return design, levels

@@ -46,7 +46,7 @@ def label(design: Design, found: Estimate) -> tuple[dict[str, Any], dict[str, li
         "observed_data": data,
         "constant_data": counts,
     }
-    choices = {name: getattr(design, name) for name in ("residuals", "prior_scale", "slope_scale", "by_ability")}
+    choices = {name: getattr(design, name) for name in ("residuals", "prior_scale", "spread", "by_ability")}
     return groups, coords, {"terms": list(design.terms), **choices}
 
 
@@ -69,6 +69,6 @@ def restore_design(groups: Groups, coords: Mapping[str, list[str]], spec: Mappin
     )
     # Before format 4, residuals were always normal, and `default` was what is now `additive`.
     name = "additive" if spec["model"] == "default" and "residuals" not in spec else spec["model"]
-    choices = {key: spec[key] for key in ("residuals", "prior_scale", "slope_scale", "by_ability") if key in spec}
+    choices = {key: spec[key] for key in ("residuals", "prior_scale", "spread", "by_ability") if key in spec}
     sites = Sites(*(groups["sites"][key].values for key in Sites._fields)) if "sites" in groups else None
     return Design(MODELS[name], observed, columns, spec["terms"], sites=sites, **choices)

@@ -29,7 +29,7 @@ def shoes(
     prior_scale: float = 1.0,
     trends: Mapping[str, Array] | None = None,
     residuals: str = "normal",
-    slope_scale: float = 0.5,
+    spread: float | None = None,
 ) -> None:
     """Model times by crossed random intercepts and slopes, with priors that scale with the times' SD.
 
@@ -43,7 +43,7 @@ def shoes(
         prior_scale: It multiplies the scale of every prior.
         trends: Under `trend`, the years from the athlete's mean date, and under `cohort`, that date [result].
         residuals: `normal`, `student` or `skewed`.
-        slope_scale: The scale of the prior on a slope's SD, in SDs of the response.
+        spread: The SD within courses as a share of the response's, if the slopes' priors scale with that.
     """
     response = jnp.log(seconds) if log else seconds
     scale = prior_scale * response.std(ddof=1)
@@ -51,17 +51,19 @@ def shoes(
     def fixed(name: str, mean: Any, sd: Any) -> Array:
         return numpyro.deterministic(name, mean + sd * numpyro.sample(f"{name}_z", dist.Normal()))
 
-    def random(name: str, level: Array, sd_scale: Array) -> Any:
+    def random(name: str, level: Array, sd_prior: dist.Distribution) -> Any:
         if name not in levels:
             return 0.0
-        sd = numpyro.sample(f"sd_{name}", dist.HalfNormal(sd_scale))
+        sd = numpyro.sample(f"sd_{name}", sd_prior)
         with numpyro.plate(name, levels[name]):
             return sd * numpyro.sample(f"{name}_z", dist.Normal())[level]
 
     mean = fixed("intercept", response.mean(), 2.5 * scale)
-    mean += random("athlete", athlete, scale) + random("course", course, scale) + random("race", race, scale)
+    for name, level in {"athlete": athlete, "course": course, "race": race}.items():
+        mean += random(name, level, dist.HalfNormal(scale))
     slope = fixed("effect", 0.0, 2.5 * scale)
-    slope += random("athlete_slope", athlete, slope_scale * scale) + random("course_slope", course, slope_scale * scale)
+    varies = dist.Exponential(10 / (spread * scale)) if spread else dist.HalfNormal(scale / 2)
+    slope += random("athlete_slope", athlete, varies) + random("course_slope", course, varies)
     mean += slope * treated
     if covariates.shape[1]:
         with numpyro.plate("covariate", covariates.shape[1]):
@@ -70,7 +72,7 @@ def shoes(
     for name, years in (trends or {}).items():
         mean += fixed(name, 0.0, 2.5 * scale / (2 * years.std())) * (years - years.mean())
         if name == "trend":
-            mean += random("athlete_trend", athlete, slope_scale * scale / (2 * years.std())) * years
+            mean += random("athlete_trend", athlete, dist.HalfNormal((spread or 1) * scale / (8 * years.std()))) * years
 
     width = numpyro.sample("sd_resid", dist.HalfNormal(scale))
     if residuals != "normal":
@@ -103,5 +105,5 @@ def shoes_data(fit: EffectsFit) -> dict[str, Any]:
         "prior_scale": float(design.prior_scale),
         "trends": {name: dated[name] for name in design.adjustments.trends},
         "residuals": design.residuals,
-        "slope_scale": float(design.slope_scale),
+        "spread": design.spread,
     }

@@ -152,7 +152,9 @@ def make_priors(
         placement[index, row, column] = 1
     concentration = np.array([_LKJ + (later - 1) / 2 for *_, later in pairs], float)
     shapes = np.array(SHAPE_SCALES[residuals], float)
-    return core.Priors(mean, known, weights, scale, family, placement, concentration, shapes)
+    return core.Priors(
+        mean, known, weights, scale, family, np.zeros(len(scale), bool), placement, concentration, shapes
+    )
 
 
 def correlated_pairs(correlated: Sequence[Sequence[int]]) -> list[tuple[int, int, int]]:

@@ -198,7 +198,9 @@ def _fit(points: _Points, particles: Floats, chart: Callable[[Floats], Floats], 
     return Emulator(frame, linear, quadratic, cubic, solution[len(i) :].reshape(-1, size), *given)
 
 
-def _offsets(points: _Points, weight: Floats, chart: Callable[[Floats], Floats], priors: Priors, frame: Frame) -> Floats:
+def _offsets(
+    points: _Points, weight: Floats, chart: Callable[[Floats], Floats], priors: Priors, frame: Frame
+) -> Floats:
     """Return for each variance the multiple of its offset in `frame` that makes its gradient most nearly linear."""
     parameters, offsets = chart(points.x), frame.offset.copy()
     terms, sd = core.with_one(core.coordinates(parameters, priors, frame)), split(parameters, priors).sd

@@ -109,7 +109,7 @@ def test_the_default_and_the_log_model_are_one(trial, shoe_fit):
 @pytest.mark.parametrize(("spread", "verdict"), [(300, "The effect varies."), (0, "less than the prior")])
 def test_slopes_are_found_where_they_are(spread, verdict):
     frame = shoes.trial(6, rows=900, athletes=150, athlete_slope=spread, course_slope=0, resid=100)
-    found = fj.effects.fit(frame, **COLUMNS).compare_slopes()
+    found = fj.effects.fit(frame, **COLUMNS, **{} if spread else ADDITIVE).compare_slopes()
     assert verdict in found.verdict
     assert (found.elpd_difference > 4, found.bayes_factor > 1) == (spread > 0, spread > 0)
 

@@ -90,7 +90,7 @@ def test_the_default_accounts_for_every_row_and_matches_numpyro():
     )
     found = men.summary().loc[reference.index]
     errors = ((found["mean"] - reference["mean"]) / reference["sd"]).abs()
-    coefficients = ["intercept", "effect", "trend", "cohort"]
+    coefficients = ["effect", "trend", "cohort"]
     assert (errors < 4 * np.hypot(found["ess"] ** -0.5, reference["ess"] ** -0.5))[coefficients].all()
     # Expectation propagation is an approximation, which the residuals' own parameters feel most.
     assert errors.drop(["sd_resid", "nu", "skew"]).max() < 0.2

@@ -152,7 +152,9 @@ def effects_fit(model, covariates=(), prior_scale=1.0, without=()):
     terms = [term for term in MODELS[model].terms if term not in without]
     fit = fj.effects.EffectsFit({}, {}, SAMPLED | {"model": model})
     columns = Columns(*shoes.COLUMNS.values(), covariates, None, None)
-    fit.design = Design(MODELS[model], observed, columns, terms, prior_scale=prior_scale, slope_scale=0.2)
+    fit.design = Design(
+        MODELS[model], observed, columns, terms, prior_scale=prior_scale, spread=0.8 if model == "log" else None
+    )
     fit.source = lambda: exact_model(fit.design.mixed)
     return fit
 

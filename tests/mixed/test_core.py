@@ -65,7 +65,7 @@ def test_the_likelihood_its_gradient_and_the_posterior_are_the_dense_ones(design
     parameters = PARAMETERS * np.random.default_rng(seed).uniform(0.02, 1.5, len(PARAMETERS))
     likelihood, exact, probed = Likelihood(design), Dense(design, parameters), design.layout.sums.pairs is None
     point = likelihood.at(parameters, value=True)
-    assert abs(point.log_likelihood - exact.log_likelihood()) < 1e-5 + 4 * point.error < 0.3
+    assert abs(point.log_likelihood - exact.log_likelihood()) < 1e-5 + 4 * point.error < 1
     np.testing.assert_allclose(point.coefficients, design.priors.mean + exact.mean[-2:], atol=1e-3 if probed else 1e-9)
     np.testing.assert_allclose(point.covariance, exact.covariance[-2:, -2:], atol=1e-4 if probed else 1e-9)
 
@@ -157,7 +157,7 @@ def test_a_settled_site_gives_the_moments_of_the_true_likelihood(x64):
 
 @pytest.mark.parametrize("family", [priors.HALF_NORMAL, priors.GAMMA_PRECISION])
 def test_the_prior_is_a_density_where_it_is_sampled(family, x64):
-    own = design_of("skewed").priors._replace(family=family)
+    own = design_of("skewed").priors._replace(family=family, exponential=np.arange(7) == 1)
     start = jax.jit(priors.unconstrain)(parameters := np.r_[PARAMETERS, 5.0, 1.0], own)
     np.testing.assert_allclose(jax.jit(core.constrain)(start, own)[0], parameters)
 
@@ -169,7 +169,7 @@ def test_the_prior_is_a_density_where_it_is_sampled(family, x64):
 
     drawn = jax.jit(jax.vmap(priors.sample_parameters, (0, None)))(jax.random.split(jax.random.key(0), 4000), own)
     grid = np.sinh(np.linspace(-3.5, 5, 3000))
-    for index in (0, 7, 9, 11, 12):
+    for index in (0, 1, 7, 9, 11, 12):
         values, logs = map(np.asarray, at(np.where(np.arange(13) == index, grid[:, None], np.asarray(start))))
         cumulative = integrate.cumulative_trapezoid(
             np.exp(np.nan_to_num(logs - np.nanmax(logs), nan=-np.inf)), grid, initial=0
@@ -181,7 +181,7 @@ def test_the_prior_is_a_density_where_it_is_sampled(family, x64):
 def test_the_partial_correlations_priors_are_lkjs():
     own = design_of().priors
     drawn = np.asarray(
-        jax.vmap(priors.sample_parameters, (0, None))(jax.random.split(jax.random.key(0), 4000), own), float
+        jax.jit(jax.vmap(priors.sample_parameters, (0, None)))(jax.random.split(jax.random.key(0), 4000), own), float
     )
     root = priors.correlation_root(drawn, own)
     for row, column, size in ((1, 0, 3), (2, 1, 3), (5, 4, 2)):

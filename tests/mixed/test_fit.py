@@ -9,7 +9,7 @@ import pytest
 from scipy import optimize
 
 import fairjax as fj
-from fairjax.mixed import emulation, estimation, sums
+from fairjax.mixed import emulation, estimation, evidence, sums
 
 FILES = Path(__file__).parent / "files"
 LME4 = json.loads((FILES / "lme4.json").read_text())
@@ -30,10 +30,10 @@ def fitted():
     return fj.mixed.fit(SLOPES, growth())
 
 
-def assert_close(found, expected, allowance=0.0):
-    """Means within four Monte Carlo standard errors and an `allowance` in SDs, and SDs within a tenth."""
+def assert_close(found, expected):
+    """Means within four Monte Carlo standard errors, and SDs within a tenth."""
     error = 4 * np.hypot(found["ess"] ** -0.5, expected["ess"] ** -0.5)
-    np.testing.assert_array_less(((found["mean"] - expected["mean"]) / expected["sd"]).abs(), error + allowance)
+    np.testing.assert_array_less(((found["mean"] - expected["mean"]) / expected["sd"]).abs(), error)
     assert (found["sd"] / expected["sd"]).between(0.9, 1.1).all()
 
 
@@ -80,7 +80,7 @@ def test_the_posterior_matches_numpyro(residuals, data_folder):
     """The reference is NumPyro's NUTS on the joint model, from `experiments.validation.joint`."""
     reference = pd.read_csv(FILES / f"sleepstudy_{residuals}_nuts.csv", index_col=0)
     fit = fj.mixed.fit(LME4["sleepstudy"]["formula"], data_folder / "lme4" / "sleepstudy.csv.gz", residuals=residuals)
-    assert_close(fit.summary().loc[reference.index], reference, 0.1 * (residuals == "student"))
+    assert_close(fit.summary().loc[reference.index], reference)
 
 
 def test_an_emulated_likelihood_gives_the_exact_posterior_and_evidence(fitted, monkeypatch):
@@ -88,7 +88,7 @@ def test_an_emulated_likelihood_gives_the_exact_posterior_and_evidence(fitted, m
     emulated = fj.mixed.fit(SLOPES, growth())
     assert ("emulator" in fitted.spec, emulated.spec["emulator"]["error"] < emulation.LIMIT) == (False, True)
     assert_close(emulated.summary(), fitted.summary())
-    exact, found = (fj.mixed.evidence.log_marginal_likelihood(fit._posterior) for fit in (fitted, emulated))
+    exact, found = (evidence.log_marginal_likelihood(fit._posterior) for fit in (fitted, emulated))
     assert abs(found[0] - exact[0]) < 4 * np.hypot(found[1], exact[1]) < 0.3
 
 
@@ -160,7 +160,7 @@ def test_format_4_still_opens():
         ("y ~ w + (1 | a)", {}, "one column 'w'"),
         ("y ~ x + (1 | a + x)", {}, "a bar must be followed"),
         ("y ~ x + (1 | a) + (1 + x | a)", {}, "different columns"),
-        ("y ~ __import__('os') + (1 | a)", {}, "may call only"),
+        ("y ~ open(x) + (1 | a)", {}, "may call only"),
         ("a ~ x + (1 | a)", {}, "must hold numbers"),
         ("log(x) ~ (1 | a)", {}, "In row 0, .* not a finite number"),
         ("y ~ (1 | one)", {}, "has one level"),

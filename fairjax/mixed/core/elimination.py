@@ -153,7 +153,7 @@ def eliminate(rows: Rows, sites: Sites, prior: Covariances) -> Eliminated:
     lower = [(j, k) for j in range(size) for k in range(j + 1)]
     products = jnp.stack([precision * own[j] * own[k] for j, k in lower], axis=1)
     sums = dict(zip(lower, totals(len(rows.levels), rows.level, products).T, strict=True))
-    inverse = inverse_cholesky([[sums[j, k] + (j == k) for k in range(j + 1)] for j in range(size)])
+    inverse = inverse_cholesky([[sums[j, k] + float(j == k) for k in range(j + 1)] for j in range(size)])
     root = jnp.array([[*row, *[jnp.zeros_like(row[0])] * (size - len(row))] for row in inverse])
     q = jnp.stack([sum(take(root[j, k], rows.level) * own[k] for k in range(j + 1)) for j in range(size)])
     return Eliminated(rows._replace(own=q, value=value), precision, root, -2 * jnp.log(jnp.diagonal(root)).sum())

@@ -38,6 +38,7 @@ class Priors(NamedTuple):
         weights: For each variance, 1 under each SD whose square it includes [..., SD].
         scale: The scale of each SD's prior [SD].
         family: Whether each sd / scale is half-normal, has a Gamma(0.1, 0.1) precision, or is flat.
+        exponential: Whether an SD that would be half-normal is exponential instead [SD].
         placement: For each partial correlation, a 1 at its place below the diagonal [correlation, column, column].
         concentration: Both parameters of each partial correlation's beta prior [correlation], as LKJ's implies.
         shape_scale: One of `SHAPE_SCALES` [shape]. Its length says which family the residuals have.
@@ -48,6 +49,7 @@ class Priors(NamedTuple):
     weights: Variances
     scale: Any
     family: Any
+    exponential: Any
     placement: Any
     concentration: Any
     shape_scale: Any
@@ -126,8 +128,9 @@ def log_prior(parameters: Any, priors: Priors) -> Any:
     constant = math.log(2) + _SHAPE * math.log(_RATE) - math.lgamma(_SHAPE)
     gamma = constant - (2 * _SHAPE + 1) * xp.log(positive) - _RATE / positive**2
     nu_scale, skew_scale = priors.shape_scale[: nu.shape[-1]], priors.shape_scale[1:][: skew.shape[-1]]
+    falling = xp.where(priors.exponential, -ratio, _half_normal(ratio))
     terms = [
-        xp.where(priors.family == GAMMA_PRECISION, gamma, _half_normal(ratio)) - xp.log(priors.scale),
+        xp.where(priors.family == GAMMA_PRECISION, gamma, falling) - xp.log(priors.scale),
         (priors.concentration - 1) * xp.log(xp.maximum(1 - partial**2, _TINY)),
         xp.log((nu - 1) / nu_scale**2) - (nu - 1) / nu_scale,
         _half_normal(skew / skew_scale) - xp.log(skew_scale),
@@ -175,7 +178,10 @@ def sample_parameters(key: Array, priors: Priors) -> Array:
     """Return a draw of the parameters [parameter] from their prior, if it is not flat."""
     shape, keys = priors.scale.shape, jax.random.split(key, 4)
     from_gamma = jnp.exp((math.log(_RATE) - jax.random.loggamma(keys[0], _SHAPE, shape)) / 2)
-    ratio = jnp.where(priors.family == GAMMA_PRECISION, from_gamma, jnp.abs(jax.random.normal(keys[0], shape)))
+    falling = jnp.where(
+        priors.exponential, jax.random.exponential(keys[0], shape), jnp.abs(jax.random.normal(keys[0], shape))
+    )
+    ratio = jnp.where(priors.family == GAMMA_PRECISION, from_gamma, falling)
     partial = 2 * jax.random.beta(keys[1], priors.concentration, priors.concentration) - 1
     nu = 1 + priors.shape_scale[:1] * jax.random.exponential(keys[2], (2,)).sum()
     skew = priors.shape_scale[1:] * jnp.abs(jax.random.normal(keys[3]))
