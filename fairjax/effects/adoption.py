@@ -13,11 +13,14 @@ import numpy as np
 from fairjax.arrays import Floats
 from fairjax.effects.design import Design
 from fairjax.effects.encoded import Observations
+from fairjax.mixed import core
 from fairjax.mixed.search import Mode
 
 WITHOUT = "without the races before adoption"
 # A sound study fails one of the two tests this often.
 FALSE_ALARMS = 0.05
+# A departure under this share of the residuals' scale passes, however many rows make it certain.
+_NEGLIGIBLE = 0.1
 # A test needs this many athletes with the results that it compares.
 _FEWEST = 5
 TESTS = {
@@ -93,6 +96,7 @@ def test(design: Design, mode: Mode) -> dict[str, Any]:
     working = design.mixed.layout.in_rows(np.asarray(mode.point.state.sites.y))
     adopter = likelihood.times_precision(mode.point, found.adopter.astype(float))
     baseline, limit = mode.point.coefficients[0], NormalDist().inv_cdf(1 - FALSE_ALARMS / (2 * len(TESTS)))
+    negligible = _NEGLIGIBLE * core.variances(mode.point.parameters, design.priors).residual ** 0.5
     for name in TESTS:
         marked = found.marked(name)
         if (athletes := len(np.unique(athlete[marked]))) < _FEWEST:
@@ -107,7 +111,7 @@ def test(design: Design, mode: Mode) -> dict[str, Any]:
         percent, percent_error = (100 * (times[1:] / times[0] - 1)).tolist()
         z = float(estimate / error)
         outcome[name] = {"percent": percent, "error_percent": percent_error, "z": z, "athletes": athletes}
-        outcome[name]["passed"] = abs(z) < limit
+        outcome[name]["passed"] = bool(abs(z) < limit or abs(estimate) < negligible)
     return {"tested": True, "passed": all(each["passed"] for each in outcome.values() if each), **outcome}
 
 
@@ -123,11 +127,11 @@ def verdict(outcome: Mapping[str, Any]) -> str:
     if name := failed_test(outcome):
         percent, error = outcome[name]["percent"], outcome[name]["error_percent"]
         return (
-            f"The estimate cannot be read as the treatment's effect: those who took it up were {abs(percent):.1f}% "
-            f"{'slower' if percent > 0 else 'faster'} than expected (SE {error:.1f}) in {TESTS[name]}."
+            f"The estimate cannot be read as the treatment's effect: those who took it up were {abs(percent):.2f}% "
+            f"{'slower' if percent > 0 else 'faster'} than expected (SE {error:.2f}) in {TESTS[name]}."
         )
     sizes = [
-        f"{name} {outcome[name]['percent']:+.1f}% (SE {outcome[name]['error_percent']:.1f})"
+        f"{name} {outcome[name]['percent']:+.2f}% (SE {outcome[name]['error_percent']:.2f})"
         for name in TESTS
         if outcome[name]
     ]

@@ -239,7 +239,7 @@ class Design:
         return np.round(years - middle, 9), middle
 
     def _adjusting(self, rows: Observations) -> tuple[Floats, list[str]]:
-        """Return the covariates, a formula's fixed columns and the trends as they come [row, column], and their names."""
+        """Return the covariates, a formula's fixed columns and the trends [row, column], and their names."""
         parts, names = [rows.covariates], [*self.observed.labels["covariate"]]
         if formula := self.columns.parsed:
             values, labels = formula.fixed_columns(self.observed.variables, self._new(rows))

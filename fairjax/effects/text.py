@@ -44,8 +44,9 @@ def _effect_in_words(effect: Mapping[str, Any], level: float, unit: tuple[str, f
     amount, limits = _limits({"median": median, "lower": lower, "upper": upper}, unit[1])
     percent = abs(effect["effect_percent"]["median"])
     return (
-        f"a time is on average {amount} {unit[0]} {'faster' if sign < 0 else 'slower'} ({level:.0%} interval {limits}), "
-        f"or {percent:.{1 + (percent < 0.5)}f}%. The chance that it is a gain on average is {_chance(effect['p_gain'])}."
+        f"a time is on average {amount} {unit[0]} {'faster' if sign < 0 else 'slower'} "
+        f"({level:.0%} interval {limits}), or {percent:.{1 + (percent < 0.5)}f}%. "
+        f"The chance that it is a gain on average is {_chance(effect['p_gain'])}."
     )
 
 

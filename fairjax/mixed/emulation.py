@@ -107,7 +107,7 @@ def emulate(mode: Mode, progress: bool = False) -> Emulation:
 
 
 def placeholder(design: Design) -> tuple[Floats, Emulator]:
-    """Return a starting point [1, parameter] and an emulator with a design's shapes, by which to compile its sampler."""
+    """Return a start [1, parameter] and an emulator with a design's shapes, by which to compile its sampler."""
     size, priors = len(design.names), design.priors
     start = np.r_[priors.scale, 0 * priors.concentration, 1 + priors.shape_scale]
     frame = Frame(priors.scale**2, np.zeros(size), np.ones(size))

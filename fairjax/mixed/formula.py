@@ -25,7 +25,7 @@ _SPELLINGS = re.compile(r"(`[^`]*`)|(\^)|(?<![\w.])(?:as\.)?factor(?=\()")
 
 
 class Term(NamedTuple):
-    """A random term: the formula of its `columns`, the variables that make its `group`, and if they are `correlated`."""
+    """A random term: the formula of its `columns`, the variables of its `group`, and whether it is `correlated`."""
 
     columns: str
     group: tuple[str, ...]

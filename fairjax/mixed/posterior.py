@@ -223,7 +223,7 @@ class Posterior:
 
     @functools.cached_property
     def _projections(self) -> tuple[Floats, list[Any], list[Floats]]:
-        """With Z the first factor's columns and W the weights: Z'WZ [level, column^2], and each column's Z'WB and Z'Wy."""
+        """Z'WZ [level, column^2] for the first factor's columns Z and weights W, and each column's Z'WB and Z'Wy."""
         from scipy import sparse
 
         design, factor = self.design, self.design.matrices.factors[0]

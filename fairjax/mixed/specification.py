@@ -116,7 +116,7 @@ class Specification:
         return Design(y, self.weight, matrices, priors, names, float(np.linalg.slogdet(self.basis)[1]))
 
     def quantities(self, posterior: Posterior) -> dict[str, Floats]:
-        """Return the draws [chain, draw] of the formula's coefficients, the parameters and the correlations, by name."""
+        """Return the draws [chain, draw] of the coefficients, the parameters and the correlations, by name."""
         design, found = self.design, posterior.named()
         root = correlation_root(posterior.parameters, design.priors)
         for name, row, column in correlation_names(self.groupings, design.matrices.columns)[1][1]:
@@ -139,7 +139,7 @@ def independent(columns: Floats) -> Any:
 
 
 def renamed(factor: Factor) -> Factor:
-    """Return a formula's factor with the names under which it is stored: `a` for an intercept, and `a_x` for a slope."""
+    """Return a formula's factor with its columns' stored names: `a` for an intercept, and `a_x` for a slope."""
     columns = tuple(
         _storable(factor.name if name == "Intercept" else f"{factor.name}_{name}") for name in factor.columns
     )

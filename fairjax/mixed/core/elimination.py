@@ -63,7 +63,7 @@ class Nesting(NamedTuple):
     """What conjugate gradients need in place of `Pairs`.
 
     Attributes:
-        parent: For each level of the second factor, the one effect of each shared column that it meets [column, effect].
+        parent: For each level of the second factor, the effect of each shared column that it meets [column, effect].
         nested: 1 for a column in which every such level meets only one effect, and otherwise 0 [column].
         probes: Random signs and unit vectors [effect, probe], such that `probes @ probes.T` is about the identity.
     """
