@@ -1,13 +1,13 @@
 """Time every feature, through the library and the command line, and beside its peer on the same cores.
 
-    pip install ".[benchmark]" && apt install jags
+    pip install ".[benchmark]" && apt install jags r-cran-lme4 r-cran-glmmtmb
     FAIRJAX_DATA=folder python -m experiments.benchmarks [PART...]
 
 The parts are listed in PARTS. It needs a Unix-like system and nothing else running, and takes about half an hour.
 `docs/performance.md` explains the figures.
 """
 
-from experiments.benchmarks import batch, effects, features, handicap, host, pacing, posteriordb, races, thesis
+from experiments.benchmarks import batch, effects, features, handicap, host, mixed, pacing, posteriordb, races, thesis
 from experiments.common.timing import run_parts
 
 PARTS = {
@@ -20,6 +20,8 @@ PARTS = {
     "first_audit": races.first_audit,
     "races_peer": races.peer,
     "effects": effects.main,
+    "mixed": mixed.main,
+    "million": mixed.million,
     "handicap": handicap.main,
     "projection": pacing.projection,
     "reading": pacing.reading,

@@ -15,6 +15,9 @@ from experiments.common.timing import launch, print_heading, report, run_parts
 from experiments.reproductions.vaporfly import COLUMNS
 from fairjax.inference import diagnose
 
+# The peers' `default` is the additive model without trends.
+OPTIONS: dict[str, dict[str, Any]] = {"m4": {"model": "m4"}, "default": {"model": "additive", "trend": False}}
+FLAGS = {"m4": ["--model", "m4"], "default": ["--model", "additive", "--no-trend"]}
 PEERS = ("-m", "experiments.benchmarks.peers.effects")
 
 
@@ -55,7 +58,7 @@ def make_input(name: str, folder: Path) -> Path:
 def timed_fit(results: pd.DataFrame, model: str, seed: int) -> tuple[fj.effects.EffectsFit, tuple[float, float]]:
     """A whole default fit, and its seconds and smallest ESS. For m4 every effect is drawn, and counts in the ESS."""
     start = time.perf_counter()
-    fit = fj.effects.fit(results, **COLUMNS, model=model, seed=seed)
+    fit = fj.effects.fit(results, **COLUMNS, **OPTIONS[model], seed=seed)
     effects = fit.random_effects().values() if model == "m4" else []
     seconds = time.perf_counter() - start
     checks = [fit.diagnostics, *(diagnose(np.moveaxis(draws.to_numpy(), -1, 0)) for draws in effects)]
@@ -67,7 +70,7 @@ def measure(name: str, plan: Plan, folder: Path) -> None:
     results = pd.read_csv(path).dropna(subset="vaporfly")
     fits, runs = zip(*(timed_fit(results, plan.model, seed) for seed in range(3 * plan.repeats + 1)), strict=True)
     options = [part for role, column in COLUMNS.items() for part in (f"--{role}", column)]
-    command = ["-m", "fairjax", "effect", path, *options, "--model", plan.model]
+    command = ["-m", "fairjax", "effect", path, *options, *FLAGS[plan.model]]
     report(len(results), f"{plan.model}: fairjax", list(runs[1:]), command, folder, plan.repeats)
 
     summary = fits[0].summary()

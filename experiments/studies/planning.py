@@ -8,12 +8,9 @@ Each goes to a folder under OUT, and a run that was stopped goes on. Only `prior
 import sys
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 import fairjax as fj
 from experiments import real_data
-from experiments.common.simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons
+from experiments.common.careers import COLUMNS, simulated_study
 from fairjax.batch import Study
 
 
@@ -32,13 +29,9 @@ def priors(out: Path) -> None:
 
 
 def shoes(out: Path) -> None:
-    """How often the 90% interval excludes zero, for a gain of 1% and for none, with three results an athlete."""
-
-    def simulate(random: np.random.Generator, athletes: int, gain: float) -> pd.DataFrame:
-        return simulated_marathons(random, 3 * athletes, athletes, 8, 5, effect_s=-gain * SHOE_TRUTH["intercept_s"])
-
-    grid = {"data.athletes": [50, 100, 200, 400], "data.gain": [0.01, 0]}
-    table = fj.batch.run(Study(simulate, question="effects", fit=SHOE_COLUMNS, grid=grid, replicates=100), out)
+    """How often the 90% interval excludes zero, for a gain of 1%, with three results an athlete and lasting adoption."""
+    grid = {"data.athletes": [100, 300, 600, 1200], "data.gain": [0.01]}
+    table = fj.batch.run(Study(simulated_study, question="effects", fit=COLUMNS, grid=grid, replicates=100), out)
     effects = table.query("quantity == 'average_effect_s'").eval("seen = upper < 0")
     print(effects.pivot_table("seen", "data.athletes", "data.gain", ["mean", "size"]).round(2))
 

@@ -14,7 +14,6 @@ import pandas as pd
 
 import fairjax as fj
 from experiments.common.real_races import real_results
-from experiments.common.simulation import SHOE_COLUMNS, SHOE_TRUTH, simulated_marathons
 from experiments.validation.races import corrupted
 from fairjax.reading import format_duration, outliers
 from fairjax.reading.tables import lengths
@@ -26,11 +25,11 @@ LEGS, TIMES = ["swim", "bike", "run"], ["swim_s", "bike_s", "run_s"]
 
 
 def effects(random: np.random.Generator) -> None:
-    """Change one time of the Vaporfly study's, and fit sound simulated studies with the screen and without."""
+    """Change one time of the Vaporfly study's, and see how far the effect moves."""
     men = fj.datasets.vaporfly("men")
     before, rows = fj.effects.fit(men, **VAPORFLY).summary().loc["effect_s"], []
-    for row in random.choice(men.index[men["vaporfly"].notna()], 60, replace=False):
-        for minutes in (-20, 10, 20, 30, 60, 360):
+    for row in random.choice(men.index[men["vaporfly"].notna()], 20, replace=False):
+        for minutes in (-60, -20, 20, 60):
             changed = men.copy()
             changed.loc[row, "time"] = format_duration(60 * (men["time_minutes"][row] + minutes))
             fit = fj.effects.fit(changed, **VAPORFLY)
@@ -38,15 +37,6 @@ def effects(random: np.random.Generator) -> None:
             rows.append((minutes, named, abs(fit.summary().loc["effect_s", "mean"] - before["mean"]) / before["sd"]))
     moves = pd.DataFrame(rows, columns=["minutes added", "set aside", "move"]).assign(over=lambda t: t["move"] > 0.25)
     print(moves.groupby("minutes added").agg({"set aside": "sum", "move": "max", "over": "sum"}).round(2), "\n")
-
-    rows = []
-    for seed in range(300):
-        study = simulated_marathons(seed, 300, 100, 10, 4)
-        for screen in (True, False):
-            fit = fj.effects.fit(study, **SHOE_COLUMNS, screen=screen)
-            lower, upper = fit.effect().iloc[0][["lower_s", "upper_s"]]
-            rows.append((screen, lower < SHOE_TRUTH["effect_s"] < upper, 300 - fit.spec["rows"]["used"]))
-    print(pd.DataFrame(rows, columns=["screen", "90% coverage", "rows lost"]).groupby("screen").mean().round(3), "\n")
 
 
 def finishers() -> dict[str, pd.DataFrame]:

@@ -120,7 +120,10 @@ def checks(draws: Draws, caption: Captioned) -> Figure:
             "simulated"
         )
         ax.plot(scores[ranks], ordered[:, 0], ".", color="black", markersize=3, label="data")
-        ax.set_xlabel("normal quantile")
+        # A simulation's farthest outlier would squeeze everything else flat.
+        low, high = np.quantile(ordered[[0, -1]], [0.25, 0.75], axis=1).diagonal()
+        low, high = min(low, ordered[0, 0]), max(high, ordered[-1, 0])
+        ax.set(xlabel="normal quantile", ylim=(low - (high - low) / 20, high + (high - low) / 20))
         style.title(ax, name)
     style.legend(axes[0, 0])
     return figure
