@@ -13,13 +13,14 @@ PAGE = Path(__file__).with_name("api.md")
 INTRO = """# API reference
 
 `help(name)` gives each argument's meaning. `python docs/make_api.py` writes this page. The pure JAX functions are
-listed with [the triathlon](usage.md#the-jax-core) and [the shoe](effects.md#the-jax-core) models, and the NumPyro
+listed with [the triathlon](usage.md#the-jax-core) and [the mixed](mixed.md#the-jax-core) models, and the NumPyro
 functions with [your own models](own-models.md).
 """
 NAMES = {
     "": "sample sample_many Model read_results Hints load InputError ConvergenceError ConvergenceWarning",
     "triathlon": "fit reference audit example_results TriathlonFit HierarchicalFit Audit AuditComparison",
     "effects": "fit example_results EffectsFit GroupFits",
+    "mixed": "fit MixedFit",
     "pacing": "fit validate plot_errors review count_qualifiers example_splits PacingFit",
     "handicap": "fit example_times HandicapFit",
     "gallery": "thesis hierarchical shoes published_shoes handicap",
@@ -43,7 +44,7 @@ INTERNAL = {
     "cells",
 }
 INTERNAL |= {"settings", "require_size", "require_sampled", "unit", "roles", "check", "describe", "page", "figures"}
-INTERNAL |= {"of", "entrants", "with_at_most"}
+INTERNAL |= {"of", "entrants", "with_at_most", "page_figures"}
 
 
 def brief(default: Any) -> Any:

@@ -1,6 +1,6 @@
 """Functions that factorise a matrix, which `vmap` loops over on a CPU.
 
-One matrix at a time stays in the processor's cache. A shoe model with 200 races takes half as long again in batches.
+One matrix at a time stays in the processor's cache.
 """
 
 from collections.abc import Callable
