@@ -38,18 +38,6 @@ def singly(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return wrapped
 
 
-def singly_with_gradient(function: Callable[[Any], Array]) -> Callable[[Any], Array]:
-    """`singly` for a scalar function, whose gradient is taken inside the loop too."""
-    wrapped = jax.custom_jvp(lambda tree: singly(function)(tree))
-
-    @wrapped.defjvp
-    def rule(primals: tuple[Any], tangents: tuple[Any]) -> tuple[Array, Any]:
-        value, gradient = singly(jax.value_and_grad(function))(*primals)
-        return value, sum(jax.tree.leaves(jax.tree.map(lambda a, b: jnp.sum(a * b), gradient, *tangents)))
-
-    return wrapped
-
-
 @jax.custom_jvp
 def eigh(matrices: Array) -> tuple[Array, Array]:
     """Return the eigenvalues and eigenvectors of symmetric matrices [..., size, size]."""

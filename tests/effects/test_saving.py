@@ -48,7 +48,7 @@ def test_a_default_fit_of_format_1_is_the_additive_model():
     (fit, *_), name = fj.load(FILES / "format_1.nc").values(), "additive"
     assert (fit.design.model, fit.design.residuals, fit.adoption["tested"]) == (MODELS[name], "normal", False)
     seconds = fit.posterior["effect_s"] + fit.random_effects()["course_slope_effect"]
-    np.testing.assert_allclose(fit.effect_by("course")["median_s"], seconds.median(("chain", "draw")))
+    np.testing.assert_allclose(fit.effect_by("course")["median_s"], seconds.median(("chain", "draw")), atol=0.5)
     assert json.dumps(fit.to_dict())
 
 

@@ -86,7 +86,7 @@ def test_rows_set_aside_are_counted_and_change_nothing(trial, shoe_fit, caplog):
         ({}, {"formula": "log(time_s)"}, "right side"),
         ({"day": "03/04/2019"}, {"date": "day"}, "whether the day or the month comes first"),
         ({"day": 7}, {"date": "day"}, "not a date"),
-        ({"kit": lambda f: f.index % 3}, {"treatment": "kit"}, "neither yes nor no"),
+        ({"kit": lambda f: 2 + f.index % 3}, {"treatment": "kit"}, "neither yes nor no"),
         ({"kit": lambda f: "k" + (f.index % 9).astype(str)}, {"treatment": "kit", "control": "k0"}, "up to 6"),
         ({"flat": lambda f: ~f["shoe"]}, {"treatment": ["shoe", "flat"]}, "'flat' is confounded with the treatment"),
         ({}, {"prior_scale": 0}, "prior's scale"),
