@@ -30,7 +30,7 @@ def priors(out: Path) -> None:
 
 def shoes(out: Path) -> None:
     """How often the 90% interval excludes zero, for a gain of 1%, when athletes keep the shoe."""
-    grid = {"data.athletes": [100, 300, 600, 1200], "data.gain": [0.01]}
+    grid = {"data.athletes": [150, 300, 600], "data.gain": [0.01]}
     table = fj.batch.run(Study(simulated_study, question="effects", fit=COLUMNS, grid=grid, replicates=100), out)
     effects = table.query("quantity == 'average_effect_s'").eval("seen = upper < 0")
     print(effects.pivot_table("seen", "data.athletes", "data.gain", ["mean", "size"]).round(2))

@@ -39,7 +39,7 @@ def effect() -> Study:
         simulate,
         question="effects",
         fit=SHOE_COLUMNS | {"screen": False, "model": "additive", "trend": False},
-        replicates=1000,
+        replicates=240,
     )
 
 

@@ -31,6 +31,7 @@ def design(results: Results, pseudo: Floats) -> Design:
 
 def sample(model: Design, options: Options, metropolis: bool) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the groups of a fit, and what to add to its specification."""
+    estimation.compile_sampler(model, options, metropolis)
     found = estimation.estimate(estimation.find_mode(model, options.progress), options, metropolis)
     scalars = {"intercept": found.posterior.coefficients[..., 0]} | found.posterior.named()
     scalars["scale_day"] = scalars.pop("sd_resid") / INFLATION**0.5

@@ -31,7 +31,7 @@ MAX_STORED = 250_000_000
 # Draws are thinned until all the random effects together have about this many, but not below the fewest.
 _MOST_NUMBERS, _FEWEST_DRAWS = 2**25, 256
 # Draws share their parameters in groups, so that solving for all the groups takes about this many seconds.
-_PATIENCE, _FEWEST_GROUPS = 3.0, 32
+_PATIENCE, _FEWEST_GROUPS = 1.0, 32
 # A block of levels, or of rows, holds about this many numbers.
 _BLOCK = 2**16
 
@@ -128,7 +128,7 @@ class Posterior:
         kept = {name: getattr(self, name)[:, ::step] for name in ("parameters", "coefficients")}
         thinned = dataclasses.replace(self, **kept, step=step)
 
-        groups = int(np.clip(_PATIENCE / design.layout.cost, _FEWEST_GROUPS, len(thinned)))
+        groups = int(np.clip((not design.reml) * _PATIENCE / design.layout.cost, _FEWEST_GROUPS, len(thinned)))
         size = 2 ** ((len(thinned) - 1) // groups).bit_length()
         members = np.arange(-(-len(thinned) // size) * size).reshape(-1, size).clip(max=len(thinned) - 1)
         prior = jax.tree.map(lambda leaf: leaf[members[:, 0]], thinned.prior)
