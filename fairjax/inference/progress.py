@@ -1,5 +1,6 @@
 """A progress bar on standard error, which appears only once a run has proved long."""
 
+import threading
 import time
 from typing import TYPE_CHECKING, Self
 
@@ -10,11 +11,12 @@ _PATIENCE_S = 1.0
 
 
 class ProgressBar:
-    """Call `update` as work goes on. Nothing is drawn unless standard error is a terminal or a notebook."""
+    """Call `update` from any thread. Nothing is drawn unless standard error is a terminal or a notebook."""
 
     def __init__(self, enabled: bool) -> None:
         self._due = time.monotonic() + _PATIENCE_S if enabled else float("inf")
         self._bar: Progress | None = None
+        self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -24,6 +26,10 @@ class ProgressBar:
             self._bar.stop()
 
     def update(self, stage: str, done: int, total: int) -> None:
+        with self._lock:
+            self._update(stage, done, total)
+
+    def _update(self, stage: str, done: int, total: int) -> None:
         if self._bar is None:
             if time.monotonic() < self._due:
                 return
