@@ -47,6 +47,11 @@ def clean_without_slopes(fit: Fit, seed: int) -> dict[str, Any]:
     return beside_plain(fit, simulated_study(seed, **NO_SLOPES), 0.02, slopes=False)
 
 
+def varying(fit: Fit, seed: int) -> dict[str, Any]:
+    """The effect's SDs between athletes and between courses are as large as itself, which its priors do not expect."""
+    return score(fit(simulated_study(seed, athlete_slope=0.02, course_slope=0.02)), 0.02)
+
+
 def improving(fit: Fit, seed: int) -> dict[str, Any]:
     return beside_plain(fit, simulated_study(seed, gain=0, improvement=0.01, **NO_SLOPES), 0)
 
@@ -72,7 +77,8 @@ def blow_ups(fit: Fit, seed: int) -> dict[str, Any]:
 
 def main() -> None:
     situations = {
-        each.__name__: each for each in (clean, clean_without_slopes, improving, distances, after_bad_race, blow_ups)
+        each.__name__: each
+        for each in (clean, clean_without_slopes, varying, improving, distances, after_bad_race, blow_ups)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", choices=list(situations))

@@ -18,7 +18,7 @@ MIN_ROWS, FEW_ATHLETES = 6, 5
 
 def require_distinct(columns: Columns) -> None:
     """Refuse one column in two roles. A treatment among the covariates is left to be reported as confounded."""
-    needed = [columns.time, *(columns.treatment_columns or [None]), columns.athlete]
+    needed: list[Any] = [columns.time, *(columns.treatment_columns or [0]), columns.athlete]
     roles = needed + [name for name in (columns.course, columns.race) if name is not None]
     roles += [columns.date] * (columns.date not in (None, columns.race))
     if not all(isinstance(name, str) for name in (*roles, *columns.covariates)):
@@ -72,7 +72,7 @@ def require_estimable(observed: Observations, columns: Columns) -> None:
 
 def require_suited(name: str, model: Specification, columns: Columns, residuals: str) -> None:
     """Refuse options that the model called `name` does not have, or a formula that does not suit the columns."""
-    extras = {"formula": columns.formula, "other residuals": residuals != model.residuals}
+    extras: dict[str, Any] = {"formula": columns.formula, "other residuals": residuals != model.residuals}
     if model.kind == "published":
         extras |= {"covariates": columns.covariates, "continuous treatment": columns.continuous}
         extras["second treatment"] = len(columns.treatments) > 1

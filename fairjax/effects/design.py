@@ -154,10 +154,10 @@ class Design:
         kept = specification.independent(whole)[1 + len(moved) :]
         values = (values - observed.treatments @ moved)[:, kept]
         first_trend = len(names) - len(_TREND_NAMES) * ("trend" in self.terms)
-        named = (
+        covariates, trends = (
             [*itertools.compress(names[part], kept[part])] for part in (slice(first_trend), slice(first_trend, None))
         )
-        return Adjustments(*named, kept, moved, values.mean(axis=0), 2 * values.std(axis=0))
+        return Adjustments(covariates, trends, kept, moved, values.mean(axis=0), 2 * values.std(axis=0))
 
     def matrices(self, rows: Observations) -> Matrices:
         """Return the model's matrices for any rows. A level that the fit has not seen has the code -1."""
@@ -178,8 +178,8 @@ class Design:
             if role is None:
                 others.append(specification.renamed(grouping.factor))
             else:
-                own = zip(names, grouping.factor.values, strict=True)
-                found[role] |= {name: values for name, values in own if name not in (role, *self._slopes)}
+                named = zip(names, grouping.factor.values, strict=True)
+                found[role] |= {name: values for name, values in named if name not in (role, *self._slopes)}
         factors = [
             Factor(factor, len(observed.labels[factor]), rows.codes[factor], tuple(own), np.array([*own.values()]))
             for factor, own in found.items()

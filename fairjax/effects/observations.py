@@ -70,11 +70,12 @@ def tidy(
         times = named.times(*cells(columns.time), columns.time_unit or hints.time_unit)
         parts |= {"seconds": times.values, "status": named.status(table, times.words, places.values(), hints, faults)}
     parts["occasion"] = _occasions(table)
-    for role, name in {"athlete": columns.athlete, "course": columns.course, "race": columns.race, "group": by}.items():
-        if name is None:
+    factors = {"athlete": columns.athlete, "course": columns.course, "race": columns.race, "group": by}
+    for role, header in factors.items():
+        if header is None:
             parts[role] = "all"
         else:
-            parts[role] = named.labels(cells(name)[0] if name in places else pd.Series(np.nan, table.index))
+            parts[role] = named.labels(cells(header)[0] if header in places else pd.Series(np.nan, table.index))
     parts |= {index: named.numbers_or_labels(*cells(name)) for index, name in enumerate(columns.covariates)}
     for name in columns.variables:
         parts[f"variable {name}"] = named.numbers_or_labels(*cells(name)) if name in places else np.nan

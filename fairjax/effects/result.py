@@ -300,7 +300,7 @@ class EffectsFit(EngineFit):
         support |= {"residuals": design.residuals, "trend": "trend" in design.terms, "adoption": self.adoption}
         kinds = dict(zip(names, design.observed.continuous.tolist(), strict=True))
         if not self.converged:
-            return report.to_dict(self, level, kinds, *[pd.DataFrame()] * 3, support)
+            return report.to_dict(self, level, kinds, none := pd.DataFrame(), none, none, support)
         tables = self.effect(level), self.variation(level), self.contrasts(level)
         found = report.to_dict(self, level, kinds, *tables, support)
         if not self.sampled:

@@ -72,9 +72,10 @@ class Likelihood:
         """Move the rows to the device, with the `sites` [row] of an earlier fit if there are any."""
         self.design, sums = design, design.sums(sites)
         with in_float64():
-            self.sums = compilation.to_device(sums._replace(sites=None), "float64")
-            own = self.sums.data if sites is None else compilation.to_device(sums.sites, "float64")
-        self.sums = self.sums._replace(sites=own)
+            # The sites start as the data, so those need to be moved only once.
+            placed = compilation.to_device(sums._replace(sites=Sites(None, None)), "float64")
+            own = placed.data if sites is None else compilation.to_device(sums.sites, "float64")
+        self.sums = placed._replace(sites=own)
 
     def run(self, program: Callable[..., Any], sites: Sites, *arguments: Any) -> Any:
         """Return `program(sums, *arguments)` with these `sites`, on the device."""

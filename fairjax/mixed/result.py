@@ -58,8 +58,8 @@ class MixedFit(EngineFit):
         """
         self.require_converged()
         names = [each.factor.name for each in self.specification.groupings]
-        require_choice("group", group := names[0] if group is None and len(names) == 1 else group, names)
-        index, posterior = names.index(str(group)), self._posterior.complete
+        require_choice("group", group := group or (names[0] if len(names) == 1 else ""), names)
+        index, posterior = names.index(group), self._posterior.complete
         factor, labels, _ = self.specification.groupings[index]
 
         def describe(_: Any, draws: Floats) -> Floats:

@@ -144,9 +144,8 @@ def _pairs(keys: Integers, sizes: tuple[int, int, int], most: float, fineness: i
         count = int(before.sum())
         first[index, :count] = np.repeat(own, before)
         second[index, :count] = np.repeat(own - before.cumsum(), before) + np.arange(count)
-    return Pairs(
-        local[entry], *(_scatter(each.astype(np.int32), position, shape) for each in (level, place)), first, second
-    )
+    levels, places = (_scatter(each.astype(np.int32), position, shape) for each in (level, place))
+    return Pairs(local[entry], levels, places, first, second)
 
 
 def _partners(matrices: Matrices, size: int) -> Any:

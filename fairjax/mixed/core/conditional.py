@@ -46,7 +46,9 @@ class Moments(NamedTuple):
 
 def eliminate(sums: Sums, prior: Covariances) -> Eliminated:
     """Eliminate the largest factor from every chunk."""
-    return over_chunks(lambda _, each: (None, elimination.eliminate(*each, prior)), None, (sums.rows, sums.sites))[1]
+    return over_chunks(
+        lambda _, each: (None, elimination.eliminate(each[0], each[1], prior)), None, (sums.rows, sums.sites)
+    )[1]
 
 
 def moments(sums: Sums, prior: Covariances, start: Array | None = None) -> Moments:
@@ -101,14 +103,16 @@ def moments(sums: Sums, prior: Covariances, start: Array | None = None) -> Momen
         return jax.tree.map(jnp.add, totals, parts), (cavity, share)
 
     zeros = jnp.zeros((sums.rows.own.shape[1],) * 2), jnp.zeros(()), jnp.zeros(())
-    (own, residual, deviance), rows = over_chunks(add_chunk, zeros, (chunks, sums.sites, sums.pairs))
+    (own, residual, deviance), (cavity, share) = over_chunks(add_chunk, zeros, (chunks, sums.sites, sums.pairs))
     mean, partners = solved[:, 0], (left[None, :size] * take(right, sums.partner)).sum(axis=-1)
     if covariance is not None:
         partners += take(covariance.ravel(), sums.partner * size + jnp.arange(size, dtype=jnp.int32)[None])
     penalty = (mean[:size] ** 2).sum() + (mean[size:] ** 2 / prior.coefficients + jnp.log(prior.coefficients)).sum()
     coefficients = left[size:] @ right[size:].T
     symmetric = (coefficients + coefficients.T) / 2
-    return Moments(mean, symmetric, partners, own, residual, deviance + log_determinant + penalty, *rows, solution)
+    return Moments(
+        mean, symmetric, partners, own, residual, deviance + log_determinant + penalty, cavity, share, solution
+    )
 
 
 class Smoothed(NamedTuple):

@@ -121,7 +121,7 @@ def _add_lower_triangle(matrix: Array, size: int, chunk: Eliminated, pairs: Pair
     values = [chunk.precision * rows.value[j] * rows.value[k] for j, k in lower]
     places, values = [*places, pairs.place * (size + 1)], [*values, -(loadings**2).sum(axis=1)]
     matrix = add_at(matrix, jnp.concatenate(places), jnp.concatenate(values))
-    products = sum(take(column, pairs.first) * take(column, pairs.second) for column in loadings.T)
+    products: Any = sum(take(column, pairs.first) * take(column, pairs.second) for column in loadings.T)
     return add_at(matrix, take(pairs.place, pairs.first) * size + take(pairs.place, pairs.second), -products)
 
 
