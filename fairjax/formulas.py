@@ -103,7 +103,7 @@ def design(
             return np.ones((len(table if new is None else new), len(terms))), ["Intercept"] * len(terms)
         if size <= MAX_COLUMNS:
             with np.errstate(all="ignore"):
-                matrix = formulae.design_matrices(_right_side(formula), table, extra_namespace=_NUMERIC).common
+                matrix = formulae.design_matrices(_spelt_out(formula, terms), table, extra_namespace=_NUMERIC).common
                 names = [label for term in matrix.terms.values() for label in term.labels]
                 if new is not None:  # a factor must show all its levels, so the new rows go below the old
                     matrix = matrix.evaluate_new_data(pd.concat([table, new], ignore_index=True))
@@ -114,6 +114,15 @@ def design(
         f"The formula {formula!r} has about {size:,} fixed columns, and the limit is {MAX_COLUMNS}. Check that its "
         "numbers were read as numbers, and make a factor with many levels a random term."
     )
+
+
+def _spelt_out(formula: str, terms: list[Any]) -> str:
+    """Return a formula with any `a/b` written as `a + a:b`, since formulae gives the first wrong labels."""
+    parts = [getattr(term, "components", []) for term in terms]
+    if len({id(each) for part in parts for each in part}) == sum(map(len, parts)):
+        return _right_side(formula)
+    names = [":".join(each.name if "(" in each.name else f"`{each.name}`" for each in part) for part in parts if part]
+    return " + ".join(["0" if all(parts) else "1", *names])
 
 
 def has_intercept(formula: str) -> bool:

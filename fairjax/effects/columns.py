@@ -51,8 +51,12 @@ class Columns(NamedTuple):
 
     @property
     def parsed(self) -> Formula | None:
-        """The formula, taken apart."""
-        return None if self.formula is None else Formula.parse(self.formula)
+        """The formula, taken apart. A treatment that it names has its main effect, against which the rest is coded."""
+        if self.formula is None:
+            return None
+        formula = Formula.parse(self.formula)
+        named = [f"`{name}`" for name in self.treatment_columns if name in formula.predictors]
+        return formula._replace(fixed=" + ".join([*named, formula.fixed]))
 
     @property
     def variables(self) -> list[str]:

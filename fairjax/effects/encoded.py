@@ -53,12 +53,12 @@ class Observations(NamedTuple):
         """Return each athlete's mean [athlete] of some `values` [row]."""
         return np.bincount(self.codes["athlete"], values) / np.bincount(self.codes["athlete"])
 
-    def switchers(self) -> Any:
-        """Return whether each athlete [athlete] was seen at more than one value of some treatment."""
-        athlete = self.codes["athlete"]
-        first = np.empty((athlete.max() + 1, self.treatments.shape[1]))
-        first[athlete] = self.treatments
-        return np.bincount(athlete, (self.treatments != first[athlete]).any(axis=1)) > 0
+    def switchers(self, which: Any = slice(None)) -> Any:
+        """Return whether each athlete [athlete] was seen at more than one value of a treatment, or of any."""
+        athlete, values = self.codes["athlete"], self.treatments[:, which].reshape(len(self.seconds), -1)
+        first = np.empty((athlete.max() + 1, values.shape[1]))
+        first[athlete] = values
+        return np.bincount(athlete, (values != first[athlete]).any(axis=1)) > 0
 
     def subset(self, keep: Any) -> Self:
         """Return the rows that a mask `keep`s [row], with each factor's levels numbered afresh."""

@@ -157,7 +157,9 @@ def _prepare(results: Any, settings: Mapping[str, Any], alone: bool) -> dict[str
 
     groups = {}
     for group, rows in parts.items():
-        design, levels, counts, mode = selection.select(rows, group, columns, build, given["screen"], given["progress"])
+        design, levels, counts, mode = selection.select(
+            rows, group, columns, build, given["screen"], "trend" in wanted, given["progress"]
+        )
         about = {"study": "effects", "model": name, "source": source, "group": group, "rows": counts}
         about |= {"adoption": adoption.test(design, mode)} if model.kind == "default" else {}
         groups[group] = _Group(design, about | {"columns": columns._asdict(), "levels": levels}, mode)

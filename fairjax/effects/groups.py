@@ -104,7 +104,11 @@ class GroupFits(Mapping[str, EffectsFit]):
 
     def predict(self, rows: Sources, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Predict the time of each of the `rows`, by the fit of the group that its column `by` names."""
-        table, places, faults = named.read_named(rows, [self.by])
+        table, places, faults = named.read_named(rows, [], [self.by])
+        if self.by not in places:
+            raise InputError(
+                f"{faults.source} needs a column {self.by!r}, which says for each row one of {', '.join(self)}."
+            )
         names = pd.Series(named.labels(table.iloc[:, places[self.by].position]))
         group = named.positions(names, list(self))
         if (group < 0).any():

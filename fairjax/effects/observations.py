@@ -23,6 +23,8 @@ from fairjax.reading.tables import named
 from fairjax.reading.tables.columns import Column
 
 MAX_COVARIATES = 100
+# A date is a slip if it lies beyond the middle 90% of the dates by this many times their span, and this many years.
+_FAR, _FEWEST_YEARS = 1.5, 5
 _log = logging.getLogger("fairjax")
 
 
@@ -125,8 +127,8 @@ def missing(frame: pd.DataFrame, columns: Columns) -> dict[str, Any]:
     other = unknown & frame["level"].notna().to_numpy() if columns.by_name else np.zeros(len(frame), bool)
     reasons: dict[Any, str] = {}
     if columns.time is not None:  # in a row to predict, a blank name is a newcomer's
-        reasons |= {"seconds": "no time"} | {factor: f"no {factor}" for factor in FACTORS}
-        reasons |= {"years": "no date"} if columns.date else {}
+        reasons |= {"seconds": "no time"} | ({"years": "no date"} if columns.date else {})
+        reasons |= {factor: f"no {factor}" for factor in FACTORS}
     reasons |= {index: f"no value of {name}" for index, name in enumerate(columns.covariates)}
     needed = columns.parsed.predictors if columns.parsed and columns.time is None else columns.variables
     reasons |= {f"variable {name}": f"no value of {name}" for name in needed if name not in columns.treatment_columns}
@@ -134,8 +136,11 @@ def missing(frame: pd.DataFrame, columns: Columns) -> dict[str, Any]:
     return {"another treatment": other, "unknown treatment": unknown} | lacking
 
 
-def unusable(frame: pd.DataFrame, columns: Columns, screen: bool) -> dict[str, Any]:
-    """Return a mask [row] for each reason to set a row aside. With `screen`, an impossible time is one."""
+def unusable(frame: pd.DataFrame, columns: Columns, screen: bool, trend: bool) -> dict[str, Any]:
+    """Return a mask [row] for each reason to set a row aside.
+
+    With `screen`, an impossible time is one, and so is a date that would tilt a `trend` by itself.
+    """
     reasons = statuses.out_of_race(frame["status"].to_numpy()) | missing(frame, columns)
     complete = screening.passing(reasons)
     same = frame[[*FACTORS, "occasion", *["years"] * bool(columns.date), *range(len(columns.covariates))]]
@@ -148,6 +153,10 @@ def unusable(frame: pd.DataFrame, columns: Columns, screen: bool) -> dict[str, A
         reasons["the same result under both treatments"] = earlier | later
     if screen:
         reasons["impossible time"] = screening.slips(frame["seconds"].where(complete), named.keys(frame["course"]))
+    if screen and trend and (years := frame["years"].where(complete)).count():
+        first, last = years.quantile([0.05, 0.95], interpolation="nearest")
+        reach = max(_FAR * (last - first), _FEWEST_YEARS)
+        reasons["a date far from all the others"] = ((years < first - reach) | (years > last + reach)).to_numpy()
     return reasons
 
 

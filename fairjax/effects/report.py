@@ -29,7 +29,7 @@ _CAPTIONS = {
 def to_dict(
     fit: Posterior,
     level: float,
-    treatments: Mapping[str, bool],
+    treatments: Mapping[str, dict[str, Any]],
     effect: pd.DataFrame,
     variation: pd.DataFrame,
     contrasts: pd.DataFrame,
@@ -40,17 +40,17 @@ def to_dict(
     Args:
         fit: The fit that answers.
         level: The probability inside each interval.
-        treatments: Whether each treatment is continuous, by name.
+        treatments: For each treatment by name, whether it is `continuous`, and the athletes seen `both_ways`.
         effect: The table of `effect`, which is empty if the fit did not converge.
         variation, contrasts: Those tables, likewise.
         support: What the answer rests on: `athletes`, `both_ways`, `cautions` and so on.
     """
     effects, each = plain.rows(effect), {}
-    for name, continuous in treatments.items():
+    for name, about in treatments.items():
         average, new, without = (
             effects.get(row_name(name * (len(treatments) > 1), row)) for row in (AVERAGE, NEW, WITHOUT)
         )
-        each[name] = _intervals(average or {}) | {"new": new and _intervals(new), "continuous": continuous}
+        each[name] = _intervals(average or {}) | {"new": new and _intervals(new)} | about
         each[name]["without_races_before_adoption"] = without and _intervals(without)
     return {
         "model": fit.spec["model"],

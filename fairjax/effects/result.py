@@ -298,7 +298,14 @@ class EffectsFit(EngineFit):
         design, names = self.design, self.design.observed.labels["treatment"]
         support = {"athletes": len(self.coords["athlete"]), "both_ways": self.both_ways, "cautions": self.cautions}
         support |= {"residuals": design.residuals, "trend": "trend" in design.terms, "adoption": self.adoption}
-        kinds = dict(zip(names, design.observed.continuous.tolist(), strict=True))
+        support["formula"] = design.columns.formula
+        kinds = {
+            name: {
+                "continuous": bool(design.observed.continuous[i]),
+                "both_ways": int(design.observed.switchers(i).sum()),
+            }
+            for i, name in enumerate(names)
+        }
         if not self.converged:
             return report.to_dict(self, level, kinds, none := pd.DataFrame(), none, none, support)
         tables = self.effect(level), self.variation(level), self.contrasts(level)

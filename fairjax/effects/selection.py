@@ -36,10 +36,14 @@ def select(
     columns: Columns,
     build: Callable[[pd.DataFrame], tuple[Design, dict[str, list[str]]]],
     screen: bool,
+    trend: bool,
     progress: bool,
 ) -> Selection:
-    """Set aside the tidy rows that cannot be used and, with `screen`, the outliers. `build` makes a design of rows."""
-    prefix, reasons = group and f"{group}: ", observations.unusable(rows, columns, screen)
+    """Set aside the tidy rows that cannot be used and, with `screen`, the outliers.
+
+    `build` makes a design of rows, and `trend` says whether its model will have one.
+    """
+    prefix, reasons = group and f"{group}: ", observations.unusable(rows, columns, screen, trend)
     keep, set_aside = screening.count(reasons, prefix, None, rows.index)
     kept = keep.copy()
     try:

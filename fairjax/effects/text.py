@@ -78,7 +78,10 @@ def _single(answer: Mapping[str, Any], unit: tuple[str, float]) -> list[str]:
     if answer["contrasts"]:
         lines += [*_table(answer["contrasts"].items(), "contrast", "first gains more", level, unit), ""]
     if events := answer.get("event_study"):
-        rows = [(f"{row['event']:+} ({row['results']:,} results)", row) for row in events[1:]]
+        rows = [
+            (f"{row['event']}{' or later' * (row is events[-1])} ({row['results']:,} results)", row)
+            for row in events[1:]
+        ]
         lines += _table(rows, "races from adoption", "chance of a gain", level, unit)
         lines += [
             f"Each is against the {events[0]['results']:,} results {-events[0]['event']} or more races before.",
@@ -86,6 +89,12 @@ def _single(answer: Mapping[str, Any], unit: tuple[str, float]) -> list[str]:
         ]
     for key in filter(answer.__contains__, _ASKED):
         lines += [*_table(answer[key].items(), _ASKED[key], "chance of a gain", level, unit), ""]
+    if coefficients := {name: row for name, row in answer["parameters"].items() if ".coefficient" in name}:
+        cells = [
+            [name, *(f"{row[key]:.4g}" if row[key] is not None else "-" for key in ("mean", "lower", "upper"))]
+            for name, row in coefficients.items()
+        ]
+        lines += [Table([["adjusted for", "mean", f"{100 * level:g}% from", "to"], *cells]), ""]
     if "published_table" in answer:
         table = [
             [name, *(f"{row[key]:.4f}" for key in ("mean", "lower", "upper"))]
@@ -111,9 +120,13 @@ def _single(answer: Mapping[str, Any], unit: tuple[str, float]) -> list[str]:
     both = (
         f"{answer['both_ways']:,} of {answer['athletes']:,} athletes were seen both ways; the estimate rests on them."
     )
+    if len(treatments) > 1:
+        counts = ", ".join(f"{own['both_ways']:,} for {name}" for name, own in treatments.items())
+        both = f"Of {answer['athletes']:,} athletes, those seen both ways number {counts}; the estimates rest on them."
     return [
         *lines,
         answer["description"],
+        *([f"Its formula is {answer['formula']}."] if answer["formula"] else []),
         *([both] if answer["both_ways"] else []),
         answer["verdict"],
         *[answer["adoption"]["verdict"]] * bool(answer["adoption"]["passed"]),

@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 from fairjax.inference import Options, Variable
@@ -62,7 +63,12 @@ def fit(
         raise InputError(f"The formula {formula!r} needs a response and a random term, as in {EXAMPLE}.")
 
     names = list(dict.fromkeys([*parsed.response_variables, *parsed.variables]))
-    _, table = tables.read(data, list(dict.fromkeys([*names, *[weights] * isinstance(weights, str)])))
+    data = sources.resolve_all(data)
+    given, table = tables.read(data, list(dict.fromkeys([*names, *[weights] * isinstance(weights, str)])))
+    if table.empty:
+        raise InputError("The table has no rows.")
+    if isinstance(data[0], pd.DataFrame):
+        tables.require_no_slips(given, [*parsed.response_variables, *parsed.predictors])
     weight = _weights(table[weights] if isinstance(weights, str) else weights, table.index)
     reasons = {f"no value of {name}": table[name].isna().to_numpy() for name in names}
     reasons |= {"no weight": np.isnan(weight), "a weight of zero": weight == 0}
@@ -87,7 +93,7 @@ def fit(
         "prior_scale": model.prior_scale,
         "levels": {each.factor.name: each.factor.levels for each in model.groupings},
         "dropped": model.dropped,
-        "source": sources.joint_name(sources.resolve_all(data)),
+        "source": sources.joint_name(data),
         "rows": {"read": len(keep), "used": len(model.table), "set_aside": set_aside},
         "versions": dict(versions()),
     }

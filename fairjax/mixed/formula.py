@@ -45,6 +45,8 @@ class Formula(NamedTuple):
         if not isinstance(text, str) or len(text) > formulas.LONGEST:
             raise InputError(f"A formula is text of up to {formulas.LONGEST} characters, such as {EXAMPLE}.")
         plain = _SPELLINGS.sub(lambda match: match[1] or ("**" if match[2] else "C"), " ".join(text.split()))
+        if (bare := re.sub("`[^`]*`", "", plain)).count("(") != bare.count(")"):
+            raise InputError(f"The formula {text!r} cannot be read: its brackets do not pair up.")
         *left, right = _split(plain, "~")
         fixed, terms = [], []
         for part in _split(right, "+"):
@@ -118,12 +120,17 @@ class Grouping(NamedTuple):
 
 
 def as_variables(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
-    """Return columns as floats, with NaN where one is missing, or else as ordered categories of text."""
+    """Return columns as floats, with NaN where one is missing, or else as ordered categories of text.
+
+    Durations become seconds, and dates years.
+    """
     table = {}
     for name, values in columns.items():
         values = values.infer_objects()
         if values.dtype.kind == "m":
             values = values.dt.total_seconds()
+        if values.dtype.kind == "M":
+            values = 1970 + (values.dt.tz_localize(None) - pd.Timestamp(1970, 1, 1)) / pd.Timedelta(days=365.2425)
         if values.dtype.kind in "biuf" and not (values.dtype.kind in "iu" and values.abs().max() > 2**53):
             table[name] = values.to_numpy(float, na_value=np.nan)
             continue

@@ -49,6 +49,7 @@ class Posterior:
         emulator: What stood in for the likelihood when sampling, if anything did.
         shared: The effects of every factor but the first [chain, draw, effect], once they are drawn.
         step: How many of the sampler's draws each of these stands for.
+        spread: 1 for the random effects to be drawn, or 0 for their conditional means.
     """
 
     design: Design
@@ -59,6 +60,7 @@ class Posterior:
     emulator: Emulator | None = None
     shared: Floats | None = None
     step: int = 1
+    spread: float = 1.0
 
     def __len__(self) -> int:
         return math.prod(self.parameters.shape[:2])
@@ -136,12 +138,18 @@ class Posterior:
         given, likelihood = (keys, prior, (thinned.fixed - design.priors.mean)[members]), Likelihood(design, self.sites)
 
         def draw(part: Any) -> Any:
-            return compilation.to_host(likelihood.run(_draw_groups, likelihood.sums.sites, *part))
+            return compilation.to_host(likelihood.run(_draw_groups, likelihood.sums.sites, *part, self.spread))
 
         with compilation.one_blas_thread():
             whitened = in_pieces(draw, given, design.layout.piece)
         whitened = whitened.reshape(members.size, -1)[: len(thinned)]
         return thinned.with_whitened(whitened, prior.root[np.arange(len(thinned)) // size])
+
+    @functools.cached_property
+    def at_estimates(self) -> Self:
+        """One draw, which after REML has the estimates and the best linear unbiased predictions (BLUPs)."""
+        means = {name: getattr(self, name).mean(axis=(0, 1), keepdims=True) for name in ("parameters", "coefficients")}
+        return dataclasses.replace(self, **means, shared=None, spread=0.0).complete
 
     def effects(self, column: str) -> Floats:
         """Return the draws [level, draw] of a column of any factor but the first, once they are drawn."""
@@ -167,7 +175,7 @@ class Posterior:
                 y[members, None] - each[members] @ self._shared for each, y in zip(projections, responses, strict=True)
             ]
             inverse, right = inverse_cholesky(matrix), [_combine(scaled[j:, j], left[j:]) for j in range(size)]
-            noise = self.random(0, block).standard_normal((size, *left[0].shape), np.float32)
+            noise = self.spread * self.random(0, block).standard_normal((size, *left[0].shape), np.float32)
             turned = [_combine(inverse[j], right) + noise[j] for j in range(size)]
             whitened = [_combine([row[k] for row in inverse[k:]], turned[k:]) for k in range(size)]
             return work(members, np.array([_combine(root[j, : j + 1], whitened) for j in range(size)]))
@@ -258,10 +266,10 @@ def _as_matrix(rows: Matrices) -> Any:
     )
 
 
-def _draw_groups(sums: core.Sums, keys: Array, prior: core.Covariances, coefficients: Array) -> Array:
+def _draw_groups(sums: core.Sums, keys: Array, prior: core.Covariances, coefficients: Array, spread: Array) -> Array:
     """Return whitened shared effects [group, draw, effect], given each group's prior and each draw's coefficients."""
 
     def one(inputs: tuple[Array, core.Covariances, Array]) -> Array:
-        return conditional.draw_random(wrap_key(inputs[0]), sums, inputs[1], inputs[2].T).T
+        return conditional.draw_random(wrap_key(inputs[0]), sums, inputs[1], inputs[2].T, spread).T
 
     return lax.map(one, (keys, prior, coefficients))

@@ -13,6 +13,7 @@ from fairjax.mixed import tables
 from fairjax.mixed.base import EngineFit
 from fairjax.mixed.design import Design
 from fairjax.mixed.formula import Formula
+from fairjax.mixed.posterior import Posterior
 from fairjax.mixed.specification import Specification
 from fairjax.reading import Sources
 
@@ -59,18 +60,20 @@ class MixedFit(EngineFit):
         self.require_converged()
         names = [each.factor.name for each in self.specification.groupings]
         require_choice("group", group := group or (names[0] if len(names) == 1 else ""), names)
-        index, posterior = names.index(group), self._posterior.complete
-        factor, labels, _ = self.specification.groupings[index]
+        factor, labels, _ = self.specification.groupings[index := names.index(group)]
 
         def describe(_: Any, draws: Floats) -> Floats:
             limits = interval(draws, level)
             return np.stack([draws.mean(axis=-1), draws.std(axis=-1), limits["lower"], limits["upper"]], axis=-1)
 
-        if index:
-            stored = posterior.design.matrices.factors[index].columns
-            values = describe(None, np.array([posterior.effects(name) for name in stored]))
-        else:
-            values = np.concatenate(posterior.over_levels(describe), axis=1)
+        def summarise(posterior: Posterior) -> Floats:
+            if not index:
+                return np.concatenate(posterior.over_levels(describe), axis=1)
+            return describe(None, np.array([*map(posterior.effects, posterior.design.matrices.factors[index].columns)]))
+
+        values = summarise(self._posterior.complete)
+        if not self.sampled:
+            values[..., 0] = summarise(self._posterior.at_estimates)[..., 0]
         rows = labels.to_frame(index=False).convert_dtypes().set_index(labels.names).index
         parts = [pd.DataFrame(each, rows, ["mean", "sd", "lower", "upper"]) for each in values]
         return pd.concat(parts, keys=factor.columns, names=["column"])
@@ -92,7 +95,13 @@ class MixedFit(EngineFit):
             limits[complete[numbers]] = np.transpose([*interval(draws, level).values()])
 
         if len(complete):
-            self._posterior.complete.predict(model.matrices(new.iloc[complete]), fill, np.ones(len(complete)))
+            self._posterior.complete.predict(
+                matrices := model.matrices(new.iloc[complete]), fill, np.ones(len(complete))
+            )
+            if not self.sampled:
+                self._posterior.at_estimates.over_rows(
+                    matrices, lambda rows, mean: limits[:, 0].put(complete[rows], mean)
+                )
         return pd.DataFrame(limits, given.index, ["predicted", "lower", "upper"])
 
     def describe(self) -> str:

@@ -1,6 +1,7 @@
 """The design of a formula: its matrices, its default priors, and the quantities that it reports."""
 
 import functools
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +58,13 @@ class Specification:
                 raise InputError(f"The grouping factor {factor.name!r} has one level, and it needs two or more.")
             if factor.levels == len(self.table) and np.ptp(factor.values, axis=1).min() == np.ptp(self.weight) == 0:
                 raise InputError(f"Every row has its own {factor.name!r}, so that term is the residual. Leave it out.")
+        for one, other in itertools.combinations([each.factor for each in found], 2):
+            alike = one.levels == other.levels and set(one.columns) & set(other.columns)
+            if alike and len(pd.unique(one.codes * other.levels + other.codes)) == one.levels:
+                raise InputError(
+                    f"{one.name!r} and {other.name!r} group the rows in the same way, so their SDs cannot be told "
+                    "apart. Leave one out."
+                )
         return sorted(found, key=lambda each: -each.factor.levels * len(each.factor.columns))
 
     @functools.cached_property

@@ -12,6 +12,9 @@ from fairjax.mixed.formula import Formula, as_variables
 from fairjax.reading import Sources, sources
 from fairjax.reading.tables import named
 
+# Words in under this share of a column of numbers are slips.
+_SLIPS = 0.2
+
 
 def read(source: Sources, names: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a table as it was given, and the columns with these `names` as a formula's variables.
@@ -30,6 +33,18 @@ def read(source: Sources, names: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFr
     }
     faults.report()
     return table, as_variables({name: pd.Series(values, table.index) for name, values in cells.items()})
+
+
+def require_no_slips(given: pd.DataFrame, names: Sequence[str]) -> None:
+    """Refuse a column of a frame that would be read as a factor only because a few of its numbers are mistyped."""
+    for name in names:
+        if name in given and given[name].dtype.kind == "O" and not isinstance(given[name].dtype, pd.CategoricalDtype):
+            cells = given[name].dropna()
+            if 0 < (words := pd.to_numeric(cells, errors="coerce").isna()).mean() < _SLIPS:
+                raise InputError(
+                    f"In row {cells.index[words][0]}, {name} is {str(cells[words].iloc[0])!r}, and nearly all its other "
+                    "values are numbers. Correct it, or make the column categorical."
+                )
 
 
 def complete(table: pd.DataFrame) -> pd.DataFrame:

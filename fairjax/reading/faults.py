@@ -98,7 +98,7 @@ class Faults:
             listed = some_rows(rows)
             log.warning("%s, row %s (%s in all) is kept with no times: %s.", self.source, listed, len(rows), reason)
         for fault in self._cells:
-            log.warning("%s, %s The row is kept without that value.", self.source, fault.message)
+            log.warning("%s, %s That value is taken as missing.", self.source, fault.message)
 
 
 def some_rows(index: pd.Index, rows: Any = slice(None)) -> str:

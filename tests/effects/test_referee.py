@@ -29,7 +29,7 @@ def test_improvement_over_the_years_is_not_taken_for_the_shoe():
     fit = fj.effects.fit(rows, **COLUMNS, date="date")
     assert covers(fit.effect(0.99).loc["average"], 0, 3)
     assert fit.summary().loc["trend_s", "mean"] == pytest.approx(-0.02 * fit.design.typical, rel=0.25)
-    later = fit.predict(rows[:1].assign(date="2025-01-01"))["predicted_s"] / fit.predict(rows[:1])["predicted_s"]
+    later = fit.predict(rows[:1].assign(date="2024-01-01"))["predicted_s"] / fit.predict(rows[:1])["predicted_s"]
     assert later[0] < 0.93
     naive = fj.effects.fit(rows, **COLUMNS, model="cornell_log").effect().loc["average"]
     assert naive["upper_percent"] < 0

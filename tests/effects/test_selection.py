@@ -25,6 +25,12 @@ def test_a_typo_is_set_aside_and_named(trial, caplog, model, hours):
     assert fj.effects.fit(spoilt, **shoes.COLUMNS, model=model, screen=False).spec["rows"]["used"] == 150
 
 
+def test_a_mistyped_year_is_set_aside(trial, shoe_fit):
+    fit = fj.effects.fit(pd.concat([trial, trial[:1].assign(year=2051, time_s=8000)]), **shoes.COLUMNS)
+    assert fit.spec["rows"]["set_aside"] == {"a date far from all the others": 1}
+    pd.testing.assert_frame_equal(fit.effect(), shoe_fit.effect())
+
+
 def test_sound_trials_lose_few_rows():
     counts = [fj.effects.fit(shoes.trial(seed), **shoes.COLUMNS).spec["rows"]["set_aside"] for seed in range(3)]
     assert sum(each.get(outliers.REASON, 0) for each in counts) == 0

@@ -75,6 +75,15 @@ def test_reml_with_weights_matches_dense_algebra_on_the_boundary_too(seed):
     assert fit.singular == (abs(best.x[0] * best.x[2]) < 1e-4)
 
 
+def test_reml_gives_lme4s_blups(data_folder):
+    frame = pd.read_csv(data_folder / "lme4" / "sleepstudy.csv.gz")
+    fit = fj.mixed.fit(LME4["sleepstudy"]["formula"], frame, method="reml")
+    assert fit.random_effects().loc[("Intercept", 308), "mean"] == pytest.approx(2.2586, abs=5e-3)
+    assert fit.predict(frame[:2].assign(Subject=[308, None]))["predicted"].tolist() == pytest.approx(
+        [253.664, 261.872], abs=5e-3
+    )
+
+
 @pytest.mark.parametrize("residuals", ["normal", "student"])
 def test_the_posterior_matches_numpyro(residuals, data_folder):
     """The reference is NumPyro's NUTS on the joint model, from `experiments.validation.joint`."""
@@ -155,7 +164,7 @@ def test_format_4_still_opens():
     [
         ("y ~ x", {}, "needs a response and a random term"),
         ("~ x + (1 | a)", {}, "needs a response"),
-        ("y ~ x + (1 | a", {}, "needs a response|cannot be read"),
+        ("y ~ x + (1 | a", {}, "brackets do not pair"),
         ("y ~ x + (1 | a) +", {}, "cannot be read"),
         ("y ~ w + (1 | a)", {}, "one column 'w'"),
         ("y ~ x + (1 | a + x)", {}, "a bar must be followed"),
@@ -163,6 +172,8 @@ def test_format_4_still_opens():
         ("y ~ open(x) + (1 | a)", {}, "may call only"),
         ("a ~ x + (1 | a)", {}, "must hold numbers"),
         ("log(x) ~ (1 | a)", {}, "In row 0, .* not a finite number"),
+        ("y ~ typed + (1 | a)", {}, "In row 7, typed is '7x'"),
+        ("y ~ (1 | a/one)", {}, "group the rows in the same way"),
         ("y ~ (1 | one)", {}, "has one level"),
         ("y ~ (1 | a:x)", {}, "that term is the residual"),
         ("one ~ x + (1 | a)", {}, "never varies"),
@@ -177,4 +188,4 @@ def test_format_4_still_opens():
 )
 def test_what_cannot_be_fitted_says_why(formula, options, message):
     with pytest.raises(fj.InputError, match=message):
-        fj.mixed.fit(formula, growth().assign(one=1), **options)
+        fj.mixed.fit(formula, growth().assign(one=1, typed=[*range(7), "7x", *range(172)]), **options)

@@ -40,6 +40,7 @@ def test_random_terms(formula, names):
     [
         ("x * kind + (1 | a)", [1, FRAME["x"], FRAME["kind"] == "v", FRAME["x"] * (FRAME["kind"] == "v")]),
         ("I(x^2) + (1 | a) + log(z)", [1, FRAME["x"] ** 2, np.log(FRAME["z"])]),
+        ("kind/x + (1 | a)", [1, FRAME["kind"] == "v", *(FRAME["x"] * (FRAME["kind"] == kind) for kind in "uv")]),
         ("x + (1 | a) - 1", [FRAME["x"]]),
         ("0 + x + (1 | a)", [FRAME["x"]]),
         ("x + I(2 * x) + z + (1 | a)", [1, FRAME["x"], FRAME["z"]]),

@@ -193,21 +193,24 @@ def correction(sums: Sums, prior: Covariances, residual: Mixture, cavity: Cavity
     return over_chunks(add_chunk, zeros, (sums.data, sums.sites, cavity))[0]
 
 
-def draw_jointly(key: Array, sums: Sums, prior: Covariances, responses: Array) -> tuple[Array, Array]:
+def draw_jointly(
+    key: Array, sums: Sums, prior: Covariances, responses: Array, spread: Any = 1.0
+) -> tuple[Array, Array]:
     """Draw from the posterior given each of some `responses` [chunk, row, side], by Matheron's rule.
 
     That is a draw from the prior, plus the posterior mean given what the responses have beyond a simulation from it.
+    With a `spread` of 0 it is the posterior mean.
 
     Returns:
         The whitened shared effects [effect, side], and the rows' expected values [chunk, row, side].
     """
     keys, sides, own = jax.random.split(key, 1 + len(responses)), responses.shape[-1], sums.rows.own.shape[1]
     scales = jnp.concatenate([jnp.ones(sums.partner.shape[1]), jnp.sqrt(prior.coefficients)])
-    shared = scales[:, None] * jax.random.normal(keys[0], (len(scales), sides))
+    shared = spread * scales[:, None] * jax.random.normal(keys[0], (len(scales), sides))
 
     def simulate(_: None, inputs: tuple[elimination.Rows, Array, Array]) -> tuple[None, tuple[Array, Array]]:
         rows, weight, chunk_key = inputs
-        noise = jax.random.normal(chunk_key, (len(weight) + own * len(rows.levels), sides))
+        noise = spread * jax.random.normal(chunk_key, (len(weight) + own * len(rows.levels), sides))
         effects = jnp.tensordot(prior.root[:own, :own], noise[len(weight) :].reshape(own, -1, sides), 1)
         mean = elimination.times(rows._replace(value=prior.root[own:, own:].T @ rows.value), shared)
         mean += sum(z[:, None] * take(effect, rows.level) for z, effect in zip(rows.own, effects, strict=True))
@@ -218,15 +221,17 @@ def draw_jointly(key: Array, sums: Sums, prior: Covariances, responses: Array) -
     return shared + found.shared, mean + found.fitted
 
 
-def draw_random(key: Array, sums: Sums, prior: Covariances, coefficients: Array) -> Array:
+def draw_random(key: Array, sums: Sums, prior: Covariances, coefficients: Array, spread: Any) -> Array:
     """Draw the whitened shared random effects [effect, draw], given the `coefficients` [coefficient, draw].
 
-    The coefficients are counted from their prior mean.
+    The coefficients are counted from their prior mean. A `spread` of 1 gives draws, and 0 their mean.
     """
     size, y = sums.partner.shape[1], sums.sites.y[..., None]
     if sums.nesting is None:
         factor = dense.factorise(sums, eliminate(sums, prior), prior, y)
-        noise = jax.random.normal(key, (size, coefficients.shape[1]))
+        noise = spread * jax.random.normal(key, (size, coefficients.shape[1]))
         return dense.random_given(factor, factor.solved[:size] + noise, coefficients)
     known = prior._replace(coefficients=jnp.full_like(prior.coefficients, 1e-30) * prior.residual)
-    return draw_jointly(key, sums, known, y - jnp.einsum("cpr,pd->crd", sums.rows.fixed, coefficients))[0][:size]
+    return draw_jointly(key, sums, known, y - jnp.einsum("cpr,pd->crd", sums.rows.fixed, coefficients), spread)[0][
+        :size
+    ]
