@@ -42,8 +42,8 @@ def require_no_slips(given: pd.DataFrame, names: Sequence[str]) -> None:
             cells = given[name].dropna()
             if 0 < (words := pd.to_numeric(cells, errors="coerce").isna()).mean() < _SLIPS:
                 raise InputError(
-                    f"In row {cells.index[words][0]}, {name} is {str(cells[words].iloc[0])!r}, and nearly all its other "
-                    "values are numbers. Correct it, or make the column categorical."
+                    f"In row {cells.index[words][0]}, {name} is {str(cells[words].iloc[0])!r}, and nearly all its "
+                    "other values are numbers. Correct it, or make the column categorical."
                 )
 
 

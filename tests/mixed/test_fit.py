@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,6 +100,13 @@ def test_an_emulated_likelihood_gives_the_exact_posterior_and_evidence(fitted, m
     assert_close(emulated.summary(), fitted.summary())
     exact, found = (evidence.log_marginal_likelihood(fit._posterior) for fit in (fitted, emulated))
     assert abs(found[0] - exact[0]) < 4 * np.hypot(found[1], exact[1]) < 0.3
+
+
+def test_the_model_takes_its_data_as_they_are(fitted):
+    with jax.enable_x64(True):
+        gradient = jax.jit(jax.grad(lambda params: fitted.model.log_density(params, fitted.data)))
+        found = gradient({name: draws.mean() for name, draws in fitted.draws.items() if name.startswith(("s", "cor"))})
+    assert all(abs(slope) * fitted.draws[name].std() < 1.5 for name, slope in found.items())
 
 
 def test_a_poor_emulator_is_no_answer(monkeypatch):

@@ -111,7 +111,7 @@ class Eliminated(NamedTuple):
 
 def take(table: Array, index: Array) -> Array:
     """Return `table[index]`, for an index that is known to be in range."""
-    return table.at[index].get(**_UNCHECKED)
+    return jnp.asarray(table).at[index].get(**_UNCHECKED)
 
 
 def add_at(table: Array, index: Array, values: Array) -> Array:
