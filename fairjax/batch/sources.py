@@ -27,13 +27,13 @@ _ROLES = ("time", "treatment", "athlete", "course", "race")
 # A study's file can give a setting any type. Those not listed take a name.
 _KINDS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("priors", "subset", "constants"), (Mapping, "a table")),
-    **dict.fromkeys(("screen", "slopes"), (bool, "true or false")),
+    **dict.fromkeys(("screen", "slopes", "trend"), (bool, "true or false")),
     **dict.fromkeys(("chains", "draws", "prior_scale"), (Real, "a number")),
     "curve": (str | Callable, "a name or a function"),
     "reference": (bool | Fit, "true or false"),
     "covariates": (Sequence, "a formula or a list of columns"),
-    "treated": (str | Real, "a value of the treatment"),
-    "control": (str | Real | Sequence, "one or more values of the treatment"),
+    "treatment": (Sequence, "one or more columns"),
+    **dict.fromkeys(("treated", "control"), (str | Real | Sequence, "one or more values of the treatment")),
 }
 
 

@@ -106,7 +106,7 @@ def test_the_model_takes_its_data_as_they_are(fitted):
     with jax.enable_x64(True):
         gradient = jax.jit(jax.grad(lambda params: fitted.model.log_density(params, fitted.data)))
         found = gradient({name: draws.mean() for name, draws in fitted.draws.items() if name.startswith(("s", "cor"))})
-    assert all(abs(slope) * fitted.draws[name].std() < 1.5 for name, slope in found.items())
+    assert all(abs(float(slope)) * fitted.draws[name].std() < 1.5 for name, slope in found.items())
 
 
 def test_a_poor_emulator_is_no_answer(monkeypatch):
