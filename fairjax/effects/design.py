@@ -17,8 +17,9 @@ from fairjax.mixed import core, specification
 from fairjax.mixed import design as engine
 from fairjax.mixed.core.priors import FLAT, GAMMA_PRECISION, HALF_NORMAL
 from fairjax.mixed.core.residuals import Sites
-from fairjax.mixed.design import FLAT_SD, Factor, Matrices, correlated_pairs, make_priors, shape_names
+from fairjax.mixed.design import FLAT_SD, correlated_pairs, make_priors, shape_names
 from fairjax.mixed.formula import Grouping
+from fairjax.mixed.matrices import Factor, Matrices
 
 # A slope's SD is exponential with this mean, in SDs within courses; in seconds it is half-normal with this scale, in
 # SDs of all times. An athlete's own trend has this scale over one SD of the dates.

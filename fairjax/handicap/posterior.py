@@ -11,7 +11,8 @@ from fairjax.inference import Fit, Model, Options, Variable
 from fairjax.inference.groups import DRAW
 from fairjax.mixed import core, estimation, record
 from fairjax.mixed.core.priors import HALF_NORMAL
-from fairjax.mixed.design import Design, Factor, Matrices, make_priors
+from fairjax.mixed.design import Design, make_priors
+from fairjax.mixed.matrices import Factor, Matrices
 from fairjax.mixed.posterior import Posterior
 from fairjax.mixed.specification import COEFFICIENT_SD
 

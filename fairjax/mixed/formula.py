@@ -14,7 +14,7 @@ import pandas as pd
 from fairjax import formulas
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.mixed.design import Factor
+from fairjax.mixed.matrices import Factor
 
 EXAMPLE = "y ~ x + (1 + x | a) + (1 | b:c)"
 MAX_COLUMNS = 8

@@ -24,16 +24,18 @@ from fairjax.mixed.core import conditional, emulator, residuals
 from fairjax.mixed.core.elimination import inverse_cholesky
 from fairjax.mixed.core.emulator import Emulator
 from fairjax.mixed.core.residuals import Sites
-from fairjax.mixed.design import Design, Matrices
+from fairjax.mixed.design import Design
 from fairjax.mixed.likelihood import Likelihood
+from fairjax.mixed.matrices import Matrices
 
 MAX_STORED = 250_000_000
 # Draws are thinned until all the random effects together have about this many, but not below the fewest.
 _MOST_NUMBERS, _FEWEST_DRAWS = 2**25, 256
 # Draws share their parameters in groups, so that solving for all the groups takes about this many seconds.
 _PATIENCE, _FEWEST_GROUPS = 1.0, 32
-# A block of levels, or of rows, holds about this many numbers.
-_BLOCK = 2**16
+# Levels and rows are taken this many at a time, and noise is made for this many draws at a time. A saved fit's random
+# effects depend on both.
+_BLOCK, _NOISE_DRAWS = 32, 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +162,7 @@ class Posterior:
 
         The shared effects must have been drawn. `blocks` chooses some blocks by number.
         """
-        (gram, projections, responses), factor, count = self._projections, self.design.matrices.factors[0], self._block
+        (gram, projections, responses), factor, count = self._projections, self.design.matrices.factors[0], _BLOCK
         size = len(factor.columns)
         root = np.ascontiguousarray(np.moveaxis(self.prior.root[:, :size, :size], 0, -1))
         scaled = root / self.prior.residual
@@ -175,7 +177,7 @@ class Posterior:
                 y[members, None] - each[members] @ self._shared for each, y in zip(projections, responses, strict=True)
             ]
             inverse, right = inverse_cholesky(matrix), [_combine(scaled[j:, j], left[j:]) for j in range(size)]
-            noise = self.spread * self.random(0, block).standard_normal((size, *left[0].shape), np.float32)
+            noise = self.spread * self._noise(block, size)[:, : len(left[0])]
             turned = [_combine(inverse[j], right) + noise[j] for j in range(size)]
             whitened = [_combine([row[k] for row in inverse[k:]], turned[k:]) for k in range(size)]
             return work(members, np.array([_combine(root[j, : j + 1], whitened) for j in range(size)]))
@@ -188,7 +190,7 @@ class Posterior:
 
         The shared effects must have been drawn. A level that the fit has not seen adds nothing.
         """
-        matrix, (_, _, codes, _, values), count = _as_matrix(rows), rows.factors[0], self._block
+        matrix, (_, _, codes, _, values), count = _as_matrix(rows), rows.factors[0], _BLOCK
         order = np.argsort(codes, kind="stable")
         ordered = codes[order]
 
@@ -219,9 +221,16 @@ class Posterior:
 
         return self.over_rows(rows, add_noise)
 
-    @property
-    def _block(self) -> int:
-        return max(_BLOCK // len(self), 8)
+    def _noise(self, block: int, columns: int) -> Floats:
+        """Return the standard normal noise [column, level, draw] of one block of the first factor's levels."""
+        from scipy.special import ndtri
+
+        bits, shape = self.random(0, block).bit_generator, (-1, _BLOCK, _NOISE_DRAWS)
+        pairs = (bits.random_raw(-(-columns // 2) * _BLOCK * _NOISE_DRAWS) for _ in range(0, len(self), _NOISE_DRAWS))
+        whole = np.concatenate(
+            [each.view(np.uint32).reshape(shape)[:columns, :, : len(self)] for each in pairs], axis=2
+        )
+        return ndtri(((whole[..., : len(self)] >> 9) + 0.5) * 2.0**-23)
 
     @functools.cached_property
     def _shared(self) -> Floats:

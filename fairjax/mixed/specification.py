@@ -13,8 +13,9 @@ from fairjax.errors import InputError
 from fairjax.inference.groups import DRAW
 from fairjax.mixed import core
 from fairjax.mixed.core.priors import FLAT, HALF_NORMAL, correlation_root
-from fairjax.mixed.design import FLAT_SD, Design, Factor, Matrices, correlated_pairs, make_priors, shape_names
+from fairjax.mixed.design import FLAT_SD, Design, correlated_pairs, make_priors, shape_names
 from fairjax.mixed.formula import EXAMPLE, Formula, Grouping
+from fairjax.mixed.matrices import Factor, Matrices
 from fairjax.mixed.posterior import Posterior
 
 MAX_PARAMETERS = 40

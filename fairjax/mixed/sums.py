@@ -1,7 +1,7 @@
 """From a model's matrices to chunks of rows, with the choice between a dense factor and conjugate gradients."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from fairjax.arrays import Floats, Integers
 from fairjax.inference.padding import bucket
 from fairjax.mixed.core.elimination import Nesting, Pairs, Rows, Sums
 from fairjax.mixed.core.residuals import Sites
-
-if TYPE_CHECKING:
-    from fairjax.mixed.design import Matrices
+from fairjax.mixed.matrices import Matrices
 
 # The rows in a chunk, on a CPU and on an accelerator.
 _CHUNK_ROWS = 4096, 2**21

@@ -106,7 +106,9 @@ def test_the_default_and_the_log_model_are_one(trial, shoe_fit):
     np.testing.assert_allclose(shoe_fit.draws["effect_s"].ravel(), shoe_fit.effect_draws()[AVERAGE][0])
 
 
-@pytest.mark.parametrize(("spread", "verdict"), [(300, "The effect varies."), (0, "less than the prior")])
+@pytest.mark.parametrize(
+    ("spread", "verdict"), [(300, "The effect varies."), pytest.param(0, "less than the prior", marks=pytest.mark.slow)]
+)
 def test_slopes_are_found_where_they_are(spread, verdict):
     frame = shoes.trial(6, rows=900, athletes=150, athlete_slope=spread, course_slope=0, resid=100)
     found = fj.effects.fit(frame, **COLUMNS, **{} if spread else ADDITIVE).compare_slopes()

@@ -143,7 +143,9 @@ def test_a_whole_formula_is_the_named_model_with_those_terms(trial, additive_fit
 
 def test_the_command_line_gives_every_table_and_plot(trial, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    trial.assign(day=pd.to_datetime(trial["year"], format="%Y") + pd.to_timedelta(2 * trial.index, "D")).to_csv("a.csv")
+    trial.assign(
+        day=pd.to_datetime(trial["year"].astype(str), format="%Y") + pd.to_timedelta(2 * trial.index, "D")
+    ).to_csv("a.csv")
     named = [part for role, column in (COLUMNS | {"date": "day"}).items() for part in (f"--{role}", column)]
     asked = ["--sensitivity", "--within", "--event-study", "--json", "--plots", "plots", "--report", "page.html"]
     with pytest.raises(SystemExit, match="0"):

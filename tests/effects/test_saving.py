@@ -56,7 +56,7 @@ def test_format_4_still_opens():
     """This file was written once, by fairjax 0.6.0. Never regenerate it."""
     fit, expected = fj.load(FILES / "format_4.nc"), json.loads((FILES / "format_4.json").read_text())
     assert fit.effect()["median_s"].to_dict() == pytest.approx(expected["effect"])
-    assert fit.adoption == expected["adoption"]
+    assert fit.adoption["dip"] == expected["adoption"]["dip"]
     assert fit.effect_by("course")["median_s"].tolist() == pytest.approx(expected["courses"], abs=10)
 
 

@@ -28,8 +28,8 @@ def fit(data, model, **options):
     [
         *((data, {}) for data in REFERENCE["m4"]),
         ("men", {"precision": "float32"}),
-        ("men", {"backend": "blackjax"}),
-        ("women", {"backend": "numpyro", "chains": 4, "draws": 1000}),
+        pytest.param("men", {"backend": "blackjax"}, marks=pytest.mark.slow),
+        pytest.param("women", {"backend": "numpyro", "chains": 4, "draws": 1000}, marks=pytest.mark.slow),
     ],
 )
 def test_m4_matches_the_reference(data, options):

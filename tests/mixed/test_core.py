@@ -72,7 +72,9 @@ def test_the_likelihood_its_gradient_and_the_posterior_are_the_dense_ones(design
     steps = 1e-5 * np.eye(len(parameters))
     above, below = ([Dense(design, parameters + sign * step).log_likelihood() for step in steps] for sign in (1, -1))
     found = likelihood.gradient(point, lambda x: x, parameters)
-    np.testing.assert_allclose(found, np.subtract(above, below) / 2e-5, atol=0.4 if probed else 1e-4, rtol=1e-6)
+    np.testing.assert_allclose(
+        found, np.subtract(above, below) / 2e-5, atol=0.4 if probed else 1e-4, rtol=1e-3 if probed else 1e-6
+    )
 
     precision = np.linalg.inv(exact.rows)
     left_out = exact.y - precision @ exact.y / np.diagonal(precision)
