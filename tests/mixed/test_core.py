@@ -78,9 +78,9 @@ def test_the_likelihood_its_gradient_and_the_posterior_are_the_dense_ones(design
 
     precision = np.linalg.inv(exact.rows)
     left_out = exact.y - precision @ exact.y / np.diagonal(precision)
-    np.testing.assert_allclose(
-        design.layout.in_rows(np.asarray(point.cavity.mean)), left_out, atol=0.5 if probed else 1e-8
-    )
+    # Under conjugate gradients the cavities are approximate.
+    missed = design.layout.in_rows(np.asarray(point.cavity.mean)) - left_out
+    assert missed.std() < (0.1 * left_out.std() if probed else 1e-9)
     column = design.matrices.factors[0].values[2] ** 2
     np.testing.assert_allclose(likelihood.times_precision(point, column), precision @ column, rtol=1e-3, atol=0.02)
 

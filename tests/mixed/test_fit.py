@@ -130,6 +130,18 @@ def test_conjugate_gradients_recover_the_truth_under_skewed_residuals():
     assert (((found["mean"] - truth) / found["sd"]).abs() < 3.5).all()
 
 
+def test_conjugate_gradients_agree_with_the_dense_factor_where_levels_have_few_rows(data_folder, monkeypatch):
+    rows = pd.read_csv(data_folder / "careers" / "fell.csv.gz").query("runner % 16 == 0")
+    rows, summaries = rows[pd.factorize(rows["race"])[0] < 600], []
+    for most in (sums.MAX_DENSE, 0):
+        monkeypatch.setattr(sums, "MAX_DENSE", most)
+        fit = fj.mixed.fit("log(time_s) ~ (1 | runner) + (1 | race)", rows, residuals="skewed")
+        assert (fit.converged, fit.specification.design.sums().pairs is None) == (True, not most)
+        summaries.append(fit.summary())
+    gaps = ((summaries[1]["mean"] - summaries[0]["mean"]) / summaries[0]["sd"]).abs()
+    assert (gaps < [0.1, 0.1, 0.1, 0.6, 0.6, 0.6]).all()
+
+
 def test_predictions_cover_new_rows_of_old_and_new_levels(fitted):
     own = fitted.random_effects().loc["x"]
     assert (own.index[0], own["mean"].corr(growth().groupby("a")["y"].agg(lambda y: y.diff().mean())) > 0.8) == (

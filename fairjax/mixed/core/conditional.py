@@ -97,9 +97,13 @@ def moments(sums: Sums, prior: Covariances, start: Array | None = None) -> Momen
             jnp.where(real, squares + chunk.precision * (given_shared + variance) - 1, 0).sum(),
             (squares - jnp.log(jnp.where(real, chunk.precision, 1))).sum() + (effects**2).sum() + chunk.log_determinant,
         )
-        whole = residuals.cavity_variance(chunk.precision, given_shared + jnp.maximum(variance, 0))
+        alone = residuals.cavity_variance(chunk.precision, given_shared)
+        if covariance is None:
+            whole = alone + iterative.shared_cavity_variance(chunk, basis)
+        else:
+            whole = residuals.cavity_variance(chunk.precision, given_shared + variance)
         cavity = residuals.cavity_of(sites, prior.residual, sites.y - errors[:, 0], whole)
-        share = (whole - residuals.cavity_variance(chunk.precision, given_shared)) / prior.residual
+        share = (whole - alone) / prior.residual
         return jax.tree.map(jnp.add, totals, parts), (cavity, share)
 
     zeros = jnp.zeros((sums.rows.own.shape[1],) * 2), jnp.zeros(()), jnp.zeros(())

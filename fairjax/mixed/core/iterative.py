@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fairjax.mixed.core import elimination
+from fairjax.mixed.core import elimination, residuals
 from fairjax.mixed.core.elimination import Eliminated, Sums, add_at, take
 from fairjax.mixed.core.priors import Covariances
 
@@ -67,6 +67,25 @@ def precondition(sums: Sums, chunks: Eliminated, prior: Covariances) -> Precondi
     regression = nesting.nested[:, None] * (coupling / diagonal).T
     left = add_at(diagonal[:, 0], nesting.parent, -regression * coupling.T)
     return Preconditioner(nesting.parent, regression, lax.rsqrt(left))
+
+
+def shared_cavity_variance(chunk: Eliminated, basis: Preconditioner) -> Array:
+    """Return about how much the shared effects add to each cavity's variance [row], by the preconditioner alone.
+
+    They add to it directly, and through the level's other rows. Probes would give this without bias, but where a level
+    has few rows their noise would swamp what is left once a row's own site is taken out.
+    """
+    rows, precision = chunk.rows, chunk.precision
+    left = 1 - precision * (rows.own**2).sum(axis=0)
+    fixed = jnp.broadcast_to(basis.scale[len(basis.scale) - len(rows.fixed) :, None], rows.fixed.shape)
+    loadings = jnp.concatenate([rows.value, rows.fixed]) - take(basis.regression.T, rows.place[0]).T * rows.value[:1]
+    variances = (loadings * jnp.concatenate([take(basis.scale, rows.place), fixed])) ** 2
+    direct = residuals.cavity_variance((precision * left)[None], variances).sum(axis=0)
+
+    outer = rows.own.T[:, :, None] * rows.own.T[:, None]
+    each = (precision**2 * variances.sum(axis=0))[:, None, None] * outer
+    others = take(elimination.totals(len(rows.levels), rows.level, each), rows.level) - each
+    return direct + (outer * others).sum(axis=(1, 2)) / left**2
 
 
 def right_sides(sums: Sums, chunks: Eliminated, responses: Array) -> Array:
