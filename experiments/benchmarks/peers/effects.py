@@ -120,7 +120,7 @@ def numpyro_sampler(study: Study, kept: list[str], settings: dict[str, Any]) -> 
         start = time.perf_counter()
         with ThreadPoolExecutor(CHAINS) as pool:
             chains = list(pool.map(lambda key: jax.device_get(compiled(key)), keys))
-        return time.perf_counter() - start, {name: np.stack([chain[name] for chain in chains]) for name in kept}
+        return time.perf_counter() - start, {name: np.stack([each[name] for each in chains]) for name in kept}
 
     return sampler
 
@@ -156,7 +156,7 @@ def jags_sampler(study: Study, kept: list[str], settings: dict[str, Any]) -> Sam
     def sampler(seed: int, draws: int) -> tuple[float, dict[str, np.ndarray]]:
         with ThreadPoolExecutor(CHAINS) as pool:
             seconds, chains = zip(*pool.map(lambda i: chain(CHAINS * seed + i + 1, draws), range(CHAINS)), strict=True)
-        return max(seconds), {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+        return max(seconds), {name: np.stack([each[name] for each in chains]) for name in chains[0]}
 
     return sampler
 
