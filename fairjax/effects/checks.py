@@ -18,7 +18,8 @@ MIN_ROWS, FEW_ATHLETES = 6, 5
 
 def require_distinct(columns: Columns) -> None:
     """Refuse one column in two roles. A treatment among the covariates is left to be reported as confounded."""
-    needed: list[Any] = [columns.time, *(columns.treatment_columns or [columns.treatment]), columns.athlete]
+    needed: list[Any] = [columns.time, columns.athlete, *columns.treatment_columns]
+    needed += [None] * (not columns.treatment_columns)
     roles = needed + [name for name in (columns.course, columns.race) if name is not None]
     roles += [columns.date] * (columns.date not in (None, columns.race))
     if not all(isinstance(name, str) for name in (*roles, *columns.covariates)):

@@ -49,8 +49,8 @@ def predict(draws: Draws, source: Sources, categories: dict[str, list[str]], lev
         new = complete[rows.codes[name] < 0]
         notes[new] = [f"{note}, new {name}".removeprefix(", ") for note in notes[new]]
     if "trend" in design.terms:
-        known = np.asarray(design.observed.years)
-        far = complete[np.abs(rows.years - np.clip(rows.years, known.min(), known.max())) > np.ptp(known)]
+        known, years = np.asarray(design.observed.years), np.asarray(rows.years)
+        far = complete[np.abs(years - np.clip(years, known.min(), known.max())) > np.ptp(known)]
         notes[far] = [f"{note}, far outside the fit's dates".removeprefix(", ") for note in notes[far]]
     added = dict(zip(ADDED, [*limits, notes], strict=True))
     return table.assign(**{f"prediction_{name}" if name in table.columns else name: added[name] for name in ADDED})
