@@ -15,6 +15,10 @@ _FEW, _SHARE = 3, 0.02
 _MOST_LISTED = 20
 
 
+class NoTableError(InputError):
+    """A file or a sheet holds no table of the kind that is sought, as opposed to one that has faults."""
+
+
 class Fault(NamedTuple):
     """A `message` on the cells of the column at `position` that the mask `rows` marks, and a `note` for such a row."""
 
@@ -26,10 +30,13 @@ class Fault(NamedTuple):
 
 
 class Faults:
-    """Collects the faults of one table while it is read, so that they can all be reported at once."""
+    """Collects the faults of one table while it is read, so that they can all be reported at once.
 
-    def __init__(self, source: str) -> None:
-        self.source = source
+    If it is `lenient`, as for columns that can be done without, no fault in the cells refuses the table.
+    """
+
+    def __init__(self, source: str, *, lenient: bool = False) -> None:
+        self.source, self._lenient = source, lenient
         self._cells: list[Fault] = []
         self._rows: dict[str, pd.Index] = {}
         self._refusals: list[str] = []
@@ -42,7 +49,9 @@ class Faults:
         if not wrong.any():
             return
         values, filled = cells[wrong].astype(str), cells.count()
-        if fatal is None:
+        if self._lenient:
+            fatal = False
+        elif fatal is None:
             fatal = 2 * len(values) > filled or values.nunique() > max(_FEW, _SHARE * filled)
         listed = ", ".join(repr(value[:60]) for value in values.unique()[:5])
         count = f" ({len(values):,} in all)" * (len(values) > 1)

@@ -104,7 +104,7 @@ def repeats(labels: pd.DataFrame, numbers: Sequence[Floats], among: Any = True) 
 
 def slips(seconds: pd.Series, groups: pd.Series) -> NDArray[np.bool_]:
     """Mark the `seconds` [row] that are so far from their group's median that they are errors of unit or typing."""
-    ratio = (seconds / seconds.groupby(groups.array).transform("median")).to_numpy()
+    ratio = (seconds / seconds.groupby(groups.set_axis(seconds.index)).transform("median")).to_numpy()
     return (ratio > _SLIP) | (ratio < 1 / _SLIP)
 
 

@@ -1,21 +1,26 @@
 """A file of any kind, or a frame, as a table of cells under its header."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from fairjax.files import PathLike
 from fairjax.reading.cells import vocabulary
 from fairjax.reading.cells.units import KILOMETRES, SECONDS
 from fairjax.reading.faults import FRAME, Faults, some_rows
 from fairjax.reading.formats import delimited, html, parquet, records, workbook
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import Hints
-from fairjax.reading.sources import Source, resolve
+from fairjax.reading.sources import Resolved, Source, resolve
 
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
 _JSON, _HTML = (".json", ".jsonl", ".ndjson"), (".html", ".htm")
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", "")
+SUFFIXES = (*TEXT_SUFFIXES, *_WORKBOOKS, *_PARQUET, *_JSON, *_HTML)
 _SUMMARIES = [
     form + end for word in vocabulary.SUMMARIES for form in (word, word.title(), word.upper()) for end in ("", ":")
 ]
@@ -37,8 +42,7 @@ def read_table(source: Source, header: Header, hints: Hints) -> tuple[pd.DataFra
         return resolved, Faults(FRAME)
     path, faults = Path(resolved).expanduser(), Faults(str(resolved))
     header = header._replace(numbered=header.numbered or hints.numbered)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in _PARQUET:
+    if (suffix := suffix_of(path)) in _PARQUET:
         return parquet.read(path), faults
     if suffix in _WORKBOOKS:
         table = workbook.read(path, header, hints.sheet)
@@ -47,6 +51,28 @@ def read_table(source: Source, header: Header, hints: Hints) -> tuple[pd.DataFra
     else:
         table = delimited.read(path, header, hints.encoding, faults)
     return _without_units(table, faults.source), faults
+
+
+def readers(source: Resolved, header: Header, hints: Hints) -> dict[str, Callable[[], tuple[pd.DataFrame, Faults]]]:
+    """Return a function that does what `read_table` does for each sheet of a workbook, by the sheet's name.
+
+    Any other source has one such function, under an empty name.
+    """
+    if isinstance(source, pd.DataFrame) or suffix_of(source) not in _WORKBOOKS:
+        return {"": partial(read_table, source, header, hints)}
+    header = header._replace(numbered=header.numbered or hints.numbered)
+    sheets = workbook.read_each(Path(source).expanduser(), header, hints.sheet)
+
+    def read(sheet: str) -> tuple[pd.DataFrame, Faults]:
+        faults = Faults(f"{source}, sheet {sheet!r}" if len(sheets) > 1 else str(source))
+        return _without_units(sheets[sheet](), faults.source), faults
+
+    return {sheet: partial(read, sheet) for sheet in sheets}
+
+
+def suffix_of(path: PathLike) -> str:
+    """Return the suffix that tells a file's format, in lower case."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
 def _without_units(table: pd.DataFrame, source: str) -> pd.DataFrame:

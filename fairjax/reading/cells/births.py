@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
-from fairjax.reading.cells import vocabulary
-from fairjax.reading.cells.dates import MONTHS
+from fairjax.reading.cells import dates, vocabulary
 from fairjax.reading.faults import some_rows
 
 _NUMERIC = re.compile(r"(\d\d?) (\d\d?) (\d{4}|\d\d)\b")
@@ -45,6 +44,24 @@ def ages_on(table: pd.DataFrame, day: datetime.date, source: str) -> Floats | No
     return bounds
 
 
+def born(cell: str, day_first: bool | None, today: datetime.date) -> tuple[float, float]:
+    """Return the earliest and latest decimal year that a date or year of birth allows, or NaN if it is impossible."""
+    own = dates.day_first([cell])
+    parts = _parts(vocabulary.plain(cell[:40]), True if "." in cell[:3] else day_first if own is None else own)
+    if np.isnan(_age(parts, today)[0]):
+        return np.nan, np.nan
+    year = _full_year(parts[0], today)
+    if len(parts) == 1:
+        return year, year + 1
+    start = year + (datetime.date(2000, int(parts[1]), int(parts[2])).timetuple().tm_yday - 1) / 366
+    return start, start + 1 / 366
+
+
+def _full_year(year: str, day: datetime.date) -> int:
+    """Return a year of birth. One of two digits is the latest such year that makes a runner on this day."""
+    return int(year) if len(year) != 2 else day.year - _YOUNGEST - (day.year - _YOUNGEST - int(year)) % 100
+
+
 def _parts(text: str, day_first: bool | None) -> tuple[str, ...]:
     """Return the year, month and day in a date without its punctuation; or the year alone; or nothing."""
     if match := re.match(r"(\d{4})(?: (\d\d?) (\d\d?)|$)", text):
@@ -52,7 +69,7 @@ def _parts(text: str, day_first: bool | None) -> tuple[str, ...]:
     if match := _NUMERIC.match(text):
         return (match[3],) if day_first is None else (match[3], *match.groups()[:2][:: -1 if day_first else 1])
     numbers = re.findall(r"\d+", text)
-    months = [str(number) for number, name in enumerate(MONTHS, 1) if name in text]
+    months = [str(number) for number, name in enumerate(dates.MONTHS, 1) if name in text]
     if len(numbers) == 2:
         return (numbers[1], months[0], numbers[0]) if months else (numbers[1],)
     return tuple(numbers) if re.fullmatch(r"\d\d", text) else ()
@@ -62,9 +79,7 @@ def _age(parts: tuple[str, ...], day: datetime.date) -> tuple[float, float]:
     """Return the range of the age on a day, for the date or year of birth in `parts`, or NaN if impossible."""
     if not parts:
         return np.nan, np.nan
-    year, *birthday = map(int, parts)
-    if len(parts[0]) == 2:  # the latest such year that makes a runner
-        year = day.year - _YOUNGEST - (day.year - _YOUNGEST - year) % 100
+    year, birthday = _full_year(parts[0], day), [*map(int, parts[1:])]
     if not birthday:
         # One born on the first day of the year is the oldest that the year allows.
         least = day.year - year - 1 + day.timetuple().tm_yday / 366

@@ -2,8 +2,10 @@
 
 import calendar
 import datetime
+import math
 import re
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -19,6 +21,84 @@ _YEAR = re.compile(r"\d{4}(?:[.,]\d+)?")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?)(?:[ T].*)?)?|(\d\d)(\d\d)(?:\.0)?)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)(?: .*)?")
 _WRITE = "Write it as 2019-04-15, or as a year."
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|"
+    r"nov(?:ember)?|dec(?:ember)?)(?![a-z])"
+)
+_CENTURY, _DAY, _GAP = r"(?:19|20)\d\d", r"[0-3]?\d(?:st|nd|rd|th)?", r"[-_., ]{0,2}"
+_DAY_AND_MONTH = rf"(?<![a-z\d])(?:{_DAY}{_GAP}{_MONTH}|{_MONTH}(?:{_GAP}{_DAY}(?![a-z\d]))?)"
+# The forms that a date takes within a name, with the most complete first.
+_IN_NAME = [
+    re.compile(rf"(?<!\d)(?:{form})(?!\d)", re.IGNORECASE)
+    for form in (
+        rf"{_CENTURY}([-_./ ])[01]?\d\1[0-3]?\d(?!k|m\b|mi)(?: 00:00:00)?|{_CENTURY}[01]\d[0-3]\d",
+        rf"[0-3]?\d([-_./ ])[0-3]?\d\1{_CENTURY}|[0-3]?\d([-./])[0-3]?\d\2\d\d",
+        rf"{_DAY_AND_MONTH}{_GAP}{_CENTURY}|(?<![a-z]){_DAY}([- ]?){_MONTH}\1\d\d(?![a-z])",
+        rf"{_CENTURY}-(?:0[1-9]|1[0-2])(?!k|m\b|mi)",
+        rf"{_CENTURY}(?! ?(?:m|ft)(?![a-z]))",
+    )
+]
+_SERIAL, _SERIAL_ZERO = re.compile(r"[2-6]\d{4}"), datetime.date(1899, 12, 30)
+
+
+class When(NamedTuple):
+    """A time as a decimal `year`, which is NaN if unknown, and as an ISO `date`, which is empty without the day."""
+
+    year: float = math.nan
+    date: str = ""
+
+
+def day_first(texts: Iterable[str]) -> bool | None:
+    """Return whether these dates put the day before the month, or None if they do not show it.
+
+    A number over 12 must be the day. A few slips do not change what the rest show.
+    """
+    pairs = [match for match in map(_YEAR_LAST.fullmatch, texts) if match]
+    first, second = (sum(int(pair[place]) > 12 for pair in pairs) for place in (1, 2))
+    return True if first > 9 * second else False if second > 9 * first else None
+
+
+def is_ambiguous(text: str) -> bool:
+    """Return whether a date's day and month could be either way round. Only those who put the day first write stops."""
+    match = _YEAR_LAST.fullmatch(text)
+    return bool(match and "." not in text[:3] and 12 >= int(match[1]) != int(match[2]) <= 12)
+
+
+def when(text: str, order: bool | None) -> When:
+    """Parse a date, given the `order` from `day_first`. A bare year, or a date that stays ambiguous, is mid-year."""
+    if _SERIAL.fullmatch(text):  # a spreadsheet's count of days
+        text = str(_SERIAL_ZERO + datetime.timedelta(int(text)))
+    ambiguous = is_ambiguous(text)
+    first = bool(order) if ambiguous else day_first([text]) is not False
+    try:
+        year = _years(text, first)
+    except InputError:
+        return When()
+    if math.isnan(year) or (_YEAR.fullmatch(text) and year % 1):
+        return When(year)
+    if _YEAR.fullmatch(text) or (ambiguous and order is None):
+        return When(int(year) + 0.5)
+    has_day = len(re.findall(r"\d+", text)) > 1 + bool(_YEAR_FIRST.fullmatch(text)) or text.isdigit()
+    return When(year, str(datetime.date(*_parts(text, vocabulary.plain(text), first))) if has_day else "")
+
+
+def split_name(name: str, year: str = "") -> tuple[str, str]:
+    """Return a name less its date or year, and that date in a form that `when` reads.
+
+    The date is empty if there is none, or if there are several. A day or a month with no year takes the `year` given.
+    """
+    for form in _IN_NAME:
+        if found := list(form.finditer(name)):
+            date = re.sub(r"(?<=\d)[_ ](?=\d+[_ ]\d|\d+$)", "-", found[0][0].removesuffix(" 00:00:00"))
+            return _without(name, form), date if len({match[0] for match in found}) == 1 else ""
+    if year and (match := re.search(_DAY_AND_MONTH, name, re.IGNORECASE)):
+        return _without(name, match.re), f"{match[0]} {year}"
+    return name, ""
+
+
+def _without(name: str, form: re.Pattern[str]) -> str:
+    """Return a name less what matches, and less the brackets and separators that this leaves over."""
+    return re.sub(r"[-_.,/ (\[]*\0[)\]]?", "", form.sub("\0", name)).strip("-_.,/ ")
 
 
 def years(cells: pd.Series, column: Column, faults: Faults) -> Floats:

@@ -18,6 +18,12 @@ _BAND = re.compile(r"(?<!\d)(\d\d)(?!\d)(?: (\d\d)(?!\d))?")
 # A division that gives only its lowest age is taken to be five years wide.
 _BAND_YEARS, _OLDEST = 5, 110
 _UNKNOWN = (math.nan, math.nan)
+# A club's category has a letter for the sex, before or after those for veteran, senior, junior, open or under.
+_KIND = "(?:v|vet|s|sen|snr|senior|j|jun|jnr|o|open|u)"
+_CODED = re.compile(rf"([mfwl]){_KIND}?|{_KIND}([mfwl])")
+_FEMALE, _MALE = {"l", "lady", "ladies", "girl", "girls"}, {"boy", "boys"}
+_SENIOR = re.compile(r"\b(?:[mfwl]?(?:sen|snr|senior)s?|s[mfwl]|[mfwl]s|se[hf])\b")
+_SENIOR_AGES, _JUNIOR_YEARS = (18, 40), 4
 _NAMING = {word for word, role in vocabulary.LABELS.items() if role == "bib"}
 _NAMING |= {*vocabulary.RUNNERS, *vocabulary.FORENAMES, *vocabulary.SURNAMES, *vocabulary.IDS}
 
@@ -84,6 +90,25 @@ def sex_and_band(division: str) -> tuple[str, str]:
     """Return the sex and the age band that a division such as `F40-44` or `M70+` spells out. Either may be empty."""
     band = re.search(r"(?<!\d)\d\d ?(?:\+|[-\u2013] ?\d\d(?!\d))", division)
     return vocabulary.SEXES.get(_sex_of(vocabulary.plain(division)), ""), band[0] if band else ""
+
+
+def category(cell: str) -> tuple[str, float, float]:
+    """Return the sex, the least age and the age not yet reached, from a club's category such as MV40, U16 or SM.
+
+    What it does not say is empty or NaN, as is the upper end of a band that gives only its lowest age.
+    """
+    words = vocabulary.plain(re.sub(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)", " ", cell[:40]))
+    coded = next(filter(None, map(_CODED.fullmatch, words.split())), None)
+    letter = coded[1] or coded[2] if coded else _sex_of(words)
+    sex = "F" if {letter, *words.split()} & _FEMALE else "M" if _MALE & {*words.split()} else ""
+    sex = sex or vocabulary.SEXES.get(letter, "")
+    if under := re.search(r"(?:\b[mfwlbg]?[uj]|under) (\d\d?)\b", words):
+        return sex, int(under[1]) - _JUNIOR_YEARS, int(under[1])
+    if re.search(r"\d ?/ ?\d|\d(?:st|nd|rd|th)\b", cell) or words.isdigit():  # a rank
+        return sex, *_UNKNOWN
+    if band := _BAND.search(words):
+        return sex, int(band[1]), int(band[2]) + 1 if band[2] else math.nan
+    return sex, *(_SENIOR_AGES if _SENIOR.search(words) else _UNKNOWN)
 
 
 def _divisions(table: pd.DataFrame) -> list[Column]:

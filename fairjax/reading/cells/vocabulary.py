@@ -190,7 +190,7 @@ GROUPS = _words("splits, times, legs, checkpoints, segments, result, results, at
 STATUSES = _meanings(
     finished="finished, finisher, finish, fin, ok, complete, completed, classified, official, im ziel, arrive, classe, "
     "finalizado, arrivato, classificato, concluiu, gefinisht, ukonczyl, ukonczyla",
-    dnf="dnf, did not finish, retired, ret, otl, lap, lapped, dropped, dropped out, aufgegeben, aufg, "
+    dnf="dnf, did not finish, retired, ret, otl, lap, lapped, dropped, dropped out, timed out, aufgegeben, aufg, "
     "abandon, abd, ab, hors delai, retirado, abandono, ritirato, rit, desistiu, desistente, uitgestapt, opgave, "
     "nie ukonczyl, nie ukonczyla, nu",
     dns="dns, did not start, not started, no show, no times, withdrawn, nicht gestartet, nicht angetreten, "

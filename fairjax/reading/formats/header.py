@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from fairjax.errors import InputError
+from fairjax.reading.faults import NoTableError
 
 ROWS = 50
 # The start of a time as a clock shows it, such as 25:10 or 1h04.
@@ -53,7 +54,7 @@ class Header(NamedTuple):
         """Return the error for a file with no such header, given its first rows."""
         filled = [row for row in top if "".join(row).strip()]
         if not filled:
-            return InputError(f"{source} is empty.")
+            return NoTableError(f"{source} is empty.")
         first = next((row for row in filled if sum(map(bool, row)) > 2), [])
         if _has_three_times(first) and not self.numbered:
             return InputError(
@@ -61,7 +62,7 @@ class Header(NamedTuple):
                 "apart. Add a first row that names them, as in Name, Start, Swim, Bike, Run or 5km, 10km, Finish. Or "
                 'name them by number, as in `Hints(columns={"swim": "#3"})` or `Hints(columns={"5km": "#3"})`.'
             )
-        return InputError(f"{source}: {self.missing}")
+        return NoTableError(f"{source}: {self.missing}")
 
     def _named(self, row: Sequence[str]) -> list[str]:
         """Return the filled cells of the columns that were named by number."""

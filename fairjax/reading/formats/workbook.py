@@ -4,6 +4,8 @@ import datetime
 import logging
 import re
 import zipfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -25,6 +27,28 @@ _UNCOMPUTED = re.compile(rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>
 
 def read(path: Path, header: Header, wanted: str | None) -> pd.DataFrame:
     """Return the cells below the header, as text, from the one visible sheet that has such a header."""
+    return _table(path, *_open(path, wanted), header, wanted)
+
+
+def read_each(path: Path, header: Header, wanted: str | None) -> dict[str, Callable[[], pd.DataFrame]]:
+    """Return a reader for every visible sheet, or for the one that is `wanted`. Each does what `read` does."""
+    grids, uncomputed = _open(path, wanted)
+    names = list(grids) if wanted is None else [wanted]
+    return {name: partial(_table, path, grids, uncomputed, header, name) for name in names}
+
+
+def _table(
+    path: Path, grids: dict[str, sheets.Rows], uncomputed: dict[str, list[str]], header: Header, wanted: str | None
+) -> pd.DataFrame:
+    """Return the table in one sheet, and report its formulas that have no stored value."""
+    name, table = sheets.choose(path, grids, header, wanted)
+    if cells := uncomputed.get(name):
+        _report_formulas(path, cells, table)
+    return table
+
+
+def _open(path: Path, wanted: str | None) -> tuple[dict[str, sheets.Rows], dict[str, list[str]]]:
+    """Return each visible sheet's rows, which are empty if another is `wanted`, and its formulas with no value."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with opening(path, "a workbook without a password (if it is a saved web page, name it .html)"):
@@ -44,10 +68,7 @@ def read(path: Path, header: Header, wanted: str | None) -> pd.DataFrame:
                 else []
                 for name in names
             }
-    name, table = sheets.choose(path, grids, header, wanted)
-    if cells := uncomputed.get(name):
-        _report_formulas(path, cells, table)
-    return table
+    return grids, uncomputed
 
 
 def _rows(sheet: Any, path: Path, merges: bool) -> sheets.Rows:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
@@ -104,6 +105,8 @@ def flags(values: pd.Series, column: Column, faults: Faults) -> Floats:
 
 def labels(values: pd.Series) -> Any:
     """Return names as text, with spaces tidied, or missing where a cell is blank or says NA."""
+    if values.dtype.kind in "iu":
+        return pd.array(pa.array(values).cast(pa.large_string()), dtype="str")
     codes, distinct = pd.factorize(values)
     texts = [_text(cell) for cell in distinct.tolist()]
     return pd.array([*(None if text in vocabulary.NO_NAME else text for text in texts), None], dtype="str").take(codes)

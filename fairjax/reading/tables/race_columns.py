@@ -56,6 +56,11 @@ def find(table: pd.DataFrame, runner: Sequence[Column], hints: Hints, source: st
     return races
 
 
+def may_be_race(header: object) -> bool:
+    """Return whether a header could be the name of a race."""
+    return not _headed_otherwise(_words(str(header)))
+
+
 def _words(header: str) -> list[str]:
     """Return a header's words. `H'cap` is one, and a unit such as min/mile is a pace."""
     paced = re.sub(r"(?i)/ ?(km|mi|miles?)\b", " pace", header[:200])
@@ -71,7 +76,7 @@ def _headed_otherwise(words: list[str]) -> bool:
 
 
 def _derived(table: pd.DataFrame, columns: Sequence[Column]) -> list[Column]:
-    """Return whether a header names something other than a race, such as a best time, a pace or a date."""
+    """Return the columns whose numbers show that they were worked out from the others."""
     rows = table.iloc[:2000]
     values = [durations.parse(rows.iloc[:, column.position], column, Faults(FRAME)).values for column in columns]
     times = pd.DataFrame(dict(enumerate(values))).where(lambda frame: frame > 0)
