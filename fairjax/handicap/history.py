@@ -32,6 +32,7 @@ class Memory:
         aliases: The names that the handicapper has settled.
         other_names: The key of each further name that a runner goes by, with the runner's number.
         set_aside: The races in which each name's results were set aside, as those of namesakes.
+        empty_races: The name and date of each race that had no usable result, so that its rows are counted once.
         day_first: Whether dates put the day before the month, if they have shown it.
         epoch: When the results were first read. If the races have no dates, ages from births are as of then.
         cautions: What the reading could not settle.
@@ -40,6 +41,7 @@ class Memory:
     aliases: Aliases = field(default_factory=Aliases)
     other_names: tuple[tuple[str, int], ...] = ()
     set_aside: Mapping[str, list[str]] = field(default_factory=dict)
+    empty_races: tuple[str, ...] = ()
     day_first: bool | None = None
     epoch: float = field(default_factory=lambda: dates.when(str(datetime.date.today()), None).year)
     cautions: tuple[str, ...] = ()
@@ -132,7 +134,8 @@ class History:
             kept["runner"]["key"] = names.keys(coords["runner"])
         saved = dict(spec.get("history", {}))
         saved |= {name: tuple(map(tuple, saved.get(name, ()))) for name in ("aliases", "other_names")}
-        memory = Memory(**saved | {"aliases": Aliases(saved["aliases"]), "cautions": tuple(saved.get("cautions", ()))})
+        saved |= {name: tuple(saved.get(name, ())) for name in ("empty_races", "cautions")}
+        memory = Memory(**saved | {"aliases": Aliases(saved["aliases"])})
         tables = runners.table(coords["runner"], **kept["runner"]), races.table(coords["race"], **kept["race"])
         return cls(results, *tables, spec["source"], spec["rows"], memory)
 

@@ -49,6 +49,18 @@ class Links(NamedTuple):
         first[self.keys[::-1]] = self.runners[::-1]
         return first[self.key]
 
+    def sole(self, settled: Integers) -> Integers:
+        """Return the runner [row] who is `settled` by an id or is the only one of that name, or else -1."""
+        return np.where(settled >= 0, settled, np.where(self.counts() == 1, self.first(), -1))
+
+    def candidates(self, rows: Integers, settled: Integers) -> tuple[Integers, Integers]:
+        """Return every pair of one of these rows and a runner whose it may be, by the name or as `settled` [row]."""
+        counts, first = self.counts()[rows], np.searchsorted(self.keys, self.key[rows])
+        row = np.repeat(rows, counts)
+        runner = self.runners[np.arange(len(row)) + np.repeat(first - np.cumsum(counts) + counts, counts)]
+        possible = (settled[row] < 0) | (settled[row] == runner)
+        return row[possible], runner[possible]
+
     def of(self, key: int) -> list[int]:
         """Return the runners who go by one name."""
         return self.runners[slice(*np.searchsorted(self.keys, [key, key + 1]))].tolist()

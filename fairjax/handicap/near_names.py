@@ -42,7 +42,8 @@ def near_pairs(keys: Any, sought: Any = None) -> tuple[Integers, Integers]:
     block = pd.factorize(digits)[0]
 
     found = []
-    for order_by in (words, turned, *(pc.utf8_reverse(pa.array(each)) for each in (words, turned)), ordered):
+    forwards = [pa.array(each.str.replace(" ", "")) for each in (words, turned)]
+    for order_by in (*forwards, *map(pc.utf8_reverse, forwards), ordered):
         order = pc.sort_indices(pa.array(order_by)).to_numpy().astype(np.intp)
         order = order[np.argsort(block[order], kind="stable")]
         for step in range(1, 2 if order_by is ordered else _WINDOW + 1):

@@ -20,6 +20,8 @@ from fairjax.reading.sources import Resolved, Source, resolve
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
 _JSON, _HTML = (".json", ".jsonl", ".ndjson"), (".html", ".htm")
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", "")
+# Files of these kinds as often hold prose as a table.
+PROSE_SUFFIXES = (".txt", "", *_JSON, *_HTML)
 SUFFIXES = (*TEXT_SUFFIXES, *_WORKBOOKS, *_PARQUET, *_JSON, *_HTML)
 _SUMMARIES = [
     form + end for word in vocabulary.SUMMARIES for form in (word, word.title(), word.upper()) for end in ("", ":")

@@ -22,16 +22,21 @@ _THOUSANDS = re.compile(r"(?<=\d)[., ](?=\d{3}\b)")
 _SHORTEST_KM = 0.05
 
 
+def distance(text: str) -> float:
+    """Return the kilometres in a race's distance, such as `5 miles`, `5M`, `10K` or `half marathon`."""
+    km = _NAMED.get(words := vocabulary.plain(text)) or parse_distance(text)
+    return km * 1000 * KM_PER_MILE if km <= _SHORTEST_KM and words.endswith("m") else km
+
+
 def kilometres(cells: pd.Series, column: Column, faults: Faults) -> Floats:
     """Parse `cells` [row] as distances in kilometres. A bare number takes the unit that ends the header."""
     unit = KILOMETRES.get(_last_word(column))
 
     def parse(cell: Any) -> float:
-        if (words := vocabulary.plain(cell)) in vocabulary.UNKNOWN or (value := parsing.bare(cell)) == 0:
+        if vocabulary.plain(cell) in vocabulary.UNKNOWN or (value := parsing.bare(cell)) == 0:
             return math.nan
         if value is None:
-            km = _NAMED.get(words) or parse_distance(cell)
-            return km * 1000 * KM_PER_MILE if km <= _SHORTEST_KM and words.endswith("m") else km
+            return distance(str(cell))
         if unit is None:
             raise InputError("a distance needs a unit. Put one in the header, as in distance_km or Distance (miles).")
         return parse_distance(f"{cell}m") if unit == KILOMETRES["m"] and value > 0 else value * unit

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairjax.reading.cells import vocabulary
 from fairjax.reading.cells.units import KILOMETRES, SECONDS
-from fairjax.reading.hints import IGNORE, Hints
+from fairjax.reading.hints import IGNORE, Hints, find_all, matching
 from fairjax.reading.tables import named
 from fairjax.reading.tables.columns import Column, candidates
 
@@ -26,7 +26,7 @@ def _labels(role: str) -> list[str]:
 
 
 _HOLDERS = ("runner", "athlete", "member", "membership", "person", "participant", "competitor", "licence", "license")
-_DECLARED = ("declared", "estimated", "est", "expected", "predicted", "entry", "seed", "recent", "pb", "best")
+_DECLARED = ("declared", "estimated", "est", "expected", "predicted", "entry", "seed")
 _CLIMBS = ("climb", "total climb", "ascent", "total ascent", "elevation gain", "elevation", "height gain", "denivele")
 # The headers for each role, in order of preference.
 ROLES: dict[str, Sequence[str]] = {
@@ -51,7 +51,7 @@ ROLES: dict[str, Sequence[str]] = {
         *("km", "kilometres", "kilometers", "miles"),
     ],
     "climb": _phrases(_CLIMBS, ("m", "metres", "meters", "ft", "feet", "")),
-    "declared": _phrases(_DECLARED, ("time", ""), [*SECONDS, ""]),
+    "declared": [*_phrases(_DECLARED, ["time"], [*SECONDS, ""]), *_phrases(["declared"], [*SECONDS, ""])],
     "declared_distance": _phrases(_DECLARED, ("distance", "dist", "over", "time distance", ""), [*KILOMETRES, ""]),
 }
 ROLES["declared_distance"] = [header for header in ROLES["declared_distance"] if header not in _DECLARED]
@@ -90,6 +90,12 @@ def find(headers: Sequence[Any], hints: Hints) -> Found:
 def check(table: pd.DataFrame, hints: Hints, source: str) -> None:
     """Refuse hints that name a role which a club's table does not have, or a header that this one does not."""
     hints.check(list(table.columns), source, _CHOICES.__contains__, ", ".join(_CHOICES))
+
+
+def check_somewhere(headers: Sequence[Any], hints: Hints, source: str) -> None:
+    """Refuse hints that name a header which is not among those of any table."""
+    given = [each for value in hints.columns.values() for each in ([value] if isinstance(value, str) else value)]
+    find_all(headers, [header for header in given if not matching(headers, header)], source)
 
 
 def present(hints: Hints, headers: Sequence[Any]) -> Hints:

@@ -2,24 +2,30 @@
 
 import csv
 import logging
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.reading.cells import courses, dates, vocabulary
 from fairjax.reading.cells.units import SECONDS
 from fairjax.reading.club import columns, races, runners, times
+from fairjax.reading.club.columns import Found
 from fairjax.reading.club.races import Race
 from fairjax.reading.faults import FRAME, Faults
 from fairjax.reading.formats import text
 from fairjax.reading.formats.header import ROWS, Header
 from fairjax.reading.hints import Hints
 from fairjax.reading.sources import resolve
-from fairjax.reading.table import TEXT_SUFFIXES, read_table, suffix_of, without_other_rows
+from fairjax.reading.table import TEXT_SUFFIXES, read_table, readers, suffix_of, without_other_rows
+from fairjax.reading.tables.columns import LENGTH, Column
 
+_BEST = re.compile(r"(?i)(?<![a-z])(?:pb|pr|best|time|declared)(?![a-z])")
+_ENTRIES = re.compile(r"(?i)entries|entrants|entry list")
 _MISSING = "a list of entrants needs the header runner or name."
 
 
@@ -30,6 +36,9 @@ def read_entries(source: Any, hints: Hints, day_first: bool | None) -> tuple[pd.
         A row for each entry, with the columns of `runners.details` after `runners.with_births`, those of `event`, `km`,
         `climb_m`, `declared_s` and `declared_km` that are given, and `race`; and the races that this column numbers.
     """
+    # The hints may be those of the results, whose sheet and order of columns are not these.
+    kept = {role: given for role, given in hints.columns.items() if role == "runner" or "#" not in str(given)}
+    hints = Hints(columns=kept, time_unit=hints.time_unit, encoding=hints.encoding)
     table, faults = _table(source, hints)
     own = columns.present(hints, list(table.columns))
     found = columns.find(list(table.columns), own)
@@ -44,11 +53,7 @@ def read_entries(source: Any, hints: Hints, day_first: bool | None) -> tuple[pd.
     race, pairs = pd.factorize(titles + "\n" + days)
     listed = [Race(title, when, title) for title, when in (pair.split("\n") for pair in pairs)]
     rows |= runners.details(table, found, race, optional) | {"race": race}
-    for column in found.get("declared", [])[:1]:
-        column = column._replace(unit=SECONDS.get(vocabulary.heading(column.header).rpartition(" ")[2]))
-        rows["declared_s"] = times.seconds(table, [column], race, own, faults)[0][0]
-    for column in found.get("declared_distance", [])[:1]:
-        rows["declared_km"] = courses.kilometres(table.iloc[:, column.position], column, faults)
+    rows |= _declared(table, found, own, optional)
     faults.report()
     optional.report()
     if (order := dates.day_first(rows["born"].dropna() if "born" in rows else ())) is None:
@@ -56,6 +61,22 @@ def read_entries(source: Any, hints: Hints, day_first: bool | None) -> tuple[pd.
     for caution in races.settle_dates([listed], order, faults.source):
         logging.getLogger("fairjax").warning("%s: %s", faults.source, caution)
     return runners.with_births(pd.DataFrame(rows, table.index), order, faults.source), listed
+
+
+def _declared(table: pd.DataFrame, found: Found, hints: Hints, faults: Faults) -> dict[str, Floats]:
+    """Return `declared_s` and `declared_km` [row], if given. A header such as `10k PB` gives both."""
+    column, declared = next(iter(found.get("declared", [])), None), {}
+    for position, header in enumerate(map(str, table.columns)):
+        if column is None and _BEST.search(header) and (length := LENGTH.search(header.replace("_", " "))):
+            column = Column(position, header)
+            declared["declared_km"] = np.full(len(table), courses.distance(length[0]))
+    if column is not None:
+        column = column._replace(unit=SECONDS.get(vocabulary.heading(column.header).rpartition(" ")[2]))
+        seconds = times.seconds(table, [column], np.zeros(len(table)), hints, faults)[0][0]
+        declared["declared_s"] = np.where(faults.in_column(column.position, len(table)), np.nan, seconds)
+    for column in found.get("declared_distance", [])[:1]:
+        declared["declared_km"] = courses.kilometres(table.iloc[:, column.position], column, faults)
+    return declared
 
 
 def _table(source: Any, hints: Hints) -> tuple[pd.DataFrame, Faults]:
@@ -72,8 +93,9 @@ def _table(source: Any, hints: Hints) -> tuple[pd.DataFrame, Faults]:
         lines = text.read(Path(source).expanduser(), hints.encoding).splitlines()
         if (names := _one_column(lines, header)) is not None:
             return names.to_frame("runner"), Faults(str(source))
-    # The sheet that holds the results is not that of the entries.
-    return read_table(source, header, Hints(columns=hints.columns, encoding=hints.encoding))
+    sheets = readers(source, header, hints)
+    own = [sheet for sheet in sheets if _ENTRIES.search(sheet)]
+    return sheets[own[0]]() if len(own) == 1 else read_table(source, header, hints)
 
 
 def _one_column(lines: list[str], header: Header) -> pd.Series | None:

@@ -30,15 +30,18 @@ SHAPES = (
 )
 # In the results of a handicap race, these head the time that was run, as opposed to the time on the clock.
 _ACTUAL = re.compile(r"actual|(?:actual|actual run|run|running|race|elapsed) time")
+_START, _ON_THE_CLOCK = re.compile(r"\b(?:start|handicap|h ?cap)\b"), re.compile(r"\b(?:finish|clock)\b")
 _SPLIT = re.compile(r"\b(?:lap|split|leg|cp|checkpoint|half ?way|swim|bike|t[12])\b")
 _FIRST_RACE_YEAR = 1995
 
 
 class Part(NamedTuple):
-    """A table's `results`, whose column `race` numbers its `races`."""
+    """A table's `results`, whose column `race` numbers its `races`; its `name`; and whether it is a `wide` sheet."""
 
     results: pd.DataFrame
     races: list[Race]
+    name: str = ""
+    wide: bool = False
 
 
 class Layout(NamedTuple):
@@ -58,28 +61,22 @@ def recognise(table: pd.DataFrame, faults: Faults, hints: Hints, alone: bool) ->
         table = table.rename_axis("runner").reset_index()
     columns.check(table, hints, source)
     found = columns.find(list(table.columns), hints)
-    named_runner = "runner" in found or ("id" in found and "time" in found)
-    if named_runner and "race" in found and "time" in found:
-        return Layout(without_other_rows(table, found["time"][0].position, faults), found, [], hints, faults)
-    long = "race" in found and "time" in found
-    if table.shape[1] < 2 or (not named_runner and (long or layouts.looks_timed(table.iloc[:50, 0]))):
+    long, has_runner = {"race", "time"} <= found.keys(), "runner" in found or {"id", "time"} <= found.keys()
+    if has_runner and (time := found["time"] if long else _time_of_one_race(table, found, hints, alone, source)):
+        return Layout(without_other_rows(table, time[0].position, faults), found | {"time": time}, [], hints, faults)
+    if table.shape[1] < 2 or ("runner" not in found and (long or layouts.looks_timed(table.iloc[:50, 0]))):
         raise NoTableError(f"{source} {SHAPES}")
-    if named_runner and (time := _time_of_one_race(table, found, hints, alone)):
-        table = without_other_rows(table, time[0].position, faults)
-        return Layout(table, found | {"time": time}, [], hints, faults)
-    found.setdefault("runner", [Column(0, str(table.columns[0]))])
-    found = {
-        role: found[role]
-        for role in ("runner", *columns.PERSONAL)
-        if role in found and not layouts.looks_timed(table.iloc[:50, found[role][0].position])
-    }
-    if "runner" not in found:
-        raise NoTableError(f"{source} {SHAPES}")
+    personal = {role: found[role] for role in columns.PERSONAL if role in found and not _timed(table, found[role][0])}
+    personal["runner"] = found.get("runner", [Column(0, str(table.columns[0]))])
     table = without_other_rows(table, table.shape[1] - 1, faults, names_first=True)
-    wide = race_columns.find(table, [column for each in found.values() for column in each], hints, source)
-    if len(wide) < 1 + alone:
+    others = [column for each in (*personal.values(), found.get("declared", [])) for column in each]
+    wide = race_columns.find(table, others, hints, source)
+    if len(wide) < (2 if alone or not has_runner else 1):
         raise NoTableError(f"{source} {SHAPES}")
-    return Layout(table, found, wide, hints, faults)
+    # A lone column of times is the time, whatever its header, unless that is the name of a race.
+    if len(wide) == 1 and source != FRAME and not dates.split_name(wide[0].header)[1] and _timed(table, wide[0]):
+        return Layout(table, found | {"time": wide}, [], hints, faults)
+    return Layout(table, personal, wide, hints, faults)
 
 
 def read(layout: Layout, title: Title) -> Part:
@@ -93,26 +90,35 @@ def read(layout: Layout, title: Title) -> Part:
     return part
 
 
-def _time_of_one_race(table: pd.DataFrame, found: Found, hints: Hints, alone: bool) -> list[Column]:
+def _timed(table: pd.DataFrame, column: Column) -> bool:
+    return layouts.looks_timed(table.iloc[:50, column.position])
+
+
+def _time_of_one_race(table: pd.DataFrame, found: Found, hints: Hints, alone: bool, source: str) -> list[Column]:
     """Return the columns that may hold the time in a table with no column of races; none if it is a wide sheet."""
     roles, totals = hints.roles(list(table.columns)), found.get("time", [])
     if "time" in roles.values() or "race" in roles.values():
         return totals if "time" in roles.values() else []
-    headings = {i: vocabulary.heading(str(header)) for i, header in enumerate(table.columns) if i not in roles}
-    actual = [Column(i, str(table.columns[i])) for i, words in headings.items() if _ACTUAL.fullmatch(words)]
-    taken = {column.position for each in (*found.values(), actual) for column in each}
-    others = [
-        words
-        for i, words in headings.items()
-        if i not in taken and race_columns.may_be_race(table.columns[i]) and layouts.looks_timed(table.iloc[:50, i])
-    ]
+    taken = {*roles, *(column.position for each in found.values() for column in each)}
+    rest = [Column(i, str(header).strip()) for i, header in enumerate(table.columns) if i not in taken]
+    timed = {column: vocabulary.heading(column.header) for column in rest if _timed(table, column)}
+    actual = [column for column, words in timed.items() if _ACTUAL.fullmatch(words)]
+    others = [words for c, words in timed.items() if c not in actual and race_columns.may_be_race(c.header)]
     # A total or a result may as well sum up a wide sheet's races.
     vague = all(_is_vague(column.header) for column in totals) and not actual
     if alone:
         one_race = len(others) < 2 - vague and (not vague or "date" in found)
     else:
         one_race = not vague or all(_SPLIT.search(words) for words in others)
-    return actual + totals if one_race else []
+    if not (times := actual + totals if one_race else []):
+        return []
+    starts = [c for c, words in timed.items() if _START.search(words) and table.iloc[:, c.position].nunique() > 1]
+    if starts and _ON_THE_CLOCK.search(vocabulary.heading(times[0].header)):
+        raise InputError(
+            f"{source}: beside {starts[0].header!r}, {times[0].header!r} may include the wait before each start. Add a "
+            'column Actual time or, if this is the time that was run, say so with `Hints(columns={"time": "HEADER"})`.'
+        )
+    return times
 
 
 def _is_vague(header: str) -> bool:
@@ -181,7 +187,7 @@ def _wide(layout: Layout, title: Title, optional: Faults) -> Part:
     row, race = np.nonzero(stated.T)
     rows = {name: values.take(row) for name, values in runners.details(table, found, same, optional).items()}
     rows |= {"race": race, "time_s": seconds[race, row], "status": words[race, row]}
-    return Part(pd.DataFrame(rows, table.index[row]), listed)
+    return Part(pd.DataFrame(rows, table.index[row]), listed, wide=True)
 
 
 def _index_names_runners(table: pd.DataFrame, hints: Hints) -> bool:

@@ -9,29 +9,11 @@ from fairjax.reading.cells import dates, vocabulary
 # A file or sheet with one of these phrases in its name holds no race's results.
 _NOT_RESULTS = re.compile(r"\b(?:read ?me|entries|entrants|entry list|start ?lists?|alias(?:es)?|summary|standings)\b")
 # Nor does one whose name has only these words.
-_OTHER_WORDS = {
-    *[
-        "notes",
-        "totals",
-        "total",
-        "points",
-        "league",
-        "table",
-        "records",
-        "members",
-        "runners",
-        "handicaps",
-        "pbs",
-        "bests",
-    ]
-}
+_OTHER_WORDS = {"notes", "totals", "points", "league", "table", "records", "members", "handicaps", "pbs", "bests"}
+_OTHER_WORDS |= {"calendar", "fixtures", "schedule"}
 # A sheet whose name has only these words is a part of the race that its workbook is named for.
-_PART_WORDS = {*vocabulary.SEXES, *["ladies", "results", "result", "overall", "all", "finishers"]} - {
-    "v",
-    "h",
-    "k",
-    "x",
-}
+_PART_WORDS = {word for word in vocabulary.SEXES if len(word) > 1 or word in "mfw"}
+_PART_WORDS |= {"ladies", "results", "result", "overall", "all", "finishers"}
 _UNNAMED = re.compile(r"(?:sheet|tabelle|feuil|feuille|hoja|foglio|folha|planilha|blad|arkusz) ?\d*")
 
 

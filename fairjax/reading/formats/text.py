@@ -13,6 +13,7 @@ import charset_normalizer
 
 from fairjax.errors import InputError
 from fairjax.reading import limits
+from fairjax.reading.faults import NoTableError
 
 _UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _CODE_PAGES = {"cp1252": "Windows-1252 (Western)", "cp1250": "Windows-1250 (Central European)"}
@@ -52,7 +53,7 @@ def read(path: Path, encoding: str | None) -> str:
             "Parquet file's in .parquet. Give an unusual encoding with `Hints(encoding=...)`."
         )
     if not text or text.isspace():
-        raise InputError(f"{path} is empty.")
+        raise NoTableError(f"{path} is empty.")
     return text.removeprefix("\ufeff")
 
 
