@@ -8,7 +8,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from fairjax.inference.threads import in_threads
 from fairjax.mixed.core import emulator as core
 from fairjax.mixed.core.emulator import Emulator, Frame
 from fairjax.mixed.core.priors import Priors
-from fairjax.mixed.design import Design
 from fairjax.mixed.likelihood import Point, jacobian
 from fairjax.mixed.regression import Points, fit_emulator, unlogged, whitening_at
 from fairjax.mixed.search import Chart, Mode
@@ -50,13 +49,12 @@ class Emulation(NamedTuple):
     centre: Floats
 
 
-def emulate(mode: Mode, progress: bool = False) -> Emulation:
+def emulate(mode: Mode[Any, Any], progress: bool = False) -> Emulation:
     """Fit the emulator around a posterior's mode. It depends on the data alone, and not on any seed.
 
     An ensemble of particles follows the posterior of each round's emulator, and gives the next round's points.
     """
-    design, chart, random = mode.likelihood.design, mode.chart, np.random.default_rng(0)
-    cost = design.layout.cost * (1 if design.normal else 3)
+    cost, chart, random = mode.likelihood.cost, mode.chart, np.random.default_rng(0)
     enough = min(_ENOUGH_POINTS, _CHEAP / cost)
     spread = random.multivariate_normal(0 * mode.x, mode.covariance, _PARTICLES, method="eigh")
     particles = mode.x + spread / np.maximum(spread.std(axis=0), 1)
@@ -81,7 +79,7 @@ def emulate(mode: Mode, progress: bool = False) -> Emulation:
             count = min(max(tried // 2, int(enough) // 2, 6), _MOST_POINTS // 4) // 2 * 2
 
 
-def _point(mode: Mode, x: Floats, at: Point) -> Points:
+def _point(mode: Mode[Any, Any], x: Floats, at: Point) -> Points:
     return Points(x, mode.likelihood.gradient(at, mode.chart.parameters, x), at.coefficients, at.covariance)
 
 
@@ -89,7 +87,7 @@ def _stacked(points: list[Points]) -> Points:
     return Points(*map(np.array, zip(*points, strict=True)))
 
 
-def _evaluate(mode: Mode, positions: Floats, bar: ProgressBar) -> list[Points]:
+def _evaluate(mode: Mode[Any, Any], positions: Floats, bar: ProgressBar) -> list[Points]:
     """Evaluate the likelihood at some `positions` [point, parameter], side by side."""
     finished = itertools.count(1)
 
@@ -118,10 +116,10 @@ def _trusted_density(emulator: Emulator, chart: Chart, known: Floats, x: Floats)
     return np.where(near, _emulated(emulator, chart, x) + chart.log_prior(x), -np.inf)
 
 
-def placeholder(design: Design) -> tuple[Floats, Emulator]:
-    """Return a start [1, parameter] and an emulator with a design's shapes, by which to compile its sampler."""
-    size, priors = len(design.names), design.priors
+def placeholder(priors: Priors) -> tuple[Floats, Emulator]:
+    """Return a start [1, parameter] and an emulator with the priors' shapes, by which to compile its sampler."""
     start = np.r_[priors.scale, 0 * priors.concentration, 1 + priors.shape_scale]
+    size = len(start)
     frame = Frame(priors.scale**2, np.zeros(size), np.ones(size))
     frame = frame._replace(centre=core.coordinates(start, priors, frame), spread=np.full(size, 0.01))
     terms = np.zeros(size), -np.eye(size) / 2, np.zeros((size + 1,) * 3), np.zeros((len(core.POWERS), size))

@@ -42,10 +42,16 @@ class Estimate(NamedTuple):
 
 
 def compile_sampler(design: Design, options: Options, metropolis: bool) -> None:
-    """Start compiling the sampler of a design's emulator in another thread, while this one works on the likelihood."""
-    target, data = model.for_sampling(design, *emulation.placeholder(design))
+    """Do `compile_emulated` for a design, if its likelihood will be emulated."""
+    if not (design.reml or _is_exact(design, options)):
+        compile_emulated(design.priors, options, metropolis)
+
+
+def compile_emulated(priors: core.Priors, options: Options, metropolis: bool) -> None:
+    """Start compiling the sampler of an emulator in another thread, while this one works on the likelihood."""
+    target, data = model.for_sampling(priors, *emulation.placeholder(priors))
     key = jax.tree.structure(data), *map(np.shape, jax.tree.leaves(data)), options.chains, options.precision
-    if design.reml or _is_exact(design, options) or not metropolis or len(devices.in_use()) > 1 or key in _COMPILED:
+    if not metropolis or len(devices.in_use()) > 1 or key in _COMPILED:
         return
     _COMPILED.add(key)
     brief = dataclasses.replace(options, draws=4, progress=False)
@@ -97,21 +103,29 @@ def plan[Result](mode: Mode, options: Options, metropolis: bool, finish: Callabl
     emulator = emulated and emulated.emulator
 
     def label(run: driver.Run) -> Result:
-        parameters = np.stack([run.draws.posterior[name] for name in model.numbered(design)], axis=-1)
+        parameters, spec, stats = outcome(run, len(design.names), emulated, metropolis)
         posterior = Posterior(
             design, parameters, run.draws.posterior.get("coefficients"), run.sampling["seed"], sites, emulator
         )
         posterior = posterior.with_emulated() if emulated else posterior.with_whitened(run.draws.latent["random"])
-        spec = {"sampling": run.sampling | ({"backend": None} if metropolis else {})}
-        if emulated:
-            spec["emulator"] = {"error": min(np.nan_to_num(emulated.error, nan=99), 99.0), "points": emulated.points}
-        return finish(Estimate(posterior, spec, sample_stats(run.draws.acceptance, run.draws.diverging)))
+        return finish(Estimate(posterior, spec, stats))
 
     # An exact likelihood may have another mode, so its search also starts with the SDs all smaller and all larger.
     centre = emulated.centre if emulated else mode.point.parameters
     is_sd = np.arange(len(centre)) < len(design.priors.scale)
     starts = centre[None] if emulated else centre * np.array([[1.0], [0.3], [3.0]]) ** is_sd
-    return Plan(*model.for_sampling(design, starts, emulator), label)
+    return Plan(*model.for_sampling(design.priors, starts, emulator or design.sums()), label)
+
+
+def outcome(
+    run: driver.Run, count: int, emulated: emulation.Emulation | None, metropolis: bool
+) -> tuple[Floats, dict[str, Any], dict[str, Any]]:
+    """Return a run's draws [chain, draw, count], what to add to a fit's specification, and the group `sample_stats`."""
+    parameters = np.stack([run.draws.posterior[name] for name in model.numbered(count)], axis=-1)
+    spec = {"sampling": run.sampling | ({"backend": None} if metropolis else {})}
+    if emulated:
+        spec["emulator"] = {"error": min(np.nan_to_num(emulated.error, nan=99), 99.0), "points": emulated.points}
+    return parameters, spec, sample_stats(run.draws.acceptance, run.draws.diverging)
 
 
 def sampled_model(posterior: Posterior, response: Floats) -> tuple[Model, model.Data]:

@@ -76,6 +76,7 @@ class Likelihood:
             placed = compilation.to_device(sums._replace(sites=Sites(None, None)), "float64")
             own = placed.data if sites is None else compilation.to_device(sums.sites, "float64")
         self.sums = placed._replace(sites=own)
+        self.normal, self.cost = design.normal, design.layout.cost * (1 if design.normal else 3)
 
     def run(self, program: Callable[..., Any], sites: Sites, *arguments: Any) -> Any:
         """Return `program(sums, *arguments)` with these `sites`, on the device."""

@@ -15,7 +15,6 @@ from fairjax.inference.target import Target
 from fairjax.mixed import core
 from fairjax.mixed.core import conditional, emulator, residuals
 from fairjax.mixed.core.priors import sample_parameters, unconstrain
-from fairjax.mixed.design import Design
 
 Params = dict[str, Any]
 
@@ -113,25 +112,30 @@ def _observed(data: Data) -> dict[str, Any]:
     return {"response": data.observed.response}
 
 
-def for_sampling(design: Design, starts: Floats, stand_in: emulator.Emulator | None) -> tuple[Target, Data]:
-    """Return a design's model and data without its names, or anything else that sampling does not need.
+def for_sampling(priors: core.Priors, starts: Floats, likelihood: core.Sums | emulator.Emulator) -> tuple[Target, Data]:
+    """Return a model and its data without names, or anything else that sampling does not need.
 
     One compiled program then serves every emulated model with as many parameters.
+
+    Args:
+        priors: The model's priors.
+        starts: The parameters [search, parameter] from which to search for modes.
+        likelihood: The rows, or what stands in for them.
     """
-    target, priors = Target(mixed_model(numbered(design))), design.priors
-    if stand_in is None:
-        return target, Data(priors, starts, design.sums())
+    target = Target(mixed_model(numbered(starts.shape[-1])))
+    if isinstance(likelihood, core.Sums):
+        return target, Data(priors, starts, likelihood)
     kept = slice(None if len(priors.concentration) else 0)
     fixed, weights = (
         each._replace(coefficients=each.coefficients[:0], random=each.random[kept]) for each in priors[1:3]
     )
     priors = priors._replace(mean=None, fixed=fixed, weights=weights, placement=priors.placement[:, kept, kept])
-    return target, Data(priors, starts, None, stand_in._replace(mean=None, base=None, change=None))
+    return target, Data(priors, starts, None, likelihood._replace(mean=None, base=None, change=None))
 
 
-def numbered(design: Design) -> tuple[str, ...]:
-    """Return the names that a design's parameters have in `for_sampling`."""
-    return tuple(f"parameter {number}" for number in range(len(design.names)))
+def numbered(count: int) -> tuple[str, ...]:
+    """Return the names that this many parameters have in `for_sampling`."""
+    return tuple(f"parameter {number}" for number in range(count))
 
 
 @functools.cache

@@ -29,9 +29,20 @@ def to_groups(
         groups["sample_stats"] = dict(found.sample_stats)
     if posterior.sites:
         groups["sites"] = {name: Variable(("result",), values) for name, values in posterior.sites._asdict().items()}
-    if emulator := posterior.emulator:
-        groups["emulator"] = labelled(emulator.frame._asdict() | dict(list(emulator._asdict().items())[1:]), ())
+    if posterior.emulator:
+        groups["emulator"] = emulator_to_group(posterior.emulator)
     return groups
+
+
+def emulator_to_group(emulator: Emulator) -> dict[str, Variable]:
+    """Return an emulator's arrays under their names."""
+    return labelled(emulator.frame._asdict() | dict(list(emulator._asdict().items())[1:]), ())
+
+
+def emulator_from_group(group: Mapping[str, Variable]) -> Emulator:
+    """Return the emulator that `emulator_to_group` stored."""
+    frame, rest = ([group[name].values for name in names] for names in (Frame._fields, Emulator._fields[1:]))
+    return Emulator(Frame(*frame), *rest)
 
 
 def from_groups(design: Design, groups: Groups, spec: Mapping[str, Any], parameters: Any = None) -> Posterior:
@@ -42,8 +53,8 @@ def from_groups(design: Design, groups: Groups, spec: Mapping[str, Any], paramet
     effects, sites, emulator, shared = arrays["effects"], None, None, None
     if "sites" in arrays:
         sites = Sites(**arrays["sites"])
-    if held := arrays.get("emulator"):
-        emulator = Emulator(Frame(*map(held.get, Frame._fields)), *map(held.get, Emulator._fields[1:]))
+    if "emulator" in groups:
+        emulator = emulator_from_group(groups["emulator"])
     if all(f"{name}_effect" in effects for name in design.matrices.spans):
         stored = [effects[f"{name}_effect"] for name in design.matrices.spans]
         shared = np.concatenate([parameters[..., :0], *stored], axis=-1)

@@ -3,7 +3,9 @@
 It uses gradients alone, since conjugate gradients give those more cheaply and more exactly than values.
 """
 
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -51,7 +53,25 @@ class Chart(NamedTuple):
         return (self.priors.family != FLAT) * (log_prior(self.parameters(x), self.priors) + slopes.sum(axis=-1))
 
 
-class Mode(NamedTuple):
+class MarginalLikelihood(Protocol):
+    """What the search and the emulator need of a model whose effects are integrated out, as `Likelihood` has it."""
+
+    @property
+    def cost(self) -> float:
+        """Roughly the seconds that an evaluation takes on one core."""
+
+    @property
+    def normal(self) -> bool:
+        """Whether the residuals are normal, so that there are no sites to update."""
+
+    def at(self, parameters: Floats, state: Any = None, sweeps: int = 0) -> Any:
+        """Return a point with the `parameters`, the `coefficients`, their `covariance`, and a `state`."""
+
+    def gradient(self, point: Any, chart: Callable[[Floats], Floats], x: Floats) -> Floats:
+        """Return the gradient in coordinates `x`, from which `chart` gives the point's parameters."""
+
+
+class Mode[Searched: MarginalLikelihood = Likelihood, Evaluation = Point](NamedTuple):
     """Where a search ended.
 
     Attributes:
@@ -63,10 +83,10 @@ class Mode(NamedTuple):
         converged: Whether this is the top.
     """
 
-    likelihood: Likelihood
+    likelihood: Searched
     chart: Chart
     x: Floats
-    point: Point
+    point: Evaluation
     covariance: Floats
     converged: bool
 
@@ -75,16 +95,41 @@ class Mode(NamedTuple):
         """The parameters, with an SD that is zero to within the search's accuracy set to zero."""
         vanished = np.zeros(len(self.x), bool)
         vanished[: len(self.chart.unit)] = np.abs(self.x[: len(self.chart.unit)]) < _ZERO
-        return np.where(vanished & self.likelihood.design.reml, 0, self.point.parameters)
+        return np.where(vanished & (self.chart.priors.family == FLAT), 0, self.chart.parameters(self.x))
 
 
 def find_mode(design: Design, progress: bool = False) -> Mode:
     """Climb from moment estimates to the highest point nearby."""
-    likelihood, (chart, x, information) = Likelihood(design), _start(design)
     near = _NEAR_FOR_POSTERIOR if not design.reml else _NEAR_IF_PROBED if design.layout.sums.nesting else _NEAR_FOR_REML
     digits = _DIGITS if near == _NEAR_FOR_REML else np.inf
+    check = functools.partial(_require_noise, design)
+    return climb(Likelihood(design), *_start(design), check, progress, near=near, digits=digits)
 
-    def evaluate(at: Floats, nearby: Point | None, sweeps: int) -> tuple[Point, Floats]:
+
+def climb[Searched: MarginalLikelihood](
+    likelihood: Searched,
+    chart: Chart,
+    x: Floats,
+    information: Floats,
+    check: Callable[[Floats], None],
+    progress: bool,
+    *,
+    near: float = _NEAR_FOR_POSTERIOR,
+    digits: float = np.inf,
+) -> Mode[Searched, Any]:
+    """Climb to the highest point nearby.
+
+    Args:
+        likelihood: What to search, together with the chart's prior.
+        chart: The coordinates.
+        x: The start [parameter].
+        information: Roughly the Fisher information there [parameter].
+        check: It is given the parameters at each step, and raises an error if they show that the data is at fault.
+        progress: Whether a long search shows a progress bar.
+        near, digits: The search stops when its next step is under `near` standard errors, and under `digits` in x.
+    """
+
+    def evaluate(at: Floats, nearby: Any, sweeps: int) -> tuple[Any, Floats]:
         point = likelihood.at(chart.parameters(at), nearby and nearby.state, sweeps)
         prior = jacobian(lambda each: chart.log_prior(each)[..., None], at)[:, 0]
         return point, likelihood.gradient(point, chart.parameters, at) + prior
@@ -93,7 +138,7 @@ def find_mode(design: Design, progress: bool = False) -> Mode:
     with ProgressBar(progress) as bar:
         first = None
         for _ in range(_MAX_STEPS):
-            _require_noise(design, point.parameters)
+            check(point.parameters)
             step = np.linalg.solve(hessian, gradient)
             distance = np.sqrt(gradient @ step)
             converged = distance < _AT_THE_TOP or (distance < near and np.abs(step).max() < digits)
@@ -110,9 +155,9 @@ def find_mode(design: Design, progress: bool = False) -> Mode:
             hessian = _updated(hessian, step, gradient - slope)
             if (gradient + slope) @ step > 0:  # by the trapezoid rule, the step went uphill
                 x, point, gradient = x + step, there, slope
-            elif not design.normal:  # the sites may have lagged, and spoilt the gradient here
+            elif not likelihood.normal:  # the sites may have lagged, and spoilt the gradient here
                 point, gradient = evaluate(x, point, _SWEEPS)
-    if not design.normal:
+    if not likelihood.normal:
         point = likelihood.at(point.parameters, point.state, _LAST_SWEEPS)
     return Mode(likelihood, chart, x, point, np.linalg.inv(hessian), bool(converged))
 

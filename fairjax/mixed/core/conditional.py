@@ -188,10 +188,8 @@ def correction(sums: Sums, prior: Covariances, residual: Mixture, cavity: Cavity
 
     def add_chunk(totals: Any, inputs: tuple[Sites, Sites, Cavity]) -> tuple[Any, None]:
         data, sites, own = inputs
-        value, gradient = jax.value_and_grad(lambda each: residuals.log_predictive(each, data, own).sum())(residual)
-        return jax.tree.map(
-            jnp.add, totals, (value - residuals.log_predictive(normal, sites, own).sum(), gradient)
-        ), None
+        value = residuals.log_predictive(residual, data, own) - residuals.log_predictive(normal, sites, own)
+        return jax.tree.map(jnp.add, totals, (value.sum(), residuals.mixture_gradient(residual, data, own))), None
 
     zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, residual)
     return over_chunks(add_chunk, zeros, (sums.data, sums.sites, cavity))[0]

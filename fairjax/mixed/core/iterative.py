@@ -5,6 +5,7 @@ the fixed columns and the factors in which it is nested, as race days are in cou
 is left. It is a change of coordinates, shared = T x, in which the posterior precision is close to the identity.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -112,6 +113,12 @@ def solve(
 
         return basis.backward(elimination.over_chunks(add_chunk, _prior_precision(sums, prior) * shared, chunks)[0])
 
+    return conjugate_gradients(product, right, start, error)
+
+
+def conjugate_gradients(product: Callable[[Array], Array], right: Array, start: Array | None, error: Any) -> Solution:
+    """Solve `product(x) = right` [effect, side] from `start` or 0, until each residual's length is under `error`."""
+
     def step(state: tuple[Solution, Array, Array]) -> tuple[Solution, Array, Array]:
         # The first pass, which is step -1, only works out the residual. So `product` is compiled once.
         (x, steps, lengths, ratios), residual, direction = state
@@ -129,7 +136,8 @@ def solve(
         return (steps < 0) | ((steps < MAX_STEPS) & ((state[1] ** 2).sum(axis=0).max() > error**2))
 
     unused = jnp.zeros((MAX_STEPS, right.shape[1]))
-    return lax.while_loop(unfinished, step, (Solution(0 * start, jnp.int32(-1), unused, unused), right, start))[0]
+    first = Solution(jnp.zeros_like(right), jnp.int32(0 if start is None else -1), unused, unused)
+    return lax.while_loop(unfinished, step, (first, right, right if start is None else start))[0]
 
 
 def _prior_precision(sums: Sums, prior: Covariances) -> Array:

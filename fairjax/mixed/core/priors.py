@@ -12,7 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-HALF_NORMAL, GAMMA_PRECISION, FLAT = range(3)
+HALF_NORMAL, GAMMA_PRECISION, FLAT, LOG_NORMAL = range(4)
+# Under a log-normal prior, an SD lies within a factor of three of its scale nine times in ten.
+_LOG_SD = 0.67
 # The re-analysis of the Vaporfly study gives every precision a Gamma(0.1, 0.1).
 _SHAPE = _RATE = 0.1
 # The scales of the priors on the residuals' shape: nu - 1 is gamma with shape 2, and the skew is half-normal.
@@ -37,7 +39,7 @@ class Priors(NamedTuple):
         fixed: The part of each variance that is known.
         weights: For each variance, 1 under each SD whose square it includes [..., SD].
         scale: The scale of each SD's prior [SD].
-        family: Whether each sd / scale is half-normal, has a Gamma(0.1, 0.1) precision, or is flat.
+        family: Whether each sd / scale is half-normal, has a Gamma(0.1, 0.1) precision, is flat, or is log-normal.
         exponential: Whether an SD that would be half-normal is exponential instead [SD].
         placement: For each partial correlation, a 1 at its place below the diagonal [correlation, column, column].
         concentration: Both parameters of each partial correlation's beta prior [correlation], as LKJ's implies.
@@ -124,18 +126,25 @@ def log_prior(parameters: Any, priors: Priors) -> Any:
     """Return log p(parameters), or 0 if the prior is flat. It is normalised, except in the correlations."""
     xp, (sd, partial, nu, skew) = namespace(parameters, priors.scale), split(parameters, priors)
     ratio = sd / priors.scale
-    positive = xp.where(priors.family == GAMMA_PRECISION, ratio, 1)
+    positive = xp.where(_logged(priors), ratio, 1)
     constant = math.log(2) + _SHAPE * math.log(_RATE) - math.lgamma(_SHAPE)
     gamma = constant - (2 * _SHAPE + 1) * xp.log(positive) - _RATE / positive**2
     nu_scale, skew_scale = priors.shape_scale[: nu.shape[-1]], priors.shape_scale[1:][: skew.shape[-1]]
     falling = xp.where(priors.exponential, -ratio, _half_normal(ratio))
+    log_normal = _half_normal(xp.log(positive) / _LOG_SD) - xp.log(2 * _LOG_SD * positive)
+    long_tailed = xp.where(priors.family == LOG_NORMAL, log_normal, gamma)
     terms = [
-        xp.where(priors.family == GAMMA_PRECISION, gamma, falling) - xp.log(priors.scale),
+        xp.where(_logged(priors), long_tailed, falling) - xp.log(priors.scale),
         (priors.concentration - 1) * xp.log(xp.maximum(1 - partial**2, _TINY)),
         xp.log((nu - 1) / nu_scale**2) - (nu - 1) / nu_scale,
         _half_normal(skew / skew_scale) - xp.log(skew_scale),
     ]
     return xp.where(priors.family == FLAT, 0, xp.concatenate(terms, axis=-1).sum(axis=-1))
+
+
+def _logged(priors: Priors) -> Any:
+    """Return whether the SDs' priors have long upper tails, so that they are sampled as logs."""
+    return (priors.family == GAMMA_PRECISION) | (priors.family == LOG_NORMAL)
 
 
 def _half_normal(ratio: Any) -> Any:
@@ -145,15 +154,15 @@ def _half_normal(ratio: Any) -> Any:
 def constrain(position: Array, priors: Priors) -> tuple[Array, Array]:
     """Return the parameters at an unconstrained position [parameter], and the log Jacobian.
 
-    A gamma prior's long upper tail is tamed by the log. Under a half-normal the log would make that tail a cliff, so
+    A prior's long upper tail is tamed by the log. Under a half-normal the log would make that tail a cliff, so
     there the map turns linear above a tenth of the scale.
     """
     sd, partial, nu, skew = split(position, priors)
-    gamma = priors.family == GAMMA_PRECISION
-    log_ratio = jnp.where(gamma, sd, 0)
-    ratio = jnp.where(gamma, jnp.exp(log_ratio), jax.nn.softplus(sd) / 10)
+    logged = _logged(priors)
+    log_ratio = jnp.where(logged, sd, 0)
+    ratio = jnp.where(logged, jnp.exp(log_ratio), jax.nn.softplus(sd) / 10)
     slopes = [
-        jnp.where(gamma, log_ratio, jax.nn.log_sigmoid(sd) - math.log(10)) + jnp.log(priors.scale),
+        jnp.where(logged, log_ratio, jax.nn.log_sigmoid(sd) - math.log(10)) + jnp.log(priors.scale),
         math.log(4) - 2 * jnp.logaddexp(partial, -partial),
         nu,
         jax.nn.log_sigmoid(skew),
@@ -170,7 +179,7 @@ def unconstrain(parameters: Array, priors: Priors) -> Array:
 
     sd, partial, nu, skew = split(parameters, priors)
     ratio = sd / priors.scale
-    first = jnp.where(priors.family == GAMMA_PRECISION, jnp.log(ratio), inverse_softplus(10 * ratio))
+    first = jnp.where(_logged(priors), jnp.log(ratio), inverse_softplus(10 * ratio))
     return jnp.concatenate([first, jnp.arctanh(partial), jnp.log(nu - 1), inverse_softplus(skew)])
 
 
@@ -182,6 +191,7 @@ def sample_parameters(key: Array, priors: Priors) -> Array:
         priors.exponential, jax.random.exponential(keys[0], shape), jnp.abs(jax.random.normal(keys[0], shape))
     )
     ratio = jnp.where(priors.family == GAMMA_PRECISION, from_gamma, falling)
+    ratio = jnp.where(priors.family == LOG_NORMAL, jnp.exp(_LOG_SD * jax.random.normal(keys[0], shape)), ratio)
     partial = 2 * jax.random.beta(keys[1], priors.concentration, priors.concentration) - 1
     nu = 1 + priors.shape_scale[:1] * jax.random.exponential(keys[2], (2,)).sum()
     skew = priors.shape_scale[1:] * jnp.abs(jax.random.normal(keys[3]))
