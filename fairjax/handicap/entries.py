@@ -30,6 +30,9 @@ def match(history: History, source: Any, hints: Hints) -> pd.DataFrame:
     now = np.where(np.isnan(year) | (not dated), held["year"].max(), year)
     rows = identities.described(read, now, memory.aliases, 0 if dated else memory.epoch)
     rows["id"] = identities.trusted_ids(rows, running, history.runners)
+    # Runners who were fitted by id alone are entered by it, under any header.
+    nameless = history.runners["id"][history.runners["key"] == ""]
+    rows["id"] = rows["id"].mask((rows["id"] == "") & rows["name"].isin(nameless), rows["name"])
     runner, note = _runners(history, rows)
 
     given = {c: read[c].to_numpy() if c in read else np.full(len(read), np.nan) for c in ("km", "climb_m")}
@@ -85,12 +88,13 @@ def _runners(history: History, rows: pd.DataFrame) -> tuple[Integers, Any]:
     entrants = zip(doubtful, rows["name"].array[doubtful], runners.traits(rows.iloc[doubtful]), strict=True)
     for row, name, traits in entrants:
         numbers = links.of(links.key[row])
-        exact = [i for i, each in enumerate(numbers) if labels[each] == name and len(numbers) > 1]
-        (person,) = exact or namesakes.assign([traits], [known[each] for each in numbers], set())
+        (person,) = namesakes.assign([traits], [known[each] for each in numbers], set())
         choices = " or ".join(labels[each] for each in numbers)
         if by_id[row] >= 0 or all(traits.is_stranger(known[each]) for each in numbers):
             runner[row], note[row] = -1, f"{_NEWCOMER}; taken for a namesake of {choices}"
         elif person < 0:
+            # One who was fitted before a namesake came has the bare name for a label.
+            runner[row] = next((each for each in numbers if labels[each] == name), -1)
             note[row] = f"matches {len(numbers)} namesakes; is this {choices}?"
         else:
             runner[row] = numbers[person]
@@ -114,6 +118,6 @@ def _newcomers_notes(history: History, keys: Any) -> Any:
         for key, other, name, place in zip(pool[new], pool[old], held["name"].array[old], new - len(held), strict=True):
             if frozenset((key, other)) not in memory.aliases.different:
                 notes[place] = f"{_NEWCOMER}; is this {name}?"
-        aside = memory.aliases.keys(pd.array(list(memory.set_aside), "str"))
+        aside = memory.aliases.keys(pd.array([each.name for each in memory.set_aside], "str"))
         notes[identities.positions(distinct, aside) >= 0] = "the results of namesakes with this name were set aside"
     return notes[codes]

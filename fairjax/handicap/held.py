@@ -38,8 +38,9 @@ def renamed_races(history: History, club: Club, numbers: Integers, links: Links,
     if results.empty:
         return numbers
     row, runner = links.candidates(np.flatnonzero(timed), settled)
-    theirs = results[np.isin(results["runner"], runner)]
-    if np.count_nonzero(np.isin(theirs["time_s"], seconds[row])) < 2:
+    # A checksum of runner and time nearly always shows that nothing is shared, far sooner than a join would.
+    checksums = results["runner"].to_numpy() * np.pi + results["time_s"].to_numpy()
+    if len(theirs := results[pd.Index(checksums).isin(runner * np.pi + seconds[row])]) < copies.FEWEST:
         return numbers
     new = pd.DataFrame({"runner": runner, "time_s": seconds[row], "listed": listed[row]})
     sizes, numbers = np.bincount(listed[timed]), numbers.copy()

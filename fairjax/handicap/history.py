@@ -14,6 +14,7 @@ import pandas as pd
 from fairjax.errors import InputError
 from fairjax.handicap import entries, intake, races, review, runners
 from fairjax.handicap.aliases import Aliases
+from fairjax.handicap.unsettled import Unsettled
 from fairjax.inference.groups import Groups, Variable
 from fairjax.reading.cells import dates, names
 from fairjax.reading.club.results import read_club
@@ -31,7 +32,7 @@ class Memory:
     Attributes:
         aliases: The names that the handicapper has settled.
         other_names: The key of each further name that a runner goes by, with the runner's number.
-        set_aside: The races in which each name's results were set aside, as those of namesakes.
+        set_aside: The results of namesakes who could not be told apart.
         empty_races: The name and date of each race that had no usable result, so that its rows are counted once.
         day_first: Whether dates put the day before the month, if they have shown it.
         epoch: When the results were first read. If the races have no dates, ages from births are as of then.
@@ -40,7 +41,7 @@ class Memory:
 
     aliases: Aliases = field(default_factory=Aliases)
     other_names: tuple[tuple[str, int], ...] = ()
-    set_aside: Mapping[str, list[str]] = field(default_factory=dict)
+    set_aside: tuple[Unsettled, ...] = ()
     empty_races: tuple[str, ...] = ()
     day_first: bool | None = None
     epoch: float = field(default_factory=lambda: dates.when(str(datetime.date.today()), None).year)
@@ -135,7 +136,8 @@ class History:
         saved = dict(spec.get("history", {}))
         saved |= {name: tuple(map(tuple, saved.get(name, ()))) for name in ("aliases", "other_names")}
         saved |= {name: tuple(saved.get(name, ())) for name in ("empty_races", "cautions")}
-        memory = Memory(**saved | {"aliases": Aliases(saved["aliases"])})
+        aside = tuple(Unsettled(*each) for each in saved.get("set_aside", ()))
+        memory = Memory(**saved | {"aliases": Aliases(saved["aliases"]), "set_aside": aside})
         tables = runners.table(coords["runner"], **kept["runner"]), races.table(coords["race"], **kept["race"])
         return cls(results, *tables, spec["source"], spec["rows"], memory)
 
@@ -154,8 +156,6 @@ def read_history(times: Sources, *, aliases: Any = None, screen: bool = True, hi
         hints: Overrides for the reading.
     """
     memory, club = Memory(Aliases().plus(aliases)), read_club(times, hints)
-    if club.results.empty:
-        raise InputError(f"{club.source} has a header but no results.")
     results = pd.DataFrame({"runner": np.zeros(0, int), "race": np.zeros(0, int), "time_s": np.zeros(0)})
     empty = History(results, runners.table([]), races.table([]), "", {"read": 0, "used": 0, "set_aside": {}}, memory)
     history = intake.add(empty, club, screen)

@@ -36,7 +36,7 @@ class Links(NamedTuple):
 
     def plus(self, keys: Integers, numbers: Integers) -> Links:
         """Return the links with these pairs too, in order of key."""
-        pairs = np.unique(pair(np.append(self.keys, keys), np.append(self.runners, numbers)))
+        pairs = np.sort(pd.unique(pair(np.append(self.keys, keys), np.append(self.runners, numbers))))
         return Links(self.key, pairs >> 32, pairs & 0xFFFFFFFF)
 
     def counts(self) -> Integers:
@@ -181,11 +181,14 @@ def by_name(rows: pd.DataFrame, race: Integers, settled: Integers, held: pd.Data
     spelt, labels = rows["name"].array, dict(zip(known, held["name"].array[list(known)], strict=True))
     for key, members in groups.members(links.key, involved).items():
         numbers, results = links.of(key), [traits[row] for row in members.tolist()]
-        exact = {labels.get(each): i for i, each in enumerate(numbers)} if len(numbers) > 1 else {}
-        owners = [
-            numbers.index(settled[row]) if not free[row] else exact.get(spelt[row], UNSETTLED) if exact else UNSETTLED
-            for row in members.tolist()
-        ]
+        # A fit that was saved when accents told runners apart may have several, each known by its own spelling.
+        exact = {labels[each]: i for i, each in enumerate(numbers) if not labels.get(each, ")").endswith(")")}
+        owners = [UNSETTLED if free[row] else numbers.index(settled[row]) for row in members]
+        if len(exact) > 1:
+            owners = [
+                owner if owner >= 0 else exact.get(name, owner)
+                for name, owner in zip(spelt[members], owners, strict=True)
+            ]
         before = [
             known.get(each) or namesakes.pooled([results[at] for at, owner in enumerate(owners) if owner == i])
             for i, each in enumerate(numbers)

@@ -10,17 +10,16 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.handicap import held, identities, labels, races, runners
+from fairjax.handicap import held, identities, labels, races, runners, unsettled
 from fairjax.handicap.aliases import Aliases
 from fairjax.handicap.identities import Links, pair
+from fairjax.handicap.unsettled import Unsettled
 from fairjax.reading import groups, screening
 from fairjax.reading.cells import statuses
 from fairjax.reading.club.results import Club
 
 if TYPE_CHECKING:
     from fairjax.handicap.history import History
-
-NAMESAKES = "namesakes who cannot be told apart"
 
 
 def with_aliases(history: History, aliases: Aliases) -> History:
@@ -73,12 +72,16 @@ def add(history: History, club: Club, screen: bool) -> History:
     usable, runner = screening.passing(reasons), np.full(len(rows), -1)
     settled, links = np.where(holder >= 0, holder, settled)[usable], links._replace(key=links.key[usable])
     runner[usable] = identities.by_name(rows[usable], race[usable], settled, history.runners, links)
-    reasons[NAMESAKES] = usable & (holder < 0) & _unsettled(history, rows, runner, race)
-    keep = screening.passing(reasons) & (holder < 0)
+    pending, earlier = usable & (holder < 0), history.memory.set_aside
+    record, unchanged = unsettled.again(earlier, club, rows, pending)
+    mixed = unsettled.mixed_keys(earlier, history.memory.aliases)
+    reasons[unsettled.REASON] = pending & (unchanged | unsettled.find(rows, runner, race, len(history.runners), mixed))
+    keep = pending & ~reasons[unsettled.REASON]
 
     held.refuse_changes(history, club, np.where(keep, runner, withdrawn), race, holder)
     history = _accounted(history, club, reasons, race, keep, again=np.count_nonzero(holder >= 0))
-    history = _with_namesakes(history, club, rows[reasons[NAMESAKES]], listed[reasons[NAMESAKES]])
+    aside = unsettled.records(club, rows, reasons[unsettled.REASON] & (record < 0))
+    history = _with_namesakes(history, aside, released=set(record[keep & (record >= 0)].tolist()))
     return _appended(history, club, year, rows[keep], runner[keep], race[keep], seconds[keep])
 
 
@@ -88,15 +91,15 @@ def _accounted(history: History, club: Club, reasons: dict[str, Any], race: Inte
     names = ["\n".join(each.identity) for each in club.races]
     # What was set aside from a race that has been read before was counted then.
     unseen = np.array([*(name not in memory.empty_races for name in names), not again])
-    new = keep | (unseen[listed] & ((race < 0) | (race >= len(history.races))))
+    new = keep | (unseen[listed] & ((race < 0) | (race >= len(history.races)) | (not again)))
     if again:
         logging.getLogger("fairjax").info("%s: %s results were already in the fit.", club.source, f"{again:,}")
-    remedy = None if len(history.races) else "Check the columns."
+    remedy = None if again else "Check the columns."
     masks = {reason: mask[new] for reason, mask in reasons.items()}
     aside = Counter(history.rows["set_aside"]) + Counter(
         screening.count(masks, remedy=remedy, index=club.results.index[new])[1]
     )
-    counts = {"read": history.rows["read"] + int(new.sum()), "used": history.rows["used"] + int(keep.sum())}
+    used = history.rows["used"] + int(keep.sum())
     empty = np.setdiff1d(listed[new & ~keep & (listed >= 0)], np.flatnonzero(np.bincount(listed[keep])))
     memory = dataclasses.replace(
         memory,
@@ -104,20 +107,20 @@ def _accounted(history: History, club: Club, reasons: dict[str, Any], race: Inte
         cautions=tuple(dict.fromkeys([*memory.cautions, *club.cautions])),
         day_first=memory.day_first if club.day_first is None else club.day_first,
     )
-    return dataclasses.replace(history, rows=counts | {"set_aside": dict(aside)}, memory=memory)
+    return dataclasses.replace(history, rows=_counts(used, aside), memory=memory)
 
 
-def _with_namesakes(history: History, club: Club, rows: pd.DataFrame, listed: Integers) -> History:
-    """Return the history with a record of these rows, which were set aside from the `listed` races of the club."""
-    if rows.empty:
-        return history
-    aside = {name: dict.fromkeys(titles) for name, titles in history.memory.set_aside.items()}
-    spellings = dict(zip(history.memory.aliases.keys(pd.array(list(aside), "str")), aside, strict=True))
-    for name, key, number, index in zip(rows["name"], rows["key"], rows["id"], listed, strict=True):
-        spelling = spellings.setdefault(key, name) if key else number
-        aside.setdefault(spelling, {})[club.races[index].label] = None
-    memory = dataclasses.replace(history.memory, set_aside={name: list(titles) for name, titles in aside.items()})
-    return dataclasses.replace(history, memory=memory)
+def _with_namesakes(history: History, aside: list[Unsettled], released: set[int]) -> History:
+    """Return the history with more results set `aside`, and less the earlier ones that are `released` for use."""
+    kept = [each for number, each in enumerate(history.memory.set_aside) if number not in released]
+    memory = dataclasses.replace(history.memory, set_aside=(*kept, *aside))
+    reasons = Counter(history.rows["set_aside"])
+    reasons[unsettled.REASON] = len(memory.set_aside)
+    return dataclasses.replace(history, rows=_counts(history.rows["used"], reasons), memory=memory)
+
+
+def _counts(used: int, aside: Counter[str]) -> dict[str, Any]:
+    return {"read": used + aside.total(), "used": used, "set_aside": dict(+aside)}
 
 
 def _moved(history: History, year: float) -> History:
@@ -144,24 +147,6 @@ def _slips(history: History, race: Integers, seconds: Floats, among: Any) -> Any
     _, earlier, times = held.results_in(history, race[among])
     times = pd.Series(np.append(np.where(among, seconds, np.nan), times))
     return screening.slips(times, pd.Series(np.append(race, earlier)))[: len(race)]
-
-
-def _unsettled(history: History, rows: pd.DataFrame, runner: Integers, race: Integers) -> Any:
-    """Mark the rows that have no runner, or whose runner has another time in the race.
-
-    If that happens to a new name in several races, both namesakes are regulars, and none of the name's rows is safe.
-    """
-    found, placed = runner < 0, np.flatnonzero(runner >= 0)
-    twice = placed[groups.not_unique(pair(runner[placed], race[placed]))]
-    found[twice] = True
-    clashing, races_each = np.unique(np.unique(pair(runner[twice], race[twice])) >> 32, return_counts=True)
-    aside = [name for name, titles in history.memory.set_aside.items() if len(titles) > 1]
-    if aside or (races_each > 1).any():
-        mixed = np.isin(runner, clashing[races_each > 1])
-        mixed |= rows["key"].isin(history.memory.aliases.keys(pd.array(aside, "str"))).to_numpy()
-        named = ((rows["id"] == "") & ~rows["key"].str.isdigit()).to_numpy()
-        found |= mixed & named & (runner >= len(history.runners))
-    return found
 
 
 def _numbered(provisional: Integers, start: int) -> tuple[Integers, Integers]:

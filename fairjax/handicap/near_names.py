@@ -37,9 +37,9 @@ def near_pairs(keys: Any, sought: Any = None) -> tuple[Integers, Integers]:
     digits = texts.str.replace(r"\D+", "", regex=True)
     words = texts.str.replace(r"\d+", " ", regex=True).str.replace("  +", " ", regex=True).str.strip()
     first, last = words.str.replace(" .*", "", regex=True), words.str.replace(".* ", "", regex=True)
-    turned = last + " " + words.str.replace(r" ?\S+$", "", regex=True)
+    turned = last + " " + words.str.replace(" ?[^ ]+$", "", regex=True)
     ordered = pd.Series([" ".join(sorted(each.split())) for each in words.tolist()], dtype="str")
-    block = pd.factorize(digits)[0]
+    block, letters = pd.factorize(digits)[0], _letters(words)
 
     found = []
     forwards = [pa.array(each.str.replace(" ", "")) for each in (words, turned)]
@@ -47,12 +47,13 @@ def near_pairs(keys: Any, sought: Any = None) -> tuple[Integers, Integers]:
         order = pc.sort_indices(pa.array(order_by)).to_numpy().astype(np.intp)
         order = order[np.argsort(block[order], kind="stable")]
         for step in range(1, 2 if order_by is ordered else _WINDOW + 1):
-            one, other = np.sort([order[:-step], order[step:]], axis=0)
-            wanted = block[one] == block[other]
+            one, other = np.minimum(order[:-step], order[step:]), np.maximum(order[:-step], order[step:])
+            own = [np.bitwise_count(letters[a] & ~letters[b]) for a, b in ((one, other), (other, one))]
+            wanted = (block[one] == block[other]) & (np.minimum(*own) <= 1)
             if sought is not None:
                 wanted &= sought[rows[one]] != sought[rows[other]]
             found.append(pair(one[wanted], other[wanted]))
-    pairs = np.unique(np.concatenate(found))
+    pairs = np.sort(pd.unique(np.concatenate(found)))
     one, other = pairs >> 32, pairs & 0xFFFFFFFF
     alike = _alike(one, other, words, first, last) | _same(ordered, one, other)
     alike &= ~_same(texts, one, other)
@@ -85,6 +86,13 @@ def _alike(one: Integers, other: Integers, words: pd.Series, first: pd.Series, l
     return alike | (
         (score(spaced, same_first, Prefix.similarity) == shorter(spaced)) & (shorter(words) > shorter(first))
     )
+
+
+def _letters(words: pd.Series) -> Any:
+    """Return a bit for each letter in each name. Of two near names, one has at most one letter that the other lacks."""
+    points = np.frombuffer("".join(words.tolist()).encode("utf-32-le"), np.uint32)
+    lengths = words.str.len().to_numpy()
+    return np.bitwise_or.reduceat(np.uint32(1) << points % 32, np.cumsum(lengths) - lengths)
 
 
 def _same(texts: pd.Series, one: Integers, other: Integers) -> Any:

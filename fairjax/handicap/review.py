@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from fairjax.handicap import unsettled
 from fairjax.handicap.namesakes import FAR_YEARS
 from fairjax.handicap.near_names import near_pairs
 
@@ -43,7 +44,7 @@ def near_matches(history: History) -> pd.DataFrame:
 
 def namesakes(history: History) -> pd.DataFrame:
     """Return a row of `COLUMNS` for each runner who shares a name, and for each name whose results were set aside."""
-    runners, aside = history.runners, history.memory.set_aside
+    runners, aside = history.runners, unsettled.by_name(history.memory.set_aside, history.memory.aliases)
     shared = runners[runners["key"].duplicated(keep=False) & (runners["key"] != "")].sort_values("key", kind="stable")
     counts = np.bincount(history.results["runner"])[shared.index]
     notes = [f"could not be told apart in {_listed(races)}" for races in aside.values()]
@@ -58,7 +59,7 @@ def namesakes(history: History) -> pd.DataFrame:
 def cautions(history: History, near: int) -> list[str]:
     """Return what limits the use of these results, in plain words, given the number of `near` matches."""
     found, races = list(history.memory.cautions), history.races
-    if aside := list(history.memory.set_aside):
+    if aside := list(unsettled.by_name(history.memory.set_aside, history.memory.aliases)):
         found.append(
             f"Some results of namesakes who cannot be told apart were set aside: {_listed(aside)}. Give each runner an "
             "id, a club or a name of their own, and each running of a race its own name or date."

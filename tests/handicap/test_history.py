@@ -65,6 +65,14 @@ def test_results_are_not_added_twice(history):
     assert_same(history.extended(pd.concat([LATER, EARLIER])), history.extended(LATER))
 
 
+def test_namesakes_stay_set_aside_until_there_is_more_to_go_on():
+    history = read_history(blank := EARLIER.assign(sex=None))
+    assert_same(history.extended(blank), history)
+    settled = history.extended(EARLIER)
+    assert settled.rows == read_history(EARLIER).rows
+    assert not settled.memory.set_aside
+
+
 def test_a_renamed_race_is_not_added_twice(history, caplog):
     assert_same(history.extended(EARLIER[:4].assign(race="Park final")), history)
     assert "repeats the results of 'Park'" in caplog.text
@@ -73,8 +81,8 @@ def test_a_renamed_race_is_not_added_twice(history, caplog):
 def test_a_late_result_joins_its_race_and_is_screened_by_it(history):
     extended = history.extended(EARLIER[:1].assign(runner="Eve East", time="30:00"))
     assert extended.results.iloc[-1].tolist() == [4, 0, 1800]
-    extended = history.extended(EARLIER[:1].assign(runner="Fay Ford", time="9:30:01"))
-    assert len(extended.results) == len(history.results)
+    with pytest.raises(fj.InputError, match=r"No row is usable \(an impossible time"):
+        history.extended(EARLIER[:1].assign(runner="Fay Ford", time="9:30:01"))
 
 
 @pytest.mark.parametrize("time", ["25:01", "DQ"])
@@ -87,6 +95,18 @@ def test_an_alias_cannot_merge_held_runners_but_may_rename_one(history):
     with pytest.raises(fj.InputError, match="Fit afresh"):
         history.extended(LATER, aliases={"Cat Cole": "Ann Smyth"})
     assert history.extended(LATER, aliases={"Cat Cole": "Dan Dale"}).results["runner"][5] == 3
+
+
+def test_a_later_namesake_does_not_lose_results_to_the_first(history):
+    both = LATER[:2].assign(runner="Cat Cole", sex=["M", "F"], category=None)
+    extended = history.extended(both).extended(both[:1].assign(race="Coast", time="50:00"))
+    assert extended.runners["name"][extended.results["runner"][5:]].tolist() == [
+        "Cat Cole (M)",
+        "Cat Cole",
+        "Cat Cole (M)",
+    ]
+    assert extended.entries(both)["runner"].tolist() == [4, 3]
+    assert extended.entries(extended.runners["name"])["runner"].tolist() == [0, 1, 2, 3, 4]
 
 
 def test_a_held_runner_takes_a_new_id(history):
@@ -146,7 +166,17 @@ def test_entries_have_the_columns_of_results(history, tmp_path):
     assert numbers.loc[2].isna().all()
 
 
-@pytest.mark.parametrize("header", ["", "Name\n", "Entries\n\nRunner,\n"])
+def test_a_header_may_give_the_declared_distance(history):
+    entries = history.entries(pd.DataFrame({"name": ["Zoe New", "Yan New"], "5 mile PB": ["40:00", "40"]}))
+    np.testing.assert_allclose(entries[["declared_s", "declared_km"]], [[2400, 8.04672], [np.nan, 8.04672]])
+
+
+def test_runners_with_only_ids_are_entered_by_them():
+    history = read_history(EARLIER.drop(columns="runner").assign(runner_id=range(11, 18)))
+    assert history.entries([12, "11", 99])["runner"].tolist() == [1, 0, -1]
+
+
+@pytest.mark.parametrize("header", ["", "Name\n", "Entrants\n", "Entries\n\nRunner,\n"])
 def test_entries_in_one_column(history, header, tmp_path):
     (tmp_path / "entries.csv").write_text(f'{header}Cole, Cat\n"Smyth, Ann"\n\nZoe New\n')
     assert history.entries(tmp_path / "entries.csv")["runner"].tolist() == [3, 0, -1]

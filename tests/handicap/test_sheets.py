@@ -7,13 +7,18 @@ import pandas as pd
 import pytest
 
 import fairjax as fj
+from fairjax.handicap.history import read_history
 from fairjax.reading import format_duration
 
 TRAPS = Path(__file__).parents[1] / "reading" / "files" / "traps"
 
 
-def fit(source, **columns):
-    return fj.handicap.fit(source, "published", hints=fj.Hints(columns=columns))
+def read(source, **columns):
+    return read_history(source, hints=fj.Hints(columns=columns))
+
+
+def races(source, **columns):
+    return read(source, **columns).races["name"].tolist()
 
 
 @pytest.fixture
@@ -26,7 +31,7 @@ def written(sheet):
 
 
 def test_best_times_paces_and_handicaps_are_not_races():
-    assert fit(TRAPS / "club_extra_columns.csv").coords["race"] == ["Coast", "Hill", "Park"]
+    assert races(TRAPS / "club_extra_columns.csv") == ["Coast", "Hill", "Park"]
 
 
 @pytest.mark.parametrize(
@@ -35,46 +40,43 @@ def test_best_times_paces_and_handicaps_are_not_races():
     ids=["mean", "pace", "start"],
 )
 def test_the_numbers_expose_them_under_any_header(sheet, derive):
-    assert fit(written(sheet.assign(Other=derive(sheet)))).coords["race"] == list(sheet)
+    assert races(written(sheet.assign(Other=derive(sheet)))) == list(sheet)
 
 
 @pytest.mark.parametrize("header", ["H'cap", "min/mile", "Start", "Est. time", "Allowance", "Season best"])
 def test_headers_that_are_not_races(sheet, header):
     noisy = sheet["Race 1"] * np.exp(np.random.default_rng(0).normal(0, 0.03, len(sheet)))
-    assert fit(written(sheet.assign(**{header: noisy}))).coords["race"] == list(sheet)
+    assert races(written(sheet.assign(**{header: noisy}))) == list(sheet)
 
 
 def test_a_race_may_be_called_a_handicap_or_be_named_as_one(sheet):
     table = written(sheet).rename(columns={"Race 1": "Summer Handicap", "Race 2": "Best Western 10k"})
-    assert fit(table).coords["race"] == ["Summer Handicap", "Race 3"]
-    assert len(fit(table, race="Best Western 10k").coords["race"]) == 3
+    assert races(table) == ["Summer Handicap", "Race 3"]
+    assert len(races(table, race="Best Western 10k")) == 3
 
 
 def test_a_time_marked_dnf_is_set_aside(sheet):
-    fitted = fit(TRAPS / "club_dnf_with_time.csv")
-    assert fitted.spec["rows"]["set_aside"] == {"did not finish": 1}
-    assert np.isnan(fitted.predict().query("runner == 'Runner 1' and race == 'Coast'")["time_s"].item())
+    history = read(TRAPS / "club_dnf_with_time.csv")
+    assert history.rows["set_aside"] == {"did not finish": 1}
+    entry = history.entries(pd.DataFrame({"runner": ["Runner 1"], "race": "Coast"}))[["runner", "race"]]
+    assert (entry >= 0).all(axis=None)
+    assert entry.merge(history.results).empty
     table = written(sheet)
     table.loc[0, "Race 2"], table.loc[1, "Race 2"] = "21:10 DNF", "marshal"
-    assert fit(table).spec["rows"]["used"] == 88
+    assert read(table).rows["used"] == 88
 
 
 def test_polish_names_come_through():
-    assert fit(TRAPS / "club_windows_1250.csv").coords["runner"][:2] == ["Biegacz Łódź 1", "Biegaczka Świdnica 2"]
+    names = read(TRAPS / "club_windows_1250.csv").runners["name"].tolist()
+    assert names[:2] == ["Biegacz Łódź 1", "Biegaczka Świdnica 2"]
 
 
 def test_a_copied_race_is_refused_before_sampling():
     with pytest.raises(fj.InputError, match=r'follows exactly.*model="published"'):
         fj.handicap.fit(TRAPS / "club_copied_race.csv")
-    assert len(fit(TRAPS / "club_copied_race.csv").predict()) == 8
+    assert len(fj.handicap.fit(TRAPS / "club_copied_race.csv", "published").predict()) == 8
 
 
 def test_minutes_taken_for_hours_are_undone(sheet):
     table = written(sheet.assign(**{"Race 1": sheet["Race 1"].where(sheet["Race 1"] % 2 > 0, 60 * sheet["Race 1"])}))
-    np.testing.assert_array_equal(fit(table).results.seconds, fit(written(sheet)).results.seconds)
-
-
-def test_every_clash_of_names_is_listed():
-    times = fj.handicap.example_times(10, 3, turnout=1)
-    with pytest.raises(fj.InputError, match=r"'Runner 1' has more than one.*'Runner 2' has more than one"):
-        fit(pd.concat([times, times.iloc[[0, 3]].assign(time_s=2000.0)]))
+    np.testing.assert_array_equal(read(table).results, read(written(sheet)).results)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,7 @@ _METRES = {"m": 1.0, "metres": 1.0, "meters": 1.0, "ft": 0.3048, "feet": 0.3048,
 _NAMED = dict.fromkeys(vocabulary.HALF_MARATHONS | {"half"}, MARATHON_KM / 2)
 _NAMED |= {"marathon": MARATHON_KM, "mile": KM_PER_MILE}
 _HEIGHT = re.compile(r"(-?\d[\d., ]*?) ?([a-z]+|')?\.?")
-_THOUSANDS = re.compile(r"(?<=\d)[., ](?=\d{3}\b)")
+_THOUSANDS = re.compile(r"(?<=\d)[.,\s](?=\d{3}\b)")
 # No race is 50 m long, so 5M is five miles.
 _SHORTEST_KM = 0.05
 
@@ -33,6 +34,7 @@ def kilometres(cells: pd.Series, column: Column, faults: Faults) -> Floats:
     unit = KILOMETRES.get(_last_word(column))
 
     def parse(cell: Any) -> float:
+        cell = _narrow(cell)
         if vocabulary.plain(cell) in vocabulary.UNKNOWN or (value := parsing.bare(cell)) == 0:
             return math.nan
         if value is None:
@@ -50,7 +52,7 @@ def climb(cells: pd.Series, column: Column, faults: Faults) -> Floats:
     def parse(cell: Any) -> float:
         if (words := vocabulary.plain(cell)) in vocabulary.UNKNOWN:
             return math.nan
-        text = "0" if words == "flat" else str(cell).strip().lower().replace("\u2019", "'")
+        text = "0" if words == "flat" else str(_narrow(cell)).strip().lower().replace("\u2019", "'")
         match = _HEIGHT.fullmatch(_THOUSANDS.sub("", text) if isinstance(cell, str) else text)
         if not match or (value := parsing.bare(match[1])) is None:
             raise InputError("that is not a climb. Write a number with a unit, as in 350m or 1200ft.")
@@ -59,6 +61,11 @@ def climb(cells: pd.Series, column: Column, faults: Faults) -> Floats:
         return value * (unit or 1)
 
     return parsing.each(cells, column, faults, parse)
+
+
+def _narrow(cell: Any) -> Any:
+    """Return a cell with any full-width characters in their usual form."""
+    return unicodedata.normalize("NFKC", cell) if isinstance(cell, str) else cell
 
 
 def _last_word(column: Column) -> str:

@@ -31,11 +31,11 @@ _DAY_AND_MONTH = rf"(?<![a-z\d])(?:{_DAY}{_GAP}{_MONTH}|{_MONTH}(?:{_GAP}{_DAY}(
 _IN_NAME = [
     re.compile(rf"(?<!\d)(?:{form})(?!\d)", re.IGNORECASE)
     for form in (
-        rf"{_CENTURY}([-_./ ])[01]?\d\1[0-3]?\d(?!k|m\b|mi)(?: 00:00:00)?|{_CENTURY}[01]\d[0-3]\d",
+        rf"{_CENTURY}([-_./ ])[01]?\d\1[0-3]?\d(?!k|m\b| ?miles?\b)(?: 00:00:00)?|{_CENTURY}[01]\d[0-3]\d",
         rf"[0-3]?\d([-_./ ])[0-3]?\d\1{_CENTURY}|[0-3]?\d([-./])[0-3]?\d\2\d\d",
         rf"{_DAY_AND_MONTH}{_GAP}{_CENTURY}|(?<![a-z]){_DAY}([- ]?){_MONTH}\1\d\d(?![a-z])",
         rf"{_CENTURY}-(?:0[1-9]|1[0-2])(?!k|m\b|mi)",
-        rf"{_CENTURY}(?! ?(?:m|ft)(?![a-z]))",
+        rf"{_CENTURY}(?! ?(?:m|ft)(?![a-z]))(?P<season>[-/][1-9]\d(?![a-z]))?",
     )
 ]
 _SERIAL, _SERIAL_ZERO = re.compile(r"[2-6]\d{4}"), datetime.date(1899, 12, 30)
@@ -89,7 +89,8 @@ def split_name(name: str, year: str = "") -> tuple[str, str]:
     """
     for form in _IN_NAME:
         if found := list(form.finditer(name)):
-            date = re.sub(r"(?<=\d)[_ ](?=\d+[_ ]\d|\d+$)", "-", found[0][0].removesuffix(" 00:00:00"))
+            date = found[0][0].removesuffix(found[0].groupdict().get("season") or " 00:00:00")
+            date = re.sub("[_ ]", "-", date) if re.fullmatch(r"[\d_ ]+", date) else date
             return _without(name, form), date if len({match[0] for match in found}) == 1 else ""
     if year and (match := re.search(_DAY_AND_MONTH, name, re.IGNORECASE)):
         return _without(name, match.re), f"{match[0]} {year}"

@@ -21,7 +21,8 @@ _UNKNOWN = (math.nan, math.nan)
 # A club's category has a letter for the sex, before or after those for veteran, senior, junior, open or under.
 _KIND = "(?:v|vet|s|sen|snr|senior|j|jun|jnr|o|open|u)"
 _CODED = re.compile(rf"([mfwl]){_KIND}?|{_KIND}([mfwl])")
-_FEMALE, _MALE = {"l", "lady", "ladies", "girl", "girls"}, {"boy", "boys"}
+_FEMALE, _MALE = {"l", "lady", "ladies", "g", "girl", "girls"}, {"boy", "boys"}
+_RACE_LENGTH = re.compile(r"[\d.,]+ ?(?:km?|miles?)", re.IGNORECASE)
 _SENIOR = re.compile(r"\b(?:[mfwl]?(?:sen|snr|senior)s?|s[mfwl]|[mfwl]s|se[hf])\b")
 _SENIOR_AGES, _JUNIOR_YEARS = (18, 40), 4
 _NAMING = {word for word, role in vocabulary.LABELS.items() if role == "bib"}
@@ -97,16 +98,19 @@ def category(cell: str) -> tuple[str, float, float]:
 
     What it does not say is empty or NaN, as is the upper end of a band that gives only its lowest age.
     """
+    if _RACE_LENGTH.fullmatch(cell):
+        return "", *_UNKNOWN
     words = vocabulary.plain(re.sub(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)", " ", cell[:40]))
     coded = next(filter(None, map(_CODED.fullmatch, words.split())), None)
-    letter = coded[1] or coded[2] if coded else _sex_of(words)
+    french = re.fullmatch(r"[mv] \d ([hf])", words)
+    letter = french[1] if french else coded[1] or coded[2] if coded else _sex_of(words)
     sex = "F" if {letter, *words.split()} & _FEMALE else "M" if _MALE & {*words.split()} else ""
     sex = sex or vocabulary.SEXES.get(letter, "")
-    if under := re.search(r"(?:\b[mfwlbg]?[uj]|under) (\d\d?)\b", words):
-        return sex, int(under[1]) - _JUNIOR_YEARS, int(under[1])
     if re.search(r"\d ?/ ?\d|\d(?:st|nd|rd|th)\b", cell) or words.isdigit():  # a rank
         return sex, *_UNKNOWN
-    if band := _BAND.search(words):
+    if under := re.search(r"(?:\b[mfwlbg]?[uj]|under|\b[01]) (\d\d?)\b", words):
+        return sex, int(under[1]) - _JUNIOR_YEARS, int(under[1])
+    if band := _BAND.search(re.sub(r"\b(\d[05])(\d[49])\b", r"\1 \2", words)):
         return sex, int(band[1]), int(band[2]) + 1 if band[2] else math.nan
     return sex, *(_SENIOR_AGES if _SENIOR.search(words) else _UNKNOWN)
 

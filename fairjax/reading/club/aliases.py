@@ -34,6 +34,8 @@ def read_aliases(source: Any, encoding: str | None = None) -> list[Pair]:
     The source is a file, a table, or a dict from an alias to its name or from a pair of names to True or False. A row
     whose column `same` is blank is not yet settled, and is left out.
     """
+    if isinstance(source, list | tuple | set):
+        raise InputError(f"Aliases must be a file, a table or a dict; got {type(source).__name__}.")
     if isinstance(source, Mapping):
         rows = [(*key, value) if isinstance(key, tuple) else (key, value, True) for key, value in source.items()]
         if any(len(row) != 3 or isinstance(row[1], list | tuple | set | bool) for row in rows):

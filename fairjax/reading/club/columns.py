@@ -30,7 +30,7 @@ _DECLARED = ("declared", "estimated", "est", "expected", "predicted", "entry", "
 _CLIMBS = ("climb", "total climb", "ascent", "total ascent", "elevation gain", "elevation", "height gain", "denivele")
 # The headers for each role, in order of preference.
 ROLES: dict[str, Sequence[str]] = {
-    "runner": vocabulary.RUNNERS,
+    "runner": (*vocabulary.RUNNERS, "athlete name", "entrant"),
     "race": vocabulary.RACES,
     "date": ["date", "race date", "event date", *sorted(vocabulary.DATES)],
     "event": ("event", "event name", "course", "course name"),
@@ -62,7 +62,7 @@ _CHOICES = (*ROLES, "time", "status")
 def find(headers: Sequence[Any], hints: Hints) -> Found:
     """Return the columns for each role that the headers show. A name may take two, and the best time comes first."""
     roles, found = hints.roles(headers), dict[str, list[int]]()
-    words = {vocabulary.heading(str(header)): i for i, header in reversed(list(enumerate(headers))) if i not in roles}
+    words = {_heading(str(header)): i for i, header in reversed(list(enumerate(headers))) if i not in roles}
     for role in ROLES:
         known = sorted((_ranks(role)[word], i) for word, i in words.items() if word in _ranks(role))
         found[role] = [i for i in roles if roles[i] == role] or [i for _, i in known[:1]]
@@ -109,6 +109,12 @@ def texts(table: pd.DataFrame, columns: Sequence[Column]) -> Any:
     """Return the labels [row] in these columns, joined by spaces."""
     parts = [pd.Series(named.labels(table.iloc[:, column.position])) for column in columns]
     return named.labels(parts[0].str.cat(parts[1:], sep=" ", na_rep="")) if len(parts) > 1 else parts[0].array
+
+
+@functools.lru_cache(4096)
+def _heading(header: str) -> str:
+    """Return a header's words, with its unit only once if a row of units has repeated it."""
+    return " ".join(word for word, _ in itertools.groupby(vocabulary.heading(header).split()))
 
 
 @functools.cache

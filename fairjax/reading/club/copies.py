@@ -10,12 +10,12 @@ from fairjax.arrays import Integers
 from fairjax.reading.club.races import Race
 
 # One race repeats another if it has at least this number and this share of its results.
-_FEWEST, _SHARE = 3, 0.8
+FEWEST, _SHARE = 3, 0.8
 
 
 def is_copy(shared: int, size: int) -> bool:
     """Return whether a race of this `size` is repeated by one with which it has `shared` results."""
-    return shared >= max(_FEWEST, _SHARE * size)
+    return shared >= max(FEWEST, _SHARE * size)
 
 
 def originals(results: pd.DataFrame, races: Sequence[Race], wide: Sequence[bool], table: Sequence[int]) -> Integers:

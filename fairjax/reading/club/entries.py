@@ -25,7 +25,7 @@ from fairjax.reading.table import TEXT_SUFFIXES, read_table, readers, suffix_of,
 from fairjax.reading.tables.columns import LENGTH, Column
 
 _BEST = re.compile(r"(?i)(?<![a-z])(?:pb|pr|best|time|declared)(?![a-z])")
-_ENTRIES = re.compile(r"(?i)entries|entrants|entry list")
+_LISTS = ("entries", "entrants", "entry list", "start list", "names", "runners")
 _MISSING = "a list of entrants needs the header runner or name."
 
 
@@ -89,12 +89,15 @@ def _table(source: Any, hints: Hints) -> tuple[pd.DataFrame, Faults]:
     if isinstance(source, list | tuple | np.ndarray) or hasattr(type(source), "to_list"):  # as any series has
         return pd.DataFrame({"runner": pd.Series(list(source), dtype=object)}), Faults(FRAME)
     source, header = resolve(source), Header(score, _MISSING)
-    if not isinstance(source, pd.DataFrame) and suffix_of(source) in TEXT_SUFFIXES:
+    if isinstance(source, pd.DataFrame):
+        lone = source.shape[1] == 1 and not score([str(source.columns[0])])
+        return source.set_axis(["runner"], axis="columns") if lone else source, Faults(FRAME)
+    if suffix_of(source) in TEXT_SUFFIXES:
         lines = text.read(Path(source).expanduser(), hints.encoding).splitlines()
         if (names := _one_column(lines, header)) is not None:
             return names.to_frame("runner"), Faults(str(source))
     sheets = readers(source, header, hints)
-    own = [sheet for sheet in sheets if _ENTRIES.search(sheet)]
+    own = [sheet for sheet in sheets if vocabulary.plain(sheet) in _LISTS]
     return sheets[own[0]]() if len(own) == 1 else read_table(source, header, hints)
 
 
@@ -107,4 +110,5 @@ def _one_column(lines: list[str], header: Header) -> pd.Series | None:
     # Without a header, a comma can only be that of `Surname, First`.
     if len(cells) > 1 or (not score and any(len(row) > 2 or any(map(str.isdigit, "".join(row[1:]))) for row in rows)):
         return None
+    above = above or int(vocabulary.plain(lines[0]) in _LISTS)
     return pd.Series([", ".join(row) or None for row in rows], range(1, len(rows) + 1), dtype="str").iloc[above:]

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,12 +65,13 @@ def of_rows(cells: dict[str, Any]) -> tuple[Integers, list[Race]]:
     titles, days = list(titles), [*days, ""]
     codes, pairs = pd.factorize(name * len(days) + day % len(days))
     runnings = [(titles[pair // len(days)], days[pair % len(days)]) if pair >= 0 else ("", "") for pair in pairs]
-    dated = defaultdict(list)
+    shared = {title: set[str]() for title in map(named.key, ["", *titles])}
+    dated = {title: shared[named.key(title)] for title in ["", *titles]}
     for title, when in runnings:
-        dated[title] += [when] * bool(title and when)
+        dated[title] |= {when} - {""}
     several = any(len(whens) > 1 for whens in dated.values())
     # A date may be typed on a race's first row alone.
-    runnings = [(title, dated[title][0] if len(dated[title]) == 1 else when) for title, when in runnings]
+    runnings = [(title, min(dated[title]) if len(dated[title]) == 1 else when) for title, when in runnings]
     numbers = {running: i for i, running in enumerate(dict.fromkeys(each for each in runnings if each[0]))}
     race = np.array([numbers.get(running, -1) for running in runnings], np.intp)[codes]
     races = [Race(title, when, f"{title} {when}".strip() if several else title) for title, when in numbers]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairjax.errors import InputError
 from fairjax.reading.cells import dates
 from fairjax.reading.club import copies, files, races, runners
 from fairjax.reading.club.races import Race
@@ -48,6 +49,8 @@ def read_club(times: Sources, hints: Hints, *, later: bool = False, day_first: b
     source = str(sources[0]) if is_path else joint_name(sources) or FRAME
     parts = files.read_parts(sources, source, hints, later)
     results, listed = _stack(parts), [race for part in parts for race in part.races]
+    if results.empty:
+        raise InputError(f"{source} has a header but no results.")
 
     typed = [race.when for race in listed]
     order = dates.day_first([*typed, *(results["born"].dropna().unique() if "born" in results else ())])

@@ -59,6 +59,8 @@ def read(path: Path, encoding: str | None) -> str:
 
 def _detected(content: bytes, path: Path) -> str | None:
     matches = list(charset_normalizer.from_bytes(content, cp_isolation=[*_UNICODE, *_CODE_PAGES], threshold=1.0))
+    # Text that is valid UTF-8 is so by design, however odd a short file's names look to the library.
+    matches.sort(key=lambda match: match.encoding != "utf_8" or b"\0" in content)
     if not matches or matches[0].encoding in _UNICODE:
         return str(matches[0]) if matches else None
     best = max(matches, key=lambda match: (bool(_POLISH.search(str(match))), match.encoding == "cp1252"))

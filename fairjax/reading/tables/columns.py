@@ -11,7 +11,7 @@ from fairjax.reading.hints import IGNORE, NO_HINTS, Hints
 
 # Parts of a header that do not change its meaning: a format such as (h:mm:ss), and a length such as 1.5km.
 FORMAT = re.compile(r"\b(?:h?h:)?mm:ss\b", re.IGNORECASE)
-LENGTH = re.compile(r"(?<![\w.,])\d{1,6}(?:[.,]\d{1,6})? ?(?:km|k|mi|miles|m|yd)\b", re.IGNORECASE)
+LENGTH = re.compile(r"(?<![\w.,])\d{1,6}(?:[.,]\d{1,6})? ?(?:km|k|mi|miles?|m|yd)\b", re.IGNORECASE)
 MAX_HEADER, _VAGUE = 200, 2
 _PARTS = vocabulary.LEGS | vocabulary.TRANSITIONS
 _BEFORE = {"swim": "start", "bike": "t1", "run": "t2"}
