@@ -31,7 +31,7 @@ def match(history: History, source: Any, hints: Hints) -> pd.DataFrame:
     rows = identities.described(read, now, memory.aliases, 0 if dated else memory.epoch)
     rows["id"] = identities.trusted_ids(rows, running, history.runners)
     # Runners who were fitted by id alone are entered by it, under any header.
-    nameless = history.runners["id"][history.runners["key"] == ""]
+    nameless = history.runners["id"][history.runners["id"] == history.runners["name"]]
     rows["id"] = rows["id"].mask((rows["id"] == "") & rows["name"].isin(nameless), rows["name"])
     runner, note = _runners(history, rows)
 

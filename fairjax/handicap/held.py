@@ -80,6 +80,32 @@ def refuse_changes(history: History, club: Club, runner: Integers, race: Integer
         )
 
 
+def refuse_renamed(history: History, club: Club, keep: Any, race: Integers, holder: Integers) -> None:
+    """Refuse a row to `keep` that has the time of a held result which did not come again with the rest of its race.
+
+    Such a row is that result under a corrected name. Other results that did not come again are logged.
+    """
+    if not (again := holder >= 0).any():
+        return
+    runner, races, times = results_in(history, race[again])
+    missing = ~pd.Index(pair(runner, races)).isin(pair(holder, race)[again])
+    missing &= np.bincount(races, missing)[races] <= np.bincount(races)[races] / 2
+    lost = dict(zip(zip(races[missing], times[missing], strict=True), runner[missing], strict=True))
+    seconds, names = club.results["time_s"].to_numpy(), history.runners["name"]
+    for row in np.flatnonzero(keep & np.isin(race, races[missing])):
+        if (who := lost.get((race[row], seconds[row]))) is not None:
+            raise InputError(
+                f"{club.source}, row {club.results.index[row]}: the fit has this result in "
+                f"{history.races['name'].iloc[race[row]]!r} as that of {names.iloc[who]!r}. {AFRESH}."
+            )
+    if lost:
+        logging.getLogger("fairjax").warning(
+            "The fit keeps results that %s no longer has, such as that of %r in %r (%s in all). %s to drop them.",
+            *(club.source, names.iloc[runner[missing][0]], history.races["name"].iloc[races[missing][0]]),
+            *(missing.sum(), AFRESH),
+        )
+
+
 def _held_times(history: History, runner: Integers, race: Integers) -> Floats:
     """Return the time that is held for each runner in each race, or NaN."""
     runners, races, times = results_in(history, race)

@@ -136,10 +136,10 @@ class History:
         saved = dict(spec.get("history", {}))
         saved |= {name: tuple(map(tuple, saved.get(name, ()))) for name in ("aliases", "other_names")}
         saved |= {name: tuple(saved.get(name, ())) for name in ("empty_races", "cautions")}
-        aside = tuple(Unsettled(*each) for each in saved.get("set_aside", ()))
-        memory = Memory(**saved | {"aliases": Aliases(saved["aliases"]), "set_aside": aside})
+        saved["set_aside"] = tuple(Unsettled(*each) for each in saved.get("set_aside", ()))
+        saved["aliases"] = Aliases(saved["aliases"])
         tables = runners.table(coords["runner"], **kept["runner"]), races.table(coords["race"], **kept["race"])
-        return cls(results, *tables, spec["source"], spec["rows"], memory)
+        return cls(results, *tables, spec["source"], spec["rows"], Memory(**saved))
 
     @functools.cached_property
     def _near_matches(self) -> pd.DataFrame:

@@ -41,7 +41,11 @@ def with_aliases(history: History, aliases: Aliases) -> History:
 
 
 def add(history: History, club: Club, screen: bool) -> History:
-    """Return the history with the usable results of `club` that it does not yet hold."""
+    """Return the history with the usable results of `club` that it does not yet hold.
+
+    For each row, `listed` is its race among the club's, and `race` that among the history's. Its runner is `settled` if
+    it has an id, and is the `holder` if the history has the result already. Each is -1 otherwise.
+    """
     year, shift = races.years(club.races, history.races)
     history = _moved(history, shift) if shift else history
     epoch = 0 if shift or history.races["dated"].any() else history.memory.epoch
@@ -69,6 +73,7 @@ def add(history: History, club: Club, screen: bool) -> History:
     holder = held.holders(history, links, settled, race, seconds, screening.passing(reasons))
     if screen:
         reasons["an impossible time"] = _slips(history, race, seconds, screening.passing(reasons) & (holder < 0))
+
     usable, runner = screening.passing(reasons), np.full(len(rows), -1)
     settled, links = np.where(holder >= 0, holder, settled)[usable], links._replace(key=links.key[usable])
     runner[usable] = identities.by_name(rows[usable], race[usable], settled, history.runners, links)
@@ -79,6 +84,7 @@ def add(history: History, club: Club, screen: bool) -> History:
     keep = pending & ~reasons[unsettled.REASON]
 
     held.refuse_changes(history, club, np.where(keep, runner, withdrawn), race, holder)
+    held.refuse_renamed(history, club, keep, race, holder)
     history = _accounted(history, club, reasons, race, keep, again=np.count_nonzero(holder >= 0))
     aside = unsettled.records(club, rows, reasons[unsettled.REASON] & (record < 0))
     history = _with_namesakes(history, aside, released=set(record[keep & (record >= 0)].tolist()))

@@ -60,6 +60,7 @@ def test_what_holds_no_results_is_skipped_and_named(folder, caplog):
         "next week.csv": "Name,Declared time\nAnn Able,25:00\n",
         "same.csv": "alias,name\nAnne Able,Ann Able\n",
         "answer.csv": "runner,race,time_s,lower_s,upper_s\nAnn Able,Other,1500,1410,1600\n",
+        "scores.csv": "Name,Park,Hill\nAnn Able,1000,990\n",
         "empty.csv": "",
         "fit.nc": "\0",
     }

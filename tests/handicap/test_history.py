@@ -91,6 +91,13 @@ def test_a_changed_result_is_refused(history, time):
         history.extended(EARLIER.replace({"25:00": time}))
 
 
+def test_a_corrected_name_is_refused_and_a_deleted_result_is_reported(history, caplog):
+    with pytest.raises(fj.InputError, match=r"in 'Hill' as that of 'Cat Cole'\. Fit afresh"):
+        history.extended(EARLIER.replace({"Cat Cole": "Kat Cole"}))
+    assert_same(history.extended(EARLIER[1:]), history)
+    assert "no longer has, such as that of 'Ann Smyth'" in caplog.text
+
+
 def test_an_alias_cannot_merge_held_runners_but_may_rename_one(history):
     with pytest.raises(fj.InputError, match="Fit afresh"):
         history.extended(LATER, aliases={"Cat Cole": "Ann Smyth"})
@@ -121,7 +128,9 @@ def test_the_first_dates_move_undated_races_and_births():
     assert extended.runners["born"][0] == extended.races["year"][0] - 45
 
 
-def test_a_saved_history_is_the_same(history, tmp_path):
+@pytest.mark.parametrize("columns", [{"club": "Nörth"}, {"sex": None}])
+def test_a_saved_history_is_the_same(columns, tmp_path):
+    history = read_history(EARLIER.assign(**columns), aliases=ALIASES)
     storage.write(storage.to_datatree(*history.to_groups()), tmp_path / "club.nc")
     loaded = History.from_groups(*storage.from_datatree(storage.read(tmp_path / "club.nc")))
     assert_same(loaded, history)

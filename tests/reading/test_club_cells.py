@@ -50,6 +50,14 @@ def test_categories(cell, expected):
 
 
 def test_a_short_file_in_utf_8_is_not_taken_for_a_code_page(tmp_path):
-    content = "runner,race,time\n" + "居巾镜瘪居巾镜瘪,Park,0:25:10\nBob Baker,Park,0:26:11\n" * 2
+    content = (
+        "runner,race,date,distance_km,climb_m,sex,age,club,time\n"
+        "居巾镜瘪居巾镜瘪,Park,2024-03-14,5.2,1200,F,41,North AC,0:25:10\n"
+        "Bob O'Baker,Park,2024-03-14,5.2,1200,M,52,South AC,0:26:11\n"
+        "Cat Cole,Park,2024-03-14,5.2,1200,F,33,North AC,0:27:12\n"
+        "Dan Dale,Park,2024-03-14,5.2,1200,M,28,South AC,0:22:13\n"
+        "居巾镜瘪居巾镜瘪,Hill,2024-05-02,12.5,1450,F,41,North AC,1:25:10\n"
+        "Bob O'Baker,Hill,2024-05-02,12.5,1450,M,52,South AC,1:16:21\n"
+    )
     (tmp_path / "club.csv").write_text(content, "utf-8")
     assert text.read(tmp_path / "club.csv", None) == content

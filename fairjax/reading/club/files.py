@@ -138,6 +138,8 @@ def _layouts(file: _File, hints: Hints, only: bool, later: bool, skipped: list[s
             refusals.append(error)
     if not layouts and file.asked:
         raise refusals[0]
+    if not file.asked or not all(layout.only_numbers for layout in layouts.values()):
+        layouts = {sheet: layout for sheet, layout in layouts.items() if not layout.only_numbers}
     others = [f"sheet {sheet!r} of {name!r}" for sheet in sheets if sheet not in layouts]
     skipped += others if layouts else [repr(name)]
     return layouts

@@ -32,7 +32,7 @@ SHAPES = (
 _ACTUAL = re.compile(r"actual|(?:actual|actual run|run|running|race|elapsed) time")
 _START, _ON_THE_CLOCK = re.compile(r"\b(?:start|handicap|h ?cap)\b"), re.compile(r"\b(?:finish|clock)\b")
 _SPLIT = re.compile(r"\b(?:lap|split|leg|cp|checkpoint|half ?way|swim|bike|t[12])\b")
-_FIRST_RACE_YEAR = 1995
+_FIRST_RACE_YEAR, _SAMPLED_ROWS = 1995, 5000
 
 
 class Part(NamedTuple):
@@ -52,6 +52,11 @@ class Layout(NamedTuple):
     wide: list[Column]
     hints: Hints
     faults: Faults
+
+    @property
+    def only_numbers(self) -> bool:
+        """Whether it is a wide sheet of numbers with no unit, which may as well be points as seconds."""
+        return bool(self.wide) and not self.hints.unit and not any(_timed(self.table, each) for each in self.wide)
 
 
 def recognise(table: pd.DataFrame, faults: Faults, hints: Hints, alone: bool) -> Layout:
@@ -91,7 +96,7 @@ def read(layout: Layout, title: Title) -> Part:
 
 
 def _timed(table: pd.DataFrame, column: Column) -> bool:
-    return layouts.looks_timed(table.iloc[:50, column.position])
+    return layouts.looks_timed(table.iloc[:_SAMPLED_ROWS, column.position].dropna()[:50])
 
 
 def _time_of_one_race(table: pd.DataFrame, found: Found, hints: Hints, alone: bool, source: str) -> list[Column]:
