@@ -1,57 +1,99 @@
-"""The default handicap model, as it is really sampled: a normal mixed model on pseudo-times.
+"""The default handicap model, in which each runner's form drifts and a day can be far slower than form.
 
-    log pseudo-time = intercept + runner + race + residual
-
-The residual of a real time is taken to be Student's t with 4 degrees of freedom. That fit is found by EM, which turns
-each time into a pseudo-time (Huber's pseudo-observation), and the normal model below approximates its posterior. To
-sample the t model itself, pass the real times and put `dist.StudentT` in the last statement.
+log time = race + covariates + the runner's level, slow drift, quick drift and leanings + residual
+race = the regression on distance and climb + event + day
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from jax import Array
+from jax import Array, lax
 
 from fairjax.errors import InputError
-from fairjax.handicap import HandicapFit
-from fairjax.handicap.additive import INFLATION
+from fairjax.handicap import HandicapFit, terms
 
 
-def handicap(log_time: Array, runner: Array, race: Array, runners: int, races: int) -> None:
-    """Model log times as the sum of a runner's effect and a race's.
+def handicap(
+    log_time: Array,
+    prior_mean: Array,
+    weight: Array,
+    covariates: Array,
+    decay: Mapping[str, Array],
+    loading: Mapping[str, Array],
+    race: Array,
+    courses: Array,
+    event: Array,
+    unmeasured: Array,
+    medians: Mapping[str, float],
+) -> None:
+    """Model log times, which are in order of runner and then of date.
 
     Args:
-        log_time: The logs of the pseudo-times in seconds [result].
-        runner, race: The number of each result's runner and race [result], from 0.
-        runners, races: How many there are.
+        log_time: The logs of the times in seconds [result].
+        prior_mean: What the prior expects of each, from its course and its runner's sex and age [result].
+        weight: The inverse square of the multiple of the residual's scale that each has, or 0 to ignore it [result].
+        covariates: Sex, age and so on, each times its coefficient's prior SD [result, covariate].
+        decay: For each part of form, under the name of its SD, its correlation with the result before [result]. That
+            is 0 at a runner's first result, and otherwise 1 for a part that never changes.
+        loading: How much each part counts in each result [result].
+        race: The number of each result's race [result], from 0.
+        courses: The columns of the races' regression, each times its coefficient's prior SD [race, coefficient].
+        event: The number of each race's event [race], from 0.
+        unmeasured: The variance that each event has for lacking a distance [event].
+        medians: The prior median of each SD.
     """
-    scale = log_time.std(ddof=1)
-    intercept = numpyro.sample("intercept", dist.Normal(log_time.mean(), 2.5 * scale))
-    sd_runner = numpyro.sample("sd_runner", dist.HalfNormal(scale))
-    sd_race = numpyro.sample("sd_race", dist.HalfNormal(scale))
-    sd_resid = numpyro.sample("sd_resid", dist.HalfNormal(scale))
-    numpyro.deterministic("scale_day", sd_resid / jnp.sqrt(INFLATION))
+    sd = {name: numpyro.sample(name, dist.LogNormal(jnp.log(median), 0.67)) for name, median in medians.items()}
 
-    with numpyro.plate("runner", runners):
-        runner_effect = numpyro.sample("runner_effect", dist.Normal(0, sd_runner))
-    with numpyro.plate("race", races):
-        race_effect = numpyro.sample("race_effect", dist.Normal(0, sd_race))
-    mean = intercept + runner_effect[runner] + race_effect[race]
+    def standard(name: str, size: int) -> Array:
+        with numpyro.plate(name, size):
+            return numpyro.sample(f"{name}_z", dist.Normal())
+
+    def follow(last: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        correlation, noise = step
+        return (correlation * last + jnp.sqrt(1 - correlation**2) * noise,) * 2
+
+    events = jnp.sqrt(sd["sd_event"] ** 2 + unmeasured) * standard("event", len(unmeasured))
+    races = courses @ standard("course", courses.shape[1]) + events[event] + sd["sd_race"] * standard("day", len(event))
+    mean = prior_mean + races[race] + covariates @ standard("covariate", covariates.shape[1])
+    for name in decay:
+        # A part of form is an Ornstein-Uhlenbeck process, seen on the days that the runner raced.
+        noise = standard(name.removeprefix("sd_"), len(log_time))
+        mean += sd[name] * loading[name] * lax.scan(follow, jnp.zeros(()), (decay[name], noise))[1]
+    numpyro.deterministic("expected", mean)
+
+    # Each day has its own width. A wide day is a slow one too, so the residual is a noncentral t.
+    nu = numpyro.deterministic("nu", 1 + numpyro.sample("nu_less_1", dist.Gamma(2, 1 / terms.SHAPE_SCALES[0])))
+    skew = numpyro.sample("skew", dist.HalfNormal(terms.SHAPE_SCALES[1]))
+    width = sd["scale_day"] / jnp.sqrt(jnp.where(weight > 0, weight, 1) * (1 + skew**2 / (2 * nu)))
     with numpyro.plate("result", len(log_time)):
-        numpyro.sample("log_time", dist.Normal(mean, sd_resid), obs=log_time)
+        day = numpyro.sample("precision", dist.Gamma(nu / 2, nu / 2)) ** -0.5
+        numpyro.sample(
+            "log_time", dist.Normal(mean + width * skew * (day - 1), width * day).mask(weight > 0), obs=log_time
+        )
 
 
 def handicap_data(fit: HandicapFit) -> dict[str, Any]:
-    """Return the arguments of `handicap` for the pseudo-times of a fit of the default model."""
+    """Return the arguments of `handicap` for the results of a fit of the default model."""
     if not isinstance(fit, HandicapFit) or not fit.sampled:
         raise InputError('This needs a handicap fit with `model="default"`.')
+    design = fit.design
+    order, parts = np.lexsort((design.order[0], design.runner)), design.dynamics(design.order[1], design.run.course)
+    decay, loading = (dict(zip(design.components, each[:, order], strict=True)) for each in parts)
+    courses = design.courses()
     return {
-        "log_time": np.log(fit.groups["observed_data"]["pseudo_time_s"].values),
-        "runner": fit.results.runner,
-        "race": fit.results.race,
-        "runners": len(fit.coords["runner"]),
-        "races": len(fit.coords["race"]),
+        "log_time": design.log_times[order],
+        "prior_mean": design.prior_means[order],
+        "weight": design.weight[order],
+        "covariates": design.covariates[1].T[order],
+        "decay": decay,
+        "loading": loading,
+        "race": design.race[order],
+        "courses": courses.columns[: len(design.races)],
+        "event": design.events[0],
+        "unmeasured": courses.unmeasured[: len(design.events[1])],
+        "medians": dict(zip(design.names[:-2], design.priors.scale.tolist(), strict=True)),
     }

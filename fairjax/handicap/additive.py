@@ -9,14 +9,6 @@ from scipy.sparse import csgraph
 
 from fairjax.arrays import Floats, Integers
 
-# The default's residuals are Student's t with these degrees of freedom. The variance of its pseudo-times is this many
-# times the square of the t's scale.
-FREEDOM = 4
-INFLATION = (FREEDOM + 3) / (FREEDOM + 1)
-_ROUNDS, _TOLERANCE = 200, 1e-4
-# In log time: a fifth of a second in a race of half an hour.
-_EXACT = 1e-4
-
 
 class Moments(NamedTuple):
     """The posterior moments of the runners' and the races' effects, whose sum is a log time.
@@ -53,9 +45,9 @@ class Results:
     race: Integers
     seconds: Floats
 
-    def counts(self, weights: Any = 1.0) -> Any:
-        """Return the sparse table [runner, race] of the `weights` [result]."""
-        return sparse.csr_array((np.broadcast_to(weights, self.runner.shape), (self.runner, self.race)))
+    def counts(self) -> Any:
+        """Return the sparse table [runner, race] that has a 1 for each result."""
+        return sparse.csr_array((np.ones(len(self.runner)), (self.runner, self.race)))
 
     def groups(self) -> tuple[Integers, Integers]:
         """Return the connected component of each runner [runner] and of each race [race]. The largest is 0."""
@@ -69,20 +61,12 @@ class Results:
         runners, races = self.groups()
         return len(self.runner) - len(runners) - len(races) + int(races.max()) + 1
 
-    def solve(self, weights: Floats, shrinkage: float) -> Moments:
-        """Solve the weighted least squares problem, with a ridge penalty on the runners' effects.
-
-        Args:
-            weights: Each result's weight [result].
-            shrinkage: The residual variance over the variance of the runners' effects. With 0 there is no penalty.
-
-        Returns:
-            The effects' moments, with variances in units of the residual variance.
-        """
-        table, logs = self.counts(weights), np.log(self.seconds)
-        runner_sums, race_sums = np.bincount(self.runner, weights * logs), np.bincount(self.race, weights * logs)
+    def solve(self) -> Moments:
+        """Return the least squares effects, with variances in units of the residual variance."""
+        table, logs = self.counts(), np.log(self.seconds)
+        runner_sums, race_sums = np.bincount(self.runner, logs), np.bincount(self.race, logs)
         # The runners' block of the normal equations is diagonal, so the races are solved by its Schur complement.
-        conditional_variance = 1 / (table.sum(axis=1) + shrinkage)
+        conditional_variance = 1 / table.sum(axis=1)
         shares = table * conditional_variance[:, None]
         schur = np.diag(table.sum(axis=0)) - (table.T @ shares).toarray()
         race_covariance = np.linalg.pinv(schur, 1e-11, hermitian=True)
@@ -99,32 +83,6 @@ class Results:
 
     def least_squares(self) -> tuple[Moments, float]:
         """Fit the published model, and return its moments and residual SD. That is NaN with no degrees of freedom."""
-        moments, freedom = self.solve(np.ones(len(self.seconds)), 0), self.freedom()
+        moments, freedom = self.solve(), self.freedom()
         variance = np.sum(self.residuals(moments) ** 2) / freedom if freedom else np.nan
         return Moments(*moments[:2], *(variance * part for part in moments[2:])), float(np.sqrt(variance))
-
-    def fits_exactly(self) -> bool:
-        """Return whether the residual SD is far under any real race's, as when one race copies another."""
-        return self.least_squares()[1] < _EXACT
-
-    def pseudo_seconds(self) -> Floats:
-        """Return Huber's pseudo-observations [result] in seconds, around the Student-t fit that EM finds.
-
-        They are the times with large residuals shrunk, such that a normal model of them acts as a Student-t model of
-        the real times.
-        """
-        weights, shrinkage, variance = np.ones(len(self.seconds)), 0.05, 0.03**2
-        for _ in range(_ROUNDS):
-            moments, previous = self.solve(weights, shrinkage), weights
-            residuals, runner, race = self.residuals(moments), self.runner, self.race
-            # The posterior variance of each fitted log time, in units of the residual variance.
-            fitted_variance = (
-                moments.runner_variance[runner] + 2 * moments.cross[runner, race] + moments.race_covariance[race, race]
-            )
-            squares = residuals**2 + variance * fitted_variance
-            shrinkage = variance / (np.mean(moments.runner**2 + variance * moments.runner_variance) + 1e-8)
-            weights = (FREEDOM + 1) / (FREEDOM + squares / variance)
-            variance = np.sum(weights * squares) / np.sum(weights) + 1e-10
-            if np.mean(np.abs(weights - previous)) < _TOLERANCE:
-                break
-        return self.seconds * np.exp((INFLATION * weights - 1) * residuals)

@@ -1,7 +1,8 @@
-"""A club's races by difficulty, and its times against the model's."""
+"""A club's races by difficulty, a runner's form, and the times against the model's."""
 
 import numpy as np
 import pandas as pd
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from fairjax.arrays import Floats
@@ -27,6 +28,21 @@ def races(table: pd.DataFrame, caption: Captioned, level: float) -> Figure:
     ax.axvline(1, color=style.GREY, linewidth=0.6)
     ax.set_yticks(table.index, [name[:32] for name in table["race"]], parse_math=False, fontsize="small")
     ax.set(xlabel="time, over that of the typical race", ylim=(-0.7, len(table) - 0.3))
+    return figure
+
+
+def form(curve: pd.DataFrame, results: pd.DataFrame, name: str, caption: Captioned, level: float) -> Figure:
+    """Plot the two tables of `Tables.form` for the runner with this `name`. The band is at this `level`."""
+    heading = f"{style.legible([name[:40]], 'Runner')[0]}: form, with its {level:.0%} interval"
+    figure, ((ax,),) = style.grid(1, 1, caption, heading, size=(6.5, 3.6))
+    along, run = (pd.Timestamp(0) + pd.to_timedelta((each["year"] - 1970) * 365.25, "D") for each in (curve, results))
+    ax.fill_between(along, curve["lower_s"], curve["upper_s"], color=style.colour(0), alpha=0.2, linewidth=0)
+    ax.plot(along, curve["time_s"], color=style.colour(0), label="form")
+    ax.plot(run, results["time_s"], ".", color=style.colour(1), label="results, as in the typical race")
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    ax.set(ylabel="time in the typical race")
+    style.clock(ax.yaxis)
+    style.legend(ax, "best")
     return figure
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
+from fairjax.arrays import Integers
 from fairjax.reading import format_duration
 from fairjax.report import advice, plain
 from fairjax.report.page import Page
@@ -26,6 +27,17 @@ class Answer(NamedTuple):
     starts: pd.DataFrame | None
     level: float
     cautions: Sequence[str]
+
+
+def unlinked(names: Sequence[str], group: Integers) -> list[str]:
+    """Return a caution if the races with these names are in more than one `group` [race]."""
+    if not group.any():
+        return []
+    groups = pd.Series(names).groupby(group).agg(list)
+    some = (", ".join(races[:4]) + f" and {len(races) - 4:,} more" * (len(races) > 4) for races in groups[:6])
+    return [
+        f"The races fall into {len(groups):,} groups that share no runner, and are not compared: {'; '.join(some)}."
+    ]
 
 
 def to_dict(fit: Posterior, answer: Answer) -> dict[str, Any]:
@@ -62,7 +74,7 @@ def page(fit: Posterior, answer: Answer, difficulties: Figure, residuals: Figure
         f"{format_duration(slowest['average_runner_s'])} in {slowest['race']}.",
         f"Each of the {len(runners):,} runners has an expected time in each race, whether they ran it or not.",
     ]
-    limits, grouped = f"{level:.0%} range", bool(cautions)
+    limits, grouped = f"{level:.0%} range", races["group"].max() > 1
     lead, details = ([], []) if starts is None else _start_list(starts, limits)
     figures = {
         "How long each race takes, against the typical one.": difficulties,
@@ -73,23 +85,27 @@ def page(fit: Posterior, answer: Answer, difficulties: Figure, residuals: Figure
 
 
 def _checks(fit: Posterior, level: float) -> list[str]:
-    assumption = "Each runner is taken to be equally good in every race and every year."
+    assumption = "Each runner is taken to be equally good in every year."
+    if "sd_slow" in fit.summary(level).index:
+        assumption = "Form is taken to drift, and a very slow run to say little of it."
     return [fit.describe(), fit.verdict(), assumption, *(worst_parameters(fit.summary(level)) if fit.sampled else [])]
 
 
 def _start_list(starts: pd.DataFrame, limits: str) -> tuple[list[str], list[str]]:
-    """A sentence on the start list, and then the list with those who have no start."""
+    """A sentence on the start list, and then the list with its notes."""
     placed = starts.dropna(subset="start_s")
+    finish = (placed["start_s"] + placed["predicted_s"]).median()
     lead = (
         f"The {len(placed):,} runners start over {format_duration(placed['start_s'].max())}, slowest first, "
-        f"and should all finish about {format_duration(placed['predicted_s'].max())} after the first leaves."
+        f"and should all finish about {format_duration(finish)} after the first leaves."
     )
-    lines = [["runner", "start", "expected time", limits, "races run"]]
+    lines = [["runner", "start", "expected time", limits, "chance of winning", "races run"]]
     for row in placed.itertuples():
         times = map(format_duration, (row.start_s, row.predicted_s))
-        lines.append([row.runner, *times, span(row.lower_s, row.upper_s), str(row.races)])
-    others = [f"{listed(list(names))}: {note}." for note, names in starts.drop(placed.index).groupby("note")["runner"]]
-    return [lead], [Heading("The start list"), Table(lines), *others]
+        lines.append([row.runner, *times, span(row.lower_s, row.upper_s), f"{row.p_win:.1%}", str(row.races)])
+    noted = starts[starts["note"] != ""].groupby("note")["runner"]
+    notes = [f"{listed(list(names))}: {note}{'.' * (note[-1] != '?')}" for note, names in noted]
+    return [lead], [Heading("The start list"), Table(lines), *notes]
 
 
 def _races(races: pd.DataFrame, limits: str, grouped: bool) -> list[str]:
@@ -103,10 +119,13 @@ def _races(races: pd.DataFrame, limits: str, grouped: bool) -> list[str]:
 
 
 def _runners(runners: pd.DataFrame, limits: str, grouped: bool) -> list[str]:
-    lines = [["runner", "races run", "rating", "in the typical race", limits]]
+    dated = "trend_percent" in runners
+    lines = [["runner", "races run", "rating", "in the typical race", limits, *["trend", "last race"] * dated]]
     for row in runners.head(_MOST_ROWS).itertuples():
         cells = [str(row.races), f"{row.rating:.3f}", format_duration(row.typical_s), span(row.lower_s, row.upper_s)]
+        cells += [f"{row.trend_percent:+.1f}%", row.last_race] if dated else []
         lines.append([f"{row.runner} (group {row.group})" if grouped else row.runner, *cells])
     meaning = "A rating of 0.9 means a time 10% shorter than the average runner's."
+    meaning += " It is of current form, and the trend is the change in time over the last three months." * dated
     more = [f"These are the fastest {_MOST_ROWS}; {advice.LIST_RUNNERS}"] if len(runners) > _MOST_ROWS else []
     return [Heading("The runners"), meaning, Table(lines), *more]

@@ -2,36 +2,41 @@
 
 import datetime
 import functools
+import logging
+import warnings
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from fairjax.arrays import Floats, Integers
-from fairjax.errors import InputError
+from fairjax.errors import ConvergenceWarning, InputError
 from fairjax.files import PathLike
-from fairjax.handicap import posterior, report
-from fairjax.handicap.additive import Moments, Results
+from fairjax.handicap import backtest, checks, coming, pseudo_times, report, sampling, starts
+from fairjax.handicap.additive import Results
+from fairjax.handicap.design import Design
+from fairjax.handicap.fixed_ability import FixedAbility
+from fairjax.handicap.form import GROWTH, TOLERANCE, Form
+from fairjax.handicap.history import History
+from fairjax.handicap.likelihood import Likelihood
 from fairjax.handicap.report import Answer
-from fairjax.inference import Fit, Model, Variable
+from fairjax.handicap.tables import Tables
+from fairjax.inference import Fit, Model, Options, Variable
+from fairjax.inference.cache import versions
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
 from fairjax.mixed import estimation
-from fairjax.mixed.design import Design
-from fairjax.reading import parse_duration
+from fairjax.reading import parse_distance, parse_duration
 from fairjax.reading.hints import NO_HINTS, Hints
-from fairjax.reading.table import Source
-from fairjax.reading.tables import named
-from fairjax.reading.tables.club import read_entrants
+from fairjax.reading.sources import Sources
 from fairjax.report import provenance
 from fairjax.report.page import Page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_UNLINKED = "no runner links this race to the runner's own"
-_LIMITS = ("predicted_s", "lower_s", "upper_s")
+_MOST_PLOTTED = 20_000
+_log = logging.getLogger("fairjax")
 
 
 class HandicapFit(Fit):
@@ -40,83 +45,143 @@ class HandicapFit(Fit):
     Races that no chain of runners links are in different groups, and are never compared.
     """
 
+    @classmethod
+    def of(cls, history: History, asked: Mapping[str, Any], progress: bool, earlier: HandicapFit | None = None) -> Self:
+        """Fit a history as `fairjax.handicap.fit` was `asked` to, from an `earlier` fit of part of it if one serves."""
+        groups, coords, spec = history.to_groups()
+        fit = cls(groups, coords, {"study": "handicap", **asked, **spec, "versions": dict(versions())})
+        vars(fit)["history"] = history
+        if asked["model"] == "published":
+            checks.require_published(history)
+        else:
+            checks.require_default(history, fit.design, fit._linked)
+            vars(fit)["_form"] = form = fit._add_parameters(earlier, progress)
+            fit.groups = {**fit.groups, **form.to_groups()}
+            fit.spec["form"]["change"] = form.change
+        for caution in fit.cautions:
+            _log.warning("%s", caution)
+        if not fit.converged:
+            warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=3)
+        return fit
+
+    def _add_parameters(self, earlier: HandicapFit | None, progress: bool) -> Form:
+        """Add the draws of the parameters, which are an `earlier` fit's if it had most of the results."""
+        design, settings = self.design, self.spec["settings"]
+        same = earlier and earlier._has_form and earlier.converged and earlier.design.names == design.names
+        if earlier and same and len(design.results) <= GROWTH * earlier.spec["form"]["learnt_from"]:
+            form = earlier._form.updated(Likelihood(design))
+            groups = {name: earlier.groups[name] for name in ("posterior", "sample_stats", "emulator")}
+            spec = {name: dict(earlier.spec[name]) for name in ("sampling", "emulator", "form")}
+            vars(self)["diagnostics"] = earlier.diagnostics
+        else:
+            options = Options.given(**settings, progress=progress)
+            form, groups, spec = sampling.sample(design, options, settings["backend"] is None)
+            spec["form"] = {"learnt_from": len(design.results)}
+        self.groups, self.spec = {**self.groups, **groups}, self.spec | spec
+        return form
+
+    def update(self, times: Sources, *, aliases: Any = None, progress: bool = True, hints: Hints = NO_HINTS) -> Self:
+        """Return a new fit that also has later results. Those that this fit holds are not added again.
+
+        The model's parameters are kept, and all races and runners are brought up to date with them. Once the results
+        have grown by a quarter, the parameters are learnt again. The arguments are as for `fairjax.handicap.fit`.
+        """
+        settings = {"seed": self.seed, "backend": None}
+        asked = {
+            name: self.spec.get(name, usual)
+            for name, usual in (("model", ""), ("screen", True), ("settings", settings))
+        }
+        history = self.history.extended(times, aliases=aliases, screen=asked["screen"], hints=hints)
+        return self.of(history, asked, progress, self)
+
+    @functools.cached_property
+    def history(self) -> History:
+        """The tables of the `results`, `runners` and `races` that were fitted."""
+        return History.from_groups(self.groups, self.coords, self.spec)
+
     @functools.cached_property
     def results(self) -> Results:
         """The results that were fitted."""
         return Results(*(self.groups["observed_data"][name].values for name in ("runner_of", "race_of", "time_s")))
 
+    @functools.cached_property
+    def design(self) -> Design:
+        """The results as the default model's arrays and priors."""
+        return Design(self.history.results, self.history.runners, self.history.races)
+
+    @property
+    def _has_form(self) -> bool:
+        """False for least squares, and for a default fit that was saved in a format before 5."""
+        return "form" in self.spec
+
+    @functools.cached_property
+    def _form(self) -> Form:
+        return Form.from_groups(self.design, self.groups, self.spec["form"]["change"], self.seed or 0)
+
+    @functools.cached_property
+    def _linked(self) -> Any:
+        return self.results.groups()
+
+    @functools.cached_property
+    def _least_squares(self) -> FixedAbility:
+        return FixedAbility.least_squares(self.results)
+
+    @functools.cached_property
+    def _tables(self) -> Tables:
+        self.require_converged()
+        if self._has_form:
+            return Tables(self.history, self.design, self._form, self._linked)
+        fixed = pseudo_times.estimates(self, self.results) if self.sampled else self._least_squares
+        return Tables(self.history, self.design, fixed, self._linked)
+
     def _rebuild(self) -> tuple[Model, Any]:
-        return posterior.sampled_model(self, self._design)
+        return (
+            sampling.sampled_model(self, self._form)
+            if self._has_form
+            else pseudo_times.sampled_model(self, self.results)
+        )
 
     def _parameter_draws(self) -> Mapping[str, Variable]:
-        return posterior.parameter_draws(self)
+        return super()._parameter_draws() if self._has_form else pseudo_times.parameter_draws(self)
 
     @property
     def problems(self) -> list[str]:
         """The convergence checks that failed, in plain words."""
-        return super().problems + estimation.problems(self.spec)
-
-    @functools.cached_property
-    def _design(self) -> Design:
-        return posterior.design(self.results, self.groups["observed_data"]["pseudo_time_s"].values)
-
-    @functools.cached_property
-    def _linked(self) -> tuple[Integers, Integers]:
-        return self.results.groups()
-
-    @functools.cached_property
-    def _least_squares(self) -> tuple[Moments, float]:
-        return self.results.least_squares()
-
-    @functools.cached_property
-    def _moments(self) -> Moments:
-        self.require_converged()
-        if not self.sampled:
-            return self._least_squares[0]
-        return posterior.moments(self, self._design)
-
-    @functools.cached_property
-    def _typical(self) -> Floats:
-        """The weights [race, group] that make each group's typical race."""
-        member = np.equal.outer(self._linked[1], np.arange(self._linked[1].max() + 1))
-        return member / member.sum(axis=0)
+        unsettled = self._has_form and not self.spec["form"]["change"] < TOLERANCE
+        return super().problems + estimation.problems(self.spec) + ["the runners' form did not settle"] * unsettled
 
     @property
     def cautions(self) -> list[str]:
         """What limits the answer, in plain words."""
-        groups = pd.Series(self.coords["race"]).groupby(self._linked[1]).agg(list)
-        listed = "; ".join(
-            ", ".join(races[:4]) + (f" and {len(races) - 4} more" if len(races) > 4 else "") for races in groups[:6]
-        )
-        return [f"The races fall into {len(groups)} groups that share no runner, and are not compared: {listed}."] * (
-            len(groups) > 1
-        )
+        copies = checks.copies(self.design) if self._has_form else []
+        return report.unlinked(self.coords["race"], self._linked[1]) + copies + self.history.cautions
 
-    def predict(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give a row for each runner and race: `time_s` if run, `predicted_s`, `lower_s`, `upper_s` and `note`.
+    def predict(self, entries: Any = None, level: float = DEFAULT_LEVEL, *, hints: Hints = NO_HINTS) -> pd.DataFrame:
+        """Give each entry's `predicted_s`, `lower_s`, `upper_s` and a `note`, in the order of the entries.
 
-        The interval is that of a time to come, with its residual.
+        The interval is that of a time to come, given the level of the race. `overall_lower_s` and `overall_upper_s`
+        allow also for what is unknown of the course and the day.
+
+        Args:
+            entries: A file or table with the columns of the results less the time, or a list of names. A newcomer may
+                have a declared time. With none, the table has a row for each fitted runner and race, with the
+                runner's form on that day and their `time_s` if they ran. A number here is taken for the `level`.
+            level: The probability inside each interval.
+            hints: Overrides for the reading.
         """
-        (runners, races), results = self._linked, self.results
-        linked, times = runners[:, None] == races, np.full((len(runners), len(races)), np.nan)
-        times[results.runner, results.race] = results.seconds
-        mean, variance = (np.where(linked, part, np.nan) for part in self._moments.of(slice(None), np.eye(len(races))))
-        limits = self._limits(mean, variance, level, residual=True)
-        runner, race = np.divmod(np.arange(times.size), len(races))
-        columns = {
-            "runner": self._names("runner").take(runner),
-            "race": self._names("race").take(race),
-            "time_s": times.ravel(),
-        }
-        columns |= {name: values.ravel().round(1) for name, values in zip(_LIMITS, limits, strict=True)}
-        return pd.DataFrame(columns | {"note": pd.array([_UNLINKED, ""], dtype="str").take(linked.ravel().astype(int))})
+        if isinstance(entries, Real):
+            entries, level = None, float(entries)
+        check_level(level)
+        if entries is None:
+            return self._tables.pairs(level)
+        return coming.predictions(self._tables, self.history.entries(entries, hints), level)
 
     def sheet(self) -> pd.DataFrame:
         """Give the completed table of runners by races, with the real time or else the predicted."""
         table = self.predict()
         times = table["time_s"].fillna(table["predicted_s"]).to_numpy().reshape(len(self.coords["runner"]), -1)
         sheet = pd.DataFrame(times, columns=self.coords["race"])
-        sheet.insert(0, "runner", self._names("runner"), allow_duplicates=True)
+        sheet.insert(0, "runner", self._tables.names("runners"), allow_duplicates=True)
         return sheet
 
     def races(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
@@ -124,88 +189,72 @@ class HandicapFit(Fit):
 
         The difficulty is the race's time over that of its group's typical race.
         """
-        moments, (runners, races) = self._moments, self._linked
-        contrasts = np.eye(len(races)) - self._typical[:, races]
-        variance = np.maximum(np.sum(contrasts * (moments.race_covariance @ contrasts), axis=0), 0)
-        limits = self._limits(moments.race @ contrasts, variance, level, residual=False).round(4)
-        average = np.exp(moments.race + (np.bincount(runners, moments.runner) / np.bincount(runners))[races])
-        columns = {"race": self._names("race"), "group": races + 1, "runners": np.bincount(self.results.race)}
-        return pd.DataFrame(
-            columns
-            | dict(zip(("difficulty", "lower", "upper"), limits, strict=True))
-            | {"average_runner_s": average.round(1)}
-        )
+        check_level(level)
+        return self._tables.races(level)
 
     def runners(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give each runner's usual time in their group's typical race, fastest first, and its ratio to the average."""
-        groups = self._linked[0]
-        mean, variance = (part[np.arange(len(groups)), groups] for part in self._moments.of(slice(None), self._typical))
-        columns = {"runner": self._names("runner"), "group": groups + 1, "races": np.bincount(self.results.runner)}
-        columns["rating"] = np.exp(mean - (np.bincount(groups, mean) / np.bincount(groups))[groups]).round(4)
-        columns |= dict(
-            zip(("typical_s", *_LIMITS[1:]), self._limits(mean, variance, level, residual=False).round(1), strict=True)
-        )
-        return pd.DataFrame(columns).sort_values(["group", "typical_s"], kind="stable", ignore_index=True)
+        """Give each runner's usual time in their group's typical race, fastest first, and its ratio to the average.
+
+        With dates these are of current form, and `trend_percent` is the change in time over the last three months.
+        """
+        check_level(level)
+        return self._tables.runners(level)
+
+    def equivalents(
+        self, distances: str | Sequence[str], level: float = DEFAULT_LEVEL, *, distance: str | None = None
+    ) -> pd.DataFrame:
+        """Give each runner's time, on current form, at other distances on ground like that of the typical race.
+
+        Args:
+            distances: One or more, each with its unit, such as `["10km", "13.1mi"]`.
+            level: The probability inside each interval.
+            distance: The length of the typical race, if the results have no distances.
+        """
+        check_level(level)
+        km = [parse_distance(each) for each in ([distances] if isinstance(distances, str) else distances)]
+        return self._tables.equivalents(km, None if distance is None else parse_distance(distance), level)
+
+    def names(self) -> pd.DataFrame:
+        """Give the names to review: near matches, which are never merged, and namesakes. It can become `aliases`."""
+        return self.history.names_to_review()
 
     def start_list(
         self,
         race: str | None = None,
         *,
         typical: str | datetime.timedelta | None = None,
-        entrants: Source | Sequence[str] | None = None,
+        entrants: Any = None,
         every: str | datetime.timedelta = "1s",
+        equal_chances: bool = False,
         level: float = DEFAULT_LEVEL,
         hints: Hints = NO_HINTS,
     ) -> pd.DataFrame:
-        """Give a staggered start at which all are expected to finish together. The slowest goes at `start_s` 0.
+        """Give a staggered start at which all are expected to finish together, with each one's chance of winning.
+
+        The first goes at `start_s` 0. The race need not be given if the entrants or the results show what it is.
 
         Args:
-            race: A fitted race that the coming one is like.
+            race: A fitted race that the coming one is like, or the event of which it is the next running.
             typical: Or, on a new course, the time that the club's average runner would take, such as `42min`.
-            entrants: Names, or a table with a `runner` column. By default, all who can be compared.
+            entrants: Entries as for `predict`. By default, all who can be compared.
             every: Starts are rounded to a multiple of this, such as `10s`.
+            equal_chances: Whether to make the chances of winning equal, in place of the expected finishes. That holds
+                back those of whom little is known.
+            level: The probability inside each interval.
+            hints: Overrides for the reading.
         """
-        if (race is None) == (typical is None):
-            raise InputError("Give either a race that the coming one is like, or the average runner's time in it.")
-        moments, (runners, races), step = self._moments, self._linked, parse_duration(every)
-        names = pd.Series(self.coords["runner"]) if entrants is None else read_entrants(entrants, hints)
-        names = names[~named.keys(names).duplicated()]
-        who = named.positions(names, self.coords["runner"])
-        if race is not None:
-            if (index := named.positions(pd.Series([race]), self.coords["race"])[0]) < 0:
-                raise InputError(f"There is no race {race!r}. The races include {', '.join(self.coords['race'][:30])}.")
-            group, weights, shift = races[index], np.eye(len(races))[:, [index]], 0.0
-        else:
-            group = int(np.bincount(runners[who[who >= 0]], minlength=1).argmax())
-            weights = self._typical[:, [group]]
-            shift = np.log(parse_duration(typical or "")) - moments.of(runners == group, weights)[0].mean()
-        if not (known := (who >= 0) & (runners[who] == group)).any():
-            raise InputError("None of the entrants has a result that can be compared with this race.")
-        mean, variance = (np.where(known, part[:, 0], np.nan) for part in moments.of(who, weights))
-        limits = self._limits(mean + shift, variance, level, residual=True)
-        start = step * np.round((np.nanmax(limits[0]) - limits[0]) / step)
-        columns = {"runner": names.array, "start_s": start} | dict(zip(_LIMITS, limits.round(1), strict=True))
-        columns["races"] = np.where(who < 0, 0, np.bincount(self.results.runner)[who])
-        columns["note"] = np.select([known, who < 0], ["", "no earlier result, so set this start by hand"], _UNLINKED)
-        return pd.DataFrame(columns).sort_values("predicted_s", ascending=False, kind="stable", ignore_index=True)
-
-    def _names(self, axis: str) -> Any:
-        return pd.array(self.coords[axis], dtype="str")
-
-    def _limits(self, mean: Floats, variance: Floats, level: float, residual: bool) -> Floats:
-        """The middle and the ends, from a log's mean and variance. With `residual`, those of one day's time."""
         check_level(level)
-        if not self.sampled:
-            from scipy.special import stdtrit
+        entries = None if entrants is None else self.history.entries(entrants, hints)
+        seconds = None if typical is None else parse_duration(typical)
+        return starts.start_list(self._tables, entries, race, seconds, parse_duration(every), level, equal_chances)
 
-            half = stdtrit(self.results.freedom(), (1 + level) / 2) * np.sqrt(
-                variance + residual * self._least_squares[1] ** 2
-            )
-        elif residual:
-            half = posterior.half_widths(self, variance, level)
-        else:
-            half = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variance)
-        return np.exp([mean, mean - half, mean + half])
+    def backtest(self, level: float = DEFAULT_LEVEL, *, progress: bool = True) -> pd.DataFrame:
+        """Replay the races in order, and give the errors of the default model and of the usual rules.
+
+        Each race is predicted from earlier races alone. `coverage` is that of the model's intervals at this `level`.
+        """
+        check_level(level)
+        return backtest.scores(backtest.replay(self.history, level, progress))
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Give a row for each parameter, in log time, with mean, sd, lower and upper at this `level`, ess and rhat."""
@@ -214,7 +263,7 @@ class HandicapFit(Fit):
         table = pd.DataFrame(
             np.nan, pd.Index(["sd_day"], name="parameter"), ["mean", "sd", "lower", "upper", "ess", "rhat"]
         )
-        return table.assign(mean=self._least_squares[1])
+        return table.assign(mean=self._least_squares.scale)
 
     def verdict(self) -> str:
         """Say in one line whether the fit can be trusted, with the remedy if not."""
@@ -226,7 +275,10 @@ class HandicapFit(Fit):
         return f"{super().describe().removesuffix('.')}: {counts}."
 
     def _next(self) -> tuple[str, ...]:
-        return ".predict(), .races(), .runners(), .start_list(), .plot_races(), .report(), .save()", *self.cautions
+        return (
+            ".predict(), .runners(), .races(), .start_list(), .backtest(), .update(), .report(), .save()",
+            *self.cautions,
+        )
 
     def to_dict(self, level: float = DEFAULT_LEVEL, *, starts: pd.DataFrame | None = None) -> dict[str, Any]:
         """Give the rows of `races` and `runners`, the parameters and the checks as plain data.
@@ -260,8 +312,24 @@ class HandicapFit(Fit):
 
         return plots.races(self.races(level), self, level)
 
-    def plot_checks(self) -> Figure:
-        """Plot each time against the model's."""
+    def plot_form(self, runner: str, level: float = DEFAULT_LEVEL) -> Figure:
+        """Plot a runner's form over time, with its interval at this `level`, and their results."""
         from fairjax.handicap import plots
 
-        return plots.checks(self.results.seconds, self.results.residuals(self._moments), self)
+        check_level(level)
+        entry = self.history.entries([runner]).iloc[0]
+        if entry["runner"] < 0:
+            raise InputError(
+                f"There is no form to plot for {runner!r}: {entry['note']}{'.' * (entry['note'][-1] != '?')}"
+            )
+        if not self._tables.drifts:
+            raise InputError("Form over time needs the default model, and races with dates.")
+        name = self.coords["runner"][entry["runner"]]
+        return plots.form(*self._tables.form(entry["runner"], level), name, self, level)
+
+    def plot_checks(self) -> Figure:
+        """Plot each time against the model's or, of very many, those of some of the runners."""
+        from fairjax.handicap import plots
+
+        some = np.flatnonzero(self.results.runner % -(-len(self.results.runner) // _MOST_PLOTTED) == 0)
+        return plots.checks(self.results.seconds[some], self._tables.residuals(some)[0], self)

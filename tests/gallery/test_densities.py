@@ -18,8 +18,7 @@ from fairjax.effects.columns import Columns
 from fairjax.effects.design import Design
 from fairjax.effects.encoded import Observations
 from fairjax.effects.models import MODELS, TRENDS
-from fairjax.handicap.additive import Results
-from fairjax.inference import Fit, Variable
+from fairjax.inference import Fit
 from fairjax.inference.numpyro_models import from_numpyro
 from fairjax.mixed import model as mixed
 from fairjax.triathlon import fitting
@@ -184,19 +183,6 @@ def test_the_published_shoe_models(model):
 
     fit = effects_fit(model)
     assert_collapses(gallery.published_shoes, gallery.published_shoes_data(fit), fit, precision, 3)
-
-
-def test_the_handicap_model():
-    club = fj.handicap.example_times(12, 4, turnout=0.8)
-    (runner, runners), (event, events) = pd.factorize(club["runner"]), pd.factorize(club["race"])
-    seconds = club["time_s"].to_numpy()
-    rows = {"runner_of": runner, "race_of": event, "time_s": seconds}
-    rows["pseudo_time_s"] = Results(runner, event, seconds).pseudo_seconds()
-    groups = {"observed_data": {name: Variable(("result",), values) for name, values in rows.items()}}
-    fit = fj.handicap.HandicapFit(groups, {"runner": list(runners), "race": list(events)}, SAMPLED)
-
-    fit.source = lambda: exact_model(fit._design)
-    assert_collapses(gallery.handicap, gallery.handicap_data(fit), fit, lambda name, sd: (name, sd, 0), 0.1)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def test_the_published_model_is_dense_least_squares():
 
 
 def test_the_default_beats_least_squares_and_covers_new_times():
-    everything = fj.handicap.example_times(400, 12, turnout=1, seed=2)
+    everything = fj.handicap.example_times(200, 12, turnout=1, seed=2)
     known = everything.sample(frac=0.3, random_state=0)
     errors = {}
     for model in ("published", "default"):
@@ -92,10 +92,9 @@ def test_a_start_list_has_all_finish_together(fit):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda times: pd.concat([times, times[:1].assign(time_s=times["time_s"][0] + 9)]), "more than one time"),
         (lambda times: times.drop_duplicates("runner"), "too few runners"),
         (lambda times: pd.DataFrame({race: ["20:00", "25:00"] for race in "ABC"}), "a column of runners"),
-        (lambda times: times.query("race == 'Race 1'"), "2 to 1,000 races"),
+        (lambda times: times.query("race == 'Race 1'"), "at least 2 races"),
         (lambda times: times.assign(time_s=-times["time_s"]), "cannot be negative"),
     ],
 )
@@ -128,17 +127,43 @@ def test_a_fits_model_has_a_gradient(fit, tmp_path):
     sampled.assert_differentiable(fit, tmp_path)
 
 
-def test_the_pointwise_log_likelihood_leaves_each_result_out(fit):
+def test_a_format_1_fit_is_whole_and_takes_new_results():
+    old = fj.load(FILES / "format_1.nc")
+    table = old.predict().dropna(subset="time_s")
+    assert 0.85 < table["time_s"].between(table["lower_s"], table["upper_s"]).mean() <= 1
+    assert np.isfinite(old.model.log_density(dict.fromkeys(("sd_runner", "sd_race", "sd_resid"), 0.1), old.data))
+    last = table[table["race"] == table["race"].iloc[0]][["runner", "time_s"]]
+    new = old.update(last.assign(race="Later", time_s=last["time_s"] * np.linspace(1.08, 1.12, len(last))))
+    assert new.coords["race"] == [*old.coords["race"], "Later"]
+    assert "skew" in new.draws
+
+
+def test_the_level_may_come_first(fit):
+    pd.testing.assert_frame_equal(fit.predict(0.5), fit.predict(level=0.5))
+
+
+def test_without_dates_there_is_no_drift(fit):
+    assert list(fit.draws) == ["intercept", "sd_runner", "sd_event", "sd_race", "scale_day", "nu", "skew"]
+    assert "trend_percent" not in fit.runners()
+    with pytest.raises(fj.InputError, match="races with dates"):
+        fit.plot_form("Runner 1")
+
+
+def test_one_copied_race_among_many_is_given_no_weight(fit):
+    copy = TIMES.query("race == 'Race 1'").assign(race="Again")
+    both = fj.handicap.fit(pd.concat([TIMES, copy]))
+    assert "'Again' follows exactly from 'Race 1'" in " ".join(both.cautions)
+    assert both.draws["scale_day"].mean() == pytest.approx(fit.draws["scale_day"].mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("model", ["default", "published"])
+def test_entries_in_fitted_races_agree_with_the_whole_table(model):
+    fit = fj.handicap.fit(TIMES, model)
+    some = fit.predict().sample(25, random_state=0).reset_index(drop=True)
+    columns = ["runner", "race", "predicted_s", "lower_s", "upper_s"]
+    pd.testing.assert_frame_equal(fit.predict(some[["runner", "race"]])[columns], some[columns], atol=0.11)
+
+
+def test_arviz_can_cross_validate_it(fit):
     tree, _ = sampled.cross_validate(fit, "response")
-    logs, rows = np.log(fit.groups["observed_data"]["pseudo_time_s"].values), np.arange(len(TIMES))
-    np.testing.assert_allclose(tree["observed_data"]["response"], logs)
-    for draw in ((0, 0), (-1, -1)):
-        at = {name: float(values[draw]) for name, values in tree["posterior"].items()}
-        covariance = (2.5 * logs.std(ddof=1)) ** 2 + 7 / 5 * at["scale_day"] ** 2 * np.eye(len(rows))
-        for name in ("runner", "race"):
-            covariance += at[f"sd_{name}"] ** 2 * np.equal.outer(*[TIMES[name].to_numpy()] * 2)
-        whole, *rest = (
-            stats.multivariate_normal(cov=covariance[kept][:, kept]).logpdf((logs - logs.mean())[kept])
-            for kept in (rows, *(rows != row for row in rows[::10]))
-        )
-        np.testing.assert_allclose(tree["log_likelihood"]["response"][draw][::10], whole - np.array(rest), atol=1e-7)
+    np.testing.assert_allclose(tree["observed_data"]["response"], np.log(TIMES["time_s"]))

@@ -26,7 +26,7 @@ _NODES = np.linspace(-12.5, 3.25, 16)
 # An outlier's site would have a negative weight. It keeps this share of its weight in reweighted least squares.
 _LEAST_WEIGHT = 0.1
 # All sites move at once, so each goes only this share of the way.
-_STEP = 0.7
+STEP = 0.7
 
 
 class Mixture(NamedTuple):
@@ -99,8 +99,8 @@ def mixture_gradient(residual: Mixture, data: Sites, cavity: Cavity) -> Mixture:
     )
 
 
-def update_sites(residual: Mixture, scale_squared: Array, data: Sites, cavity: Cavity, sites: Sites) -> Sites:
-    """Move each site towards the one that matches the moments of its cavity times its true likelihood."""
+def update_sites(residual: Mixture, scale_squared: Array, data: Sites, cavity: Cavity, sites: Sites, step: Any = STEP) -> Sites:
+    """Move each site a `step` towards the one that matches the moments of its cavity times its true likelihood."""
     heights, precisions, scores, _ = _components(residual, data, cavity)
     total = heights.sum(axis=0)
     mean_precision, score, square = ((heights * each).sum(axis=0) / total for each in (precisions, scores, scores**2))
@@ -109,7 +109,7 @@ def update_sites(residual: Mixture, scale_squared: Array, data: Sites, cavity: C
     precision = jnp.maximum(curvature / (1 - curvature * cavity.variance), least)
     y = cavity.mean + score * (1 / precision + cavity.variance)
 
-    new, old = _STEP * precision * scale_squared, (1 - _STEP) * sites.weight
+    new, old = step * precision * scale_squared, (1 - step) * sites.weight
     return Sites(
         *(jnp.where(data.weight > 0, each, 0) for each in ((new * y + old * sites.y) / (new + old), new + old))
     )

@@ -1,13 +1,19 @@
-"""The default: the mixed model of `fairjax.mixed`, with runners and races, on pseudo-times."""
+"""Default fits that were saved in formats 1 to 4: a normal mixed model of runners and races, on pseudo-times.
 
+Those are Huber's pseudo-observations for Student-t residuals. Such fits are opened, and no new one is made.
+"""
+
+import functools
 from collections.abc import Mapping
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from fairjax.arrays import Floats
-from fairjax.handicap.additive import FREEDOM, INFLATION, Moments, Results
-from fairjax.inference import Fit, Model, Options, Variable
+from fairjax.handicap.additive import Moments, Results
+from fairjax.handicap.fixed_ability import FixedAbility
+from fairjax.inference import Fit, Model, Variable
 from fairjax.inference.groups import DRAW
 from fairjax.mixed import core, estimation, record
 from fairjax.mixed.core.priors import HALF_NORMAL
@@ -16,13 +22,22 @@ from fairjax.mixed.matrices import Factor, Matrices
 from fairjax.mixed.posterior import Posterior
 from fairjax.mixed.specification import COEFFICIENT_SD
 
+# The t's degrees of freedom, and the variance of the pseudo-times over the square of its scale.
+_FREEDOM, _INFLATION = 4, 7 / 5
 _NOISE = 100_000
 _NAMES = ("sd_runner", "sd_race", "sd_resid")
 
 
-def design(results: Results, pseudo: Floats) -> Design:
-    """Return the mixed model's design for these pseudo-times [result]."""
-    y, ones = np.log(pseudo), np.ones((1, len(pseudo)))
+def estimates(fit: Fit, results: Results) -> FixedAbility:
+    """Return what a saved fit of these results answers from."""
+    moments, scale = _moments(fit, _design(fit, results)), float(fit.draws["scale_day"].mean())
+    return FixedAbility(
+        moments, scale, functools.partial(_half_widths, fit), lambda level: NormalDist().inv_cdf((1 + level) / 2)
+    )
+
+
+def _design(fit: Fit, results: Results) -> Design:
+    y, ones = np.log(fit.groups["observed_data"]["pseudo_time_s"].values), np.ones((1, len(results.runner)))
     codes, spread = {"runner": results.runner, "race": results.race}, y.std(ddof=1)
     factors = tuple(Factor(name, int(levels.max()) + 1, levels, (name,), ones) for name, levels in codes.items())
     known = core.Variances(np.array([(COEFFICIENT_SD * spread) ** 2]), np.zeros(2), 0.0)
@@ -30,23 +45,15 @@ def design(results: Results, pseudo: Floats) -> Design:
     return Design(y, ones[0], Matrices(ones.T, factors), priors, _NAMES)
 
 
-def sample(model: Design, options: Options, metropolis: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the groups of a fit, and what to add to its specification."""
-    estimation.compile_sampler(model, options, metropolis)
-    found = estimation.estimate(estimation.find_mode(model, options.progress), options, metropolis)
-    scalars = {"intercept": found.posterior.coefficients[..., 0]} | found.posterior.named()
-    scalars["scale_day"] = scalars.pop("sd_resid") / INFLATION**0.5
-    return record.to_groups(found, scalars), found.spec
-
-
 def parameter_draws(fit: Fit) -> Mapping[str, Variable]:
     """Return the draws [chain, draw] of the mixed model's parameters."""
-    drawn = fit.draws | {"sd_resid": fit.draws["scale_day"] * INFLATION**0.5}
+    drawn = fit.draws | {"sd_resid": fit.draws["scale_day"] * _INFLATION**0.5}
     return {name: Variable(DRAW, drawn[name]) for name in _NAMES}
 
 
-def sampled_model(fit: Fit, model: Design) -> tuple[Model, Any]:
+def sampled_model(fit: Fit, results: Results) -> tuple[Model, Any]:
     """Return the model that was sampled, and its data."""
+    model = _design(fit, results)
     return estimation.sampled_model(_restore(fit, model), model.y)
 
 
@@ -56,7 +63,7 @@ def _restore(fit: Fit, model: Design) -> Posterior:
     return record.from_groups(model, {**fit.groups, "effects": effects}, fit.spec, parameters)
 
 
-def moments(fit: Fit, model: Design) -> Moments:
+def _moments(fit: Fit, model: Design) -> Moments:
     """Return the posterior moments of the effects. The runners' are drawn now, a block at a time."""
     posterior = _restore(fit, model).complete
     races = posterior.effects("race").T + posterior.fixed
@@ -69,9 +76,9 @@ def moments(fit: Fit, model: Design) -> Moments:
     return Moments(runners[:, 0], races.mean(axis=0), runners[:, 1], runners[:, 2:], apart.T @ apart)
 
 
-def half_widths(fit: Fit, variance: Floats, level: float) -> Floats:
+def _half_widths(fit: Fit, variance: Floats, level: float) -> Floats:
     """Return half the width of each interval of a log time to come: a residual, plus a mean with this `variance`."""
     random, scales = np.random.default_rng(fit.seed), fit.draws["scale_day"].ravel()
-    residual, normal = np.resize(scales, _NOISE) * random.standard_t(FREEDOM, _NOISE), random.standard_normal(_NOISE)
-    sds = np.linspace(np.nanmin(variance) ** 0.5, np.nanmax(variance) ** 0.5, 12)
+    residual, normal = np.resize(scales, _NOISE) * random.standard_t(_FREEDOM, _NOISE), random.standard_normal(_NOISE)
+    sds = np.linspace(*np.sqrt(np.nanquantile(variance, [0, 1])), 12)
     return np.interp(np.sqrt(variance), sds, [np.quantile(np.abs(residual + sd * normal), level) for sd in sds])
