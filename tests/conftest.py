@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,11 +9,19 @@ import races
 import shoes
 from helpers import simulate_results
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import fairjax as fj
+from fairjax.inference import compilation
 
 # Compiling is most of the tests' time, and this level takes a quarter less.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
+# Each worker has about one core, on which BLAS's spare threads only spin. The variable reaches libraries and processes
+# that start later.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+threadpool_limits(1, user_api="blas")
+# Imports and traced programs make most of the objects, and they stay.
+gc.set_threshold(200_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
@@ -29,6 +38,8 @@ def _cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FAIRJAX_CACHE", str(cache))
         patch.setenv("XDG_STATE_HOME", str(cache.with_name(f"{cache.name}-state")))
+        # The tests compile more programs than a user's disk keeps, and late tests reuse early ones.
+        patch.setattr("fairjax.inference.cache.MAX_PROGRAMS", 10 * compilation._program.cache_info().maxsize)
         yield
 
 
