@@ -1,5 +1,7 @@
 """Simulated shoe trials, and the mixed model by dense algebra, written straight from its equations."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -51,11 +53,19 @@ class Dense:
             **levels,
             **{f"{name}_slope": levels[name] * z for name in list(levels)[:2]},
         }
-        sd = sd | {"fixed": 2.5 * self.y.std(ddof=1)}
         self.term = np.concatenate([[name] * block.shape[1] for name, block in blocks.items()])
-        self.design, self.prior = np.hstack(list(blocks.values())), np.array([sd[name] ** 2 for name in self.term])
-        self.centred = self.y - self.y.mean()
-        self.covariance = self.design * self.prior @ self.design.T + sd["resid"] ** 2 * np.eye(len(z))
+        self.design, self.centred = np.hstack(list(blocks.values())), self.y - self.y.mean()
+        self._set(sd)
+
+    def given(self, sd):
+        """The same rows with other SDs."""
+        (other := copy.copy(self))._set(sd)
+        return other
+
+    def _set(self, sd):
+        sd = sd | {"fixed": 2.5 * self.y.std(ddof=1)}
+        self.prior = np.array([sd[name] ** 2 for name in self.term])
+        self.covariance = self.design * self.prior @ self.design.T + sd["resid"] ** 2 * np.eye(len(self.y))
 
     def log_likelihood(self, rows=slice(None)):
         return stats.multivariate_normal(cov=self.covariance[rows][:, rows]).logpdf(self.centred[rows])

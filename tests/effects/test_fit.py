@@ -10,6 +10,9 @@ from shoes import ADDITIVE, COLUMNS
 import fairjax as fj
 from fairjax.effects.answers import AVERAGE, NEW
 
+# With these, 900 rows have the shapes of a `simulated_study`, and share its programs.
+CAREERS = {"courses": 8, "years": 5}
+
 
 def assert_agree(first, second):
     """Means within four Monte Carlo standard errors."""
@@ -25,7 +28,8 @@ def test_the_posterior_and_the_evidence_match_a_dense_grid():
     fit = fj.effects.fit(frame, **COLUMNS, **ADDITIVE, slopes=False)
     nodes, weights = special.roots_legendre(40)
     grid = [(a, r) for a in 450 * (nodes + 1) for r in 80 + 200 * (nodes + 1)]
-    models = [shoes.Dense(frame, dict.fromkeys(shoes.TRUTH, 0) | {"athlete": a, "resid": r}) for a, r in grid]
+    dense = shoes.Dense(frame, nothing := dict.fromkeys(shoes.TRUTH, 0))
+    models = [dense.given(nothing | {"athlete": a, "resid": r}) for a, r in grid]
     logs = [
         m.log_likelihood() + shoes.log_prior(frame, {"athlete": a, "resid": r})
         for m, (a, r) in zip(models, grid, strict=True)
@@ -110,7 +114,7 @@ def test_the_default_and_the_log_model_are_one(trial, shoe_fit):
     ("spread", "verdict"), [(300, "The effect varies."), pytest.param(0, "less than the prior", marks=pytest.mark.slow)]
 )
 def test_slopes_are_found_where_they_are(spread, verdict):
-    frame = shoes.trial(6, rows=900, athletes=150, athlete_slope=spread, course_slope=0, resid=100)
+    frame = shoes.trial(6, rows=900, athletes=300, **CAREERS, athlete_slope=spread, course_slope=0, resid=100)
     found = fj.effects.fit(frame, **COLUMNS, **{} if spread else ADDITIVE).compare_slopes()
     assert verdict in found.verdict
     assert (found.elpd_difference > 4, found.bayes_factor > 1) == (spread > 0, spread > 0)
@@ -134,7 +138,7 @@ def test_narrow_priors_shrink_the_slopes(shoe_fit):
 
 
 def test_predictions_cover_held_out_rows():
-    frame = shoes.trial(7, rows=3000, athletes=700, courses=8)
+    frame = shoes.trial(7, rows=3000, athletes=400, **CAREERS)
     held = frame.iloc[900:]
     found = fj.effects.fit(frame.iloc[:900], **COLUMNS).predict(held, level=0.8)
     pd.testing.assert_frame_equal(found[held.columns], held)
@@ -220,7 +224,7 @@ def test_a_trial_between_subjects_is_fitted_with_a_caution():
 
 def test_an_unconverged_fit_gives_no_answers(trial):
     with pytest.warns(fj.ConvergenceWarning, match="more draws"):
-        fit = fj.effects.fit(trial, **COLUMNS, chains=2, draws=50)
+        fit = fj.effects.fit(trial, **COLUMNS, draws=8)
     for ask in (fit.effect, fit.variation, fit.deviance, fit.sensitivity, lambda: fit.predict(trial), fit.plot_checks):
         with pytest.raises(fj.ConvergenceError):
             ask()
@@ -237,8 +241,8 @@ def test_draws_too_many_to_hold_are_refused(trial, shoe_fit, monkeypatch):
 
 
 def test_plots_keep_names_as_text(trial, tmp_path):
-    named = trial.assign(course=r"$\frac{" + trial["course"] + "$", side=np.where(trial.index % 2, r"$\a$", "b"))
-    fits = fj.effects.fit(named, **COLUMNS, by="side")
+    both = pd.concat([trial.assign(side="b"), shoes.trial(2).assign(side=r"$\a$")], ignore_index=True)
+    fits = fj.effects.fit(both.assign(course=r"$\frac{" + both["course"] + "$"), **COLUMNS, by="side")
     figures = [fits.plot_effect(), *(getattr(fits["b"], f"plot_{name}")() for name in ("forest", "checks", "traces"))]
     for figure in figures:
         figure.savefig(tmp_path / "plot.png")

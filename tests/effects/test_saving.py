@@ -19,6 +19,9 @@ FILES = Path(__file__).parent / "files"
 )
 def test_a_saved_fit_gives_the_same_answers(trial, options, tmp_path):
     frame = trial.assign(athlete="Zoë " + trial["athlete"], **{"a/b": np.where(trial.index % 2, "x_1", "y")})
+    if "by" in options:  # Groups of the trial's size need no programs of their own.
+        other = frame.assign(time_s=frame["time_s"] + 60 * frame["shoe"] + 7, **{"a/b": "x_1"})
+        frame = pd.concat([frame.assign(**{"a/b": "y"}), other]).sort_index(kind="stable").reset_index(drop=True)
     fit = fj.effects.fit(frame, **COLUMNS, **options)
     fit.save(tmp_path / "fit.nc")
     loaded = fj.load(tmp_path / "fit.nc")

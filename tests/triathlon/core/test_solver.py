@@ -1,5 +1,3 @@
-import functools
-
 import helpers
 import jax
 import jax.numpy as jnp
@@ -13,6 +11,9 @@ from fairjax.triathlon.thesis import published
 
 KNOTS = np.array(list(helpers.KNOTS.values()))
 LEGS = core.Leg(core.Params(*np.transpose(list(published.MEANS.values()))), KNOTS)
+match_leg = jax.jit(core.match_leg, static_argnums=(0, 2))
+match_level = jax.jit(core.match_level, static_argnums=0)
+match_total = jax.jit(core.match_total, static_argnums=(0, 1))
 
 
 def random_legs(count, seed=0):
@@ -29,7 +30,7 @@ def test_solver_matches_the_closed_form(x64, dtype, tolerance, sd):
     legs = random_legs(500)
     expected = helpers.miles_for_sd(legs.params, KNOTS[2], sd)
     cast = jax.tree.map(lambda leaf: leaf.astype(dtype), legs)
-    found = jax.jit(functools.partial(core.match_level, core.sd_time))(cast, np.array(sd, dtype))
+    found = match_level(core.sd_time, cast, np.array(sd, dtype))
     assert found.distance.dtype == dtype
     np.testing.assert_array_equal(found.exists, (expected > 0) & (expected < np.inf))
     np.testing.assert_allclose(found.distance, expected, rtol=tolerance)
@@ -50,7 +51,7 @@ def test_any_monotone_curve_is_inverted(scale, power, sign, distance):
 
 
 def test_no_bound_is_given_as_an_answer(x64):
-    marathon, short = (core.match_leg(core.sd_time, LEGS, 2, miles) for miles in (26.2, 5 / helpers.MILE))
+    marathon, short = (match_leg(core.sd_time, LEGS, 2, miles) for miles in (26.2, 5 / helpers.MILE))
     assert (marathon.distance[0], marathon.exists.tolist()) == (np.inf, [False, True, True])
     assert (short.distance[1], short.exists.tolist()) == (0, [True, False, True])
     broken = core.distance_for(lambda distance: distance * jnp.nan, 1.0)
@@ -61,7 +62,7 @@ def test_no_bound_is_given_as_an_answer(x64):
 @pytest.mark.parametrize("count", [2, 3, 5])
 def test_total_time_is_met_with_equal_sds(x64, count):
     legs = jax.tree.map(lambda leaf: leaf[np.arange(count) % 3], LEGS)
-    found = core.match_total(core.sd_time, core.mean_time, legs, 70.0 * count)
+    found = match_total(core.sd_time, core.mean_time, legs, 70.0 * count)
     times = helpers.distribution(legs.params, legs.knots.T, np.asarray(found.distance))
     assert found.exists.all()
     np.testing.assert_allclose(times.mean().sum(), 70 * count, rtol=1e-9)
@@ -72,7 +73,7 @@ def test_total_time_is_met_with_equal_sds(x64, count):
 @pytest.mark.parametrize("order", [[0, 1, 2], [2, 1, 0]])
 def test_a_total_out_of_reach_has_no_course(x64, total, end, order):
     legs = jax.tree.map(lambda leaf: leaf[order], LEGS)
-    found = jax.jit(core.match_total, static_argnums=(0, 1))(core.sd_time, core.mean_time, legs, total)
+    found = match_total(core.sd_time, core.mean_time, legs, total)
     assert not found.exists.any()
     np.testing.assert_array_equal(found.distance, end)
 

@@ -49,12 +49,16 @@ def test_simulate_draws_from_the_model(x64):
     assert stats.kstest(helpers.distribution(RUN, KNOTS, miles).cdf(times), "uniform").pvalue > 0.01
 
 
+def curve(beta):
+    return core.growth_curve(MILES, 0.0, 1.0, beta, KNOTS)
+
+
+curve_slope = jax.jacrev(curve)
+
+
 @pytest.mark.parametrize("beta", [0.0, 1e-14, -1e-9, 1e-5, 0.00499, 0.00501, -0.02, 0.048, 1.5])
 def test_curve_and_its_slope_hold_through_zero(x64, beta):
-    def curve(beta):
-        return core.growth_curve(MILES, 0.0, 1.0, beta, KNOTS)
-
-    value, slope = jax.jit(curve)(beta), jax.jit(jax.jacrev(curve))(beta)
+    value, slope = jax.jit(curve)(beta), jax.jit(curve_slope)(beta)
     np.testing.assert_allclose(value, [float(exact_progress(beta, d)) for d in MILES], rtol=1e-13, atol=1e-15)
     high, low = beta + 1e-9, beta - 1e-9
     expected = [float(exact_progress(high, d) - exact_progress(low, d)) / (high - low) for d in MILES]
@@ -79,7 +83,7 @@ def test_priors_by_mean_and_sd(x64):
     gamma = stats.gamma(priors.alpha.shape, scale=1 / priors.alpha.rate)
     np.testing.assert_allclose([gamma.mean(), gamma.std(), *priors.beta], [30, 5, -0.01, 0.02])
     assert priors.tau1 == PRIORS.tau1
-    draws = jax.vmap(lambda key: core.sample_prior(key, priors))(jax.random.split(jax.random.key(0), 4000))
+    draws = jax.jit(jax.vmap(lambda key: core.sample_prior(key, priors)))(jax.random.split(jax.random.key(0), 4000))
     assert stats.kstest(np.asarray(draws.alpha), gamma.cdf).pvalue > 0.01
     assert stats.kstest(np.asarray(draws.beta), stats.norm(-0.01, 0.02).cdf).pvalue > 0.01
 
@@ -98,12 +102,14 @@ def test_log_density_and_gradient_match_scipy(x64):
     np.testing.assert_allclose(gradient, differences, rtol=1e-5)
 
 
-@pytest.mark.parametrize("beta", [0.048, 0.0])
-def test_samplers_see_the_same_density_with_its_jacobian(x64, beta):
+def test_samplers_see_the_same_density_with_its_jacobian(x64):
     problem = Problem(rows(), np.array([45.0, 320.0, 110.0]))
-    origin = jnp.array([0.02, -0.01, beta, 6.2, 1.1])
+    origins = np.array([[0.02, -0.01, beta, 6.2, 1.1] for beta in (0.048, 0.0)])
 
-    def plain(step):
+    def centred(origin, step):
+        return density_around(origin, problem)(step)
+
+    def plain(origin, step):
         def natural(x):
             return jnp.stack(parameters(x, problem.typical))
 
@@ -111,13 +117,18 @@ def test_samplers_see_the_same_density_with_its_jacobian(x64, beta):
         return core.log_density(core.Params(*natural(origin + step)), problem.data) + volume
 
     def derivatives(density):
-        def at(step):
-            return density(step) - density(0 * step), jax.grad(density)(step), jax.hessian(density)(step)
+        def slope(origin, step):
+            value, gradient = jax.value_and_grad(density, 1)(origin, step)
+            return gradient, (value, gradient)
 
-        return jax.jit(jax.vmap(at))(steps)
+        at = jax.jit(jax.jacfwd(slope, 1, has_aux=True))
+        found = [at(origin, step) for origin in origins for step in steps]
+        hessians, (values, gradients) = jax.tree.map(lambda *leaves: np.array(leaves), *found)
+        values = values.reshape(len(origins), -1)
+        return values - values[:, :1], gradients, hessians  # The first step is 0.
 
     steps = np.random.default_rng(0).normal(size=(20, 5)) * [0.1, 0.1, 0.03, 0.5, 1] * (np.arange(20) > 0)[:, None]
-    for found, expected in zip(derivatives(density_around(origin, problem)), derivatives(plain), strict=True):
+    for found, expected in zip(derivatives(centred), derivatives(plain), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-7)
 
 
