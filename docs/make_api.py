@@ -22,7 +22,7 @@ NAMES = {
     "effects": "fit example_results EffectsFit GroupFits",
     "mixed": "fit MixedFit",
     "pacing": "fit validate plot_errors review count_qualifiers example_splits PacingFit",
-    "handicap": "fit example_times HandicapFit",
+    "handicap": "fit example_times example_series HandicapFit",
     "gallery": "thesis hierarchical shoes published_shoes handicap",
     "batch": "run Study Replicate",
     "devices": "join in_use",

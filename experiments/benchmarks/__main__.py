@@ -23,6 +23,8 @@ PARTS = {
     "mixed": mixed.main,
     "million": mixed.million,
     "handicap": handicap.main,
+    "handicap_ironman": handicap.ironman,
+    "handicap_peer": handicap.peer,
     "projection": pacing.projection,
     "reading": pacing.reading,
 }

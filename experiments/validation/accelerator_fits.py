@@ -13,6 +13,7 @@ from numpyro import distributions
 
 import fairjax as fj
 from experiments.common import careers
+from experiments.common.form import simulated_form
 from experiments.common.simulation import (
     simulated_races,
     simulated_results,
@@ -93,8 +94,9 @@ def effects(fit: Any) -> pd.DataFrame:
     return pd.concat([fit.effect(), *own]).rename(columns=lambda name: name.removesuffix("_s"))
 
 
-def difficulties(fit: Any) -> pd.DataFrame:
-    return fit.races().rename(columns={"difficulty": "median"})
+def predicted_times(fit: Any) -> pd.DataFrame:
+    table = fit.predict(pd.DataFrame({"runner": fit.coords["runner"][:20], "race": fit.coords["race"][-1]}))
+    return table.rename(columns={"predicted_s": "median", "lower_s": "lower", "upper_s": "upper"})
 
 
 def thesis_case(scale: float, settings: Sequence[tuple[str | None, int]]) -> Case:
@@ -130,11 +132,11 @@ def mixed_case(rows: int) -> Case:
     return Case(f"mixed, {rows:,}", fit, truth, lambda fit: limits(fit.draws["shoe"]), [(None, 16)])
 
 
-def handicap_case() -> Case:
-    """Return the handicap model's case."""
-    club = fj.handicap.example_times(1000, 25, turnout=0.15)
-    truth = pd.Series({"sd_runner": 0.17, "sd_race": 0.4})
-    return Case(f"handicap, {len(club):,}", functools.partial(fj.handicap.fit, club), truth, difficulties, [(None, 16)])
+def handicap_case(rows: int) -> Case:
+    """Return the case of drifting form, with about this many results."""
+    times, truth = simulated_form(rows // 10, min(rows // 35, 1000), rows, seed=1)
+    fit = functools.partial(fj.handicap.fit, times)
+    return Case(f"handicap, {len(times):,}", fit, truth.filter(like="sd_"), predicted_times, [(None, 16)])
 
 
 def own_case(full: bool) -> Case:

@@ -13,6 +13,7 @@ import pandas as pd
 
 import fairjax as fj
 from experiments import real_data
+from experiments.common.form import simulated_form
 from fairjax.handicap import backtest
 
 FOLDS, SEEDS, FEWEST = 10, range(1, 11), 10
@@ -134,8 +135,22 @@ def fife() -> pd.DataFrame:
     return rows.groupby("model", sort=False)[["error", "coverage"]].mean().round(2)
 
 
+def recovery() -> pd.DataFrame:
+    """Give each parameter's mean error in posterior SDs, and how often it is covered, in 40 simulated clubs."""
+    rows = []
+    for seed in range(40):
+        times, truth = simulated_form(300, 80, 3000, seed)
+        table = fj.handicap.fit(times).summary().loc[truth.index]
+        rows.append(
+            pd.DataFrame(
+                {"SDs": (table["mean"] - truth) / table["sd"], "covered": truth.between(table["lower"], table["upper"])}
+            )
+        )
+    return pd.concat(rows).groupby(level=0, sort=False).mean().round(2)
+
+
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    for part in (fell, trail, weekly, sandbaggers, fife):
+    for part in (fell, trail, weekly, sandbaggers, fife, recovery):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print(part.__name__, part().to_string(), "", sep="\n", flush=True)

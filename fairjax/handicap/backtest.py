@@ -1,6 +1,5 @@
 """A replay of past races in order, each predicted from earlier ones alone, by the model and by clubs' usual rules."""
 
-import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,8 +9,8 @@ from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.handicap.design import Design
 from fairjax.handicap.form import GROWTH, Form
-from fairjax.handicap.history import History
 from fairjax.handicap.likelihood import Likelihood, find_mode
+from fairjax.handicap.records.history import History
 from fairjax.inference import compilation
 from fairjax.inference.progress import ProgressBar
 
@@ -40,7 +39,7 @@ def replay(history: History, level: float, progress: bool = False) -> pd.DataFra
     moment = races["year"].to_numpy() if races["year"].nunique() > 1 else np.arange(len(races))
     results = history.results.iloc[np.argsort(moment[history.results["race"]], kind="stable")].reset_index(drop=True)
     whole, when = Design(results, history.runners, races), moment[results["race"]]
-    cuts = _cuts(when, np.sort(moment)[min(_FIRST_RACES, len(moment) - 1)])
+    cuts = _cuts(when, float(np.sort(moment)[min(_FIRST_RACES, len(moment) - 1)]))
     parts = []
     with ProgressBar(progress) as bar, compilation.one_blas_thread():
         for number, form in enumerate(_fits(whole, cuts[:-1])):
@@ -94,7 +93,7 @@ def by_rules(earlier: pd.DataFrame, one_course: bool) -> pd.DataFrame:
 def _cuts(when: Floats, first: float) -> Floats:
     """Return how many of the results, whose dates in order are `when`, are known at each stop. The last is all."""
     changes = np.flatnonzero(np.diff(when)) + 1
-    changes = changes[(when[changes] >= first) & (changes >= min(_FIRST_SHARE * len(when), changes[-1]))]
+    changes = changes[(when[changes] >= first) & (changes >= min(_FIRST_SHARE * len(when), int(changes[-1])))]
     wanted = np.linspace(0, len(changes), np.clip(_ROWS_IN_ALL // len(when), *_STOPS), endpoint=False)
     return np.r_[changes[np.unique(wanted.astype(int))], len(when)]
 
@@ -104,10 +103,9 @@ def _fits(whole: Design, cuts: Floats) -> Iterator[Form]:
     form, learnt_from = None, 0
     for cut in cuts:
         likelihood = Likelihood(Design(whole.results[:cut], whole.runners, whole.races, whole))
-        settle = functools.partial(Form.settle, likelihood, most_blocks=1)
         if form is None or cut > GROWTH * learnt_from:
             point, learnt_from = find_mode(likelihood).point, cut
-            form = settle(point.parameters, point.state)[0]
+            form = Form.settle(likelihood, point.parameters, point.state, most_blocks=1)[0]
         else:
             form = form.updated(likelihood)
         yield form

@@ -3,7 +3,7 @@
 from fairjax.arrays import Integers
 from fairjax.errors import InputError
 from fairjax.handicap.design import Design
-from fairjax.handicap.history import History
+from fairjax.handicap.records.history import History
 from fairjax.handicap.tables import MAX_PAIRS
 
 # Least squares factorises a dense matrix of the races. The default's limits are set above any real sport's.

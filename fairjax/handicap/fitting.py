@@ -3,7 +3,7 @@
 from typing import Any
 
 from fairjax.errors import require_choice
-from fairjax.handicap.history import read_history
+from fairjax.handicap.records.history import read_history
 from fairjax.handicap.result import HandicapFit
 from fairjax.inference import Options
 from fairjax.reading.hints import NO_HINTS, Hints

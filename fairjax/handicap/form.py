@@ -73,8 +73,7 @@ class Form:
         means: The posterior means of the effects that runners share.
         race_sds: The races' posterior SDs by belief propagation, which precondition a later solve [race].
         change: How far expectation propagation was from converging, to compare with `TOLERANCE`.
-        seed: It fixes the draws of the shared effects.
-        most_blocks: How many blocks of those draws to make at most.
+        most_blocks: How many blocks of draws of the shared effects to make at most.
     """
 
     design: Design
@@ -83,16 +82,20 @@ class Form:
     means: Effects
     race_sds: Floats
     change: float
-    seed: int = 0
     most_blocks: int = _MOST_BLOCKS
 
     @classmethod
     def settle(
-        cls, likelihood: Likelihood, parameters: Floats, state: State, sweeps: int = _SWEEPS, **settings: Any
+        cls,
+        likelihood: Likelihood,
+        parameters: Floats,
+        state: State,
+        sweeps: int = _SWEEPS,
+        most_blocks: int = _MOST_BLOCKS,
     ) -> tuple[Self, State]:
         """Run expectation propagation from a `state` for this many `sweeps`, and then until it converges.
 
-        The `settings` are the last attributes. The state that is returned is on the device.
+        The state that is returned with the fit is on the device.
         """
         for done in range(0, _MOST_SWEEPS, _SWEEPS):
             *_, state, found = likelihood.at(parameters, state, _SWEEPS if done else sweeps, 1.0 + done // _PATIENCE)
@@ -103,12 +106,12 @@ class Form:
         messages = Messages(y + design.prior_means, *rest)
         change = float(found.change) if np.isfinite(found.gradient).all() else 1.0
         means = _trimmed(design, shared, found.coefficients, found.events)
-        return cls(design, parameters, messages, means, spread[: len(design.races)], change, **settings), state
+        return cls(design, parameters, messages, means, spread[: len(design.races)], change, most_blocks), state
 
     def updated(self, likelihood: Likelihood) -> Self:
         """Return the posterior at the same parameters, given a design whose first results and races are this one's."""
-        state, settings = self.state_for(likelihood.design), {"seed": self.seed, "most_blocks": self.most_blocks}
-        return self.settle(likelihood, self.parameters, state, _SWEEPS_FOR_NEW, **settings)[0]
+        state = self.state_for(likelihood.design)
+        return self.settle(likelihood, self.parameters, state, _SWEEPS_FOR_NEW, self.most_blocks)[0]
 
     def without(self, results: Integers) -> Self:
         """Return this with some results given no weight in their runners' form. The shared effects stay as they are."""
@@ -157,10 +160,10 @@ class Form:
 
     @functools.cached_property
     def deviations(self) -> Effects:
-        """Posterior draws [level, draw] of the effects' deviations from their means."""
+        """Posterior draws [level, draw] of the effects' deviations from their means. They depend on no seed."""
         likelihood = Likelihood(self.design)
         blocks = min(max(lanes.coarse(_DRAWN_ROWS // len(self.design.results)), _LEAST_BLOCKS), self.most_blocks)
-        keys = np.random.SeedSequence(self.seed, spawn_key=(1,)).generate_state(2 * _BLOCK * blocks)
+        keys = np.random.SeedSequence(0).generate_state(2 * _BLOCK * blocks)
         state = self.state_for(self.design)
         drawn = in_threads(
             lambda block: compilation.to_host(likelihood.run(_draw, self.parameters, state, block, 2 * ERROR)),
@@ -230,7 +233,7 @@ class Form:
         y = np.r_[np.zeros(count), self.messages.log_time[results] - mean[count:]]
         sites = Sites(y, np.r_[np.zeros(count), self.messages.weight[results] / self.variances.scale])
 
-        layout = lanes.lay_out(numbers, place, (1, lanes.coarse(design.counts.max() + 2), 1))
+        layout = lanes.lay_out(numbers, place, (1, lanes.coarse(int(design.counts.max()) + 2), 1))
         rows = design.rows(layout, gap, course, np.r_[race, design.race[results]], columns, sites)
         with in_float64():
             given = compilation.to_device((self.variances.form, shared[0], shared[1:]), "float64")
@@ -273,14 +276,12 @@ class Form:
         }
 
     @classmethod
-    def from_groups(
-        cls, design: Design, groups: Mapping[str, Mapping[str, Variable]], change: float, seed: int
-    ) -> Self:
+    def from_groups(cls, design: Design, groups: Mapping[str, Mapping[str, Variable]], change: float) -> Self:
         """Return what `to_groups` stored."""
         messages = Messages(*(groups["sites"][name].values for name in Messages._fields))
         means = Effects(*(groups["estimates"][f"{name}_effect"].values for name in Effects._fields))
         parameters, sds = (groups["estimates"][name].values for name in ("parameters", "race_sd"))
-        return cls(design, parameters, messages, means, sds, change, seed)
+        return cls(design, parameters, messages, means, sds, change)
 
 
 def compile_draws(likelihood: Likelihood) -> None:

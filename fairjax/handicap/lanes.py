@@ -42,7 +42,7 @@ def lay_out(runner: Integers, earlier: Integers, least: tuple[int, int, int] = (
     """
     lengths = np.bincount(runner)
     order = np.argsort(-lengths, kind="stable")
-    steps, ends = max(coarse(max(lengths.max(), _LEAST_STEPS)), least[1]), np.r_[0, np.cumsum(lengths[order])]
+    steps, ends = max(coarse(max(int(lengths.max()), _LEAST_STEPS)), least[1]), np.r_[0, np.cumsum(lengths[order])]
     # The longest careers go first, and each lane takes as many as it has room for.
     firsts = [0]
     while firsts[-1] < len(order):

@@ -62,10 +62,13 @@ class Likelihood:
             return compilation.run_on_device(program, (), "float64", self.data, self.design.priors, *arguments)
 
     def at(self, parameters: Floats, state: State | None = None, sweeps: int = 1, damping: float = 1.0) -> Point:
-        """Evaluate the model, after updating the `state` of an evaluation nearby this many times."""
-        design = self.design
+        """Evaluate the model, after updating the `state` of an evaluation nearby this many times.
+
+        With a `damping` over 1, the sites move less far, and the means are found more exactly.
+        """
+        design, error = self.design, ERROR / damping**4
         state, found = self.run(
-            propagation.propagate, parameters, state or blank_state(design), np.int32(sweeps), ERROR, damping
+            propagation.propagate, parameters, state or blank_state(design), np.int32(sweeps), error, damping
         )
         found = compilation.to_host(found._replace(cavity=None))._replace(cavity=found.cavity)
         if found.steps >= MAX_STEPS:

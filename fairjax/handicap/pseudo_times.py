@@ -80,5 +80,5 @@ def _half_widths(fit: Fit, variance: Floats, level: float) -> Floats:
     """Return half the width of each interval of a log time to come: a residual, plus a mean with this `variance`."""
     random, scales = np.random.default_rng(fit.seed), fit.draws["scale_day"].ravel()
     residual, normal = np.resize(scales, _NOISE) * random.standard_t(_FREEDOM, _NOISE), random.standard_normal(_NOISE)
-    sds = np.linspace(*np.sqrt(np.nanquantile(variance, [0, 1])), 12)
+    sds = np.linspace(np.nanmin(variance) ** 0.5, np.nanmax(variance) ** 0.5, 12)
     return np.interp(np.sqrt(variance), sds, [np.quantile(np.abs(residual + sd * normal), level) for sd in sds])

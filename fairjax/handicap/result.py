@@ -18,17 +18,16 @@ from fairjax.handicap.additive import Results
 from fairjax.handicap.design import Design
 from fairjax.handicap.fixed_ability import FixedAbility
 from fairjax.handicap.form import GROWTH, TOLERANCE, Form
-from fairjax.handicap.history import History
 from fairjax.handicap.likelihood import Likelihood
+from fairjax.handicap.records.history import History
 from fairjax.handicap.report import Answer
 from fairjax.handicap.tables import Tables
 from fairjax.inference import Fit, Model, Options, Variable
 from fairjax.inference.cache import versions
 from fairjax.inference.intervals import DEFAULT_LEVEL, check_level
 from fairjax.mixed import estimation
-from fairjax.reading import parse_distance, parse_duration
+from fairjax.reading import Sources, parse_distance, parse_duration
 from fairjax.reading.hints import NO_HINTS, Hints
-from fairjax.reading.sources import Sources
 from fairjax.report import provenance
 from fairjax.report.page import Page
 
@@ -116,7 +115,7 @@ class HandicapFit(Fit):
 
     @functools.cached_property
     def _form(self) -> Form:
-        return Form.from_groups(self.design, self.groups, self.spec["form"]["change"], self.seed or 0)
+        return Form.from_groups(self.design, self.groups, self.spec["form"]["change"])
 
     @functools.cached_property
     def _linked(self) -> Any:

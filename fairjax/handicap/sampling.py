@@ -36,7 +36,7 @@ def sample(design: Design, options: Options, metropolis: bool) -> tuple[Form, di
     compile_draws(likelihood := Likelihood(design))
     with compilation.one_blas_thread():
         mode = find_mode(likelihood, options.progress)
-        form, state = Form.settle(likelihood, mode.point.parameters, mode.point.state, seed=options.seed)
+        form, state = Form.settle(likelihood, mode.point.parameters, mode.point.state)
         point = likelihood.at(form.parameters, state)
         emulated = emulation.emulate(mode._replace(point=point), options.progress)
         target, data = model.for_sampling(design.priors, emulated.centre[None], emulated.emulator)
@@ -69,17 +69,17 @@ def sampled_model(fit: Fit, form: Form) -> tuple[Model, model.Data]:
 
 @functools.cache
 def _model(names: tuple[str, ...]) -> Model:
-    predictions = {"simulate": _simulate, "log_likelihood": _log_likelihood}
-    bound = {name: functools.partial(function, names) for name, function in predictions.items()}
-    return model.mixed_model(names).replace(**bound, name="handicap")
+    simulate, log_likelihood = functools.partial(_simulate, names), functools.partial(_log_likelihood, names)
+    return model.mixed_model(names).replace(simulate=simulate, log_likelihood=log_likelihood, name="handicap")
 
 
 def _left_out(names: tuple[str, ...], params: model.Params, data: model.Data) -> tuple[Any, Sites, Cavity]:
     """Return the residuals' distribution, and each result with what the other results say of it [result]."""
     parameters, (rows, state) = jnp.stack([params[name] for name in names]), data.sums
     cavity = propagation.propagate(rows, data.priors, parameters, state, _SWEEPS, ERROR)[1].cavity
-    in_order = jax.tree.map(lambda leaf: jnp.ravel(leaf)[data.observed.position], (rows.rows.observed, cavity))
-    return residuals.mixture(parameters, data.priors), *in_order
+    position = data.observed.position
+    observed, cavity = jax.tree.map(lambda leaf: jnp.ravel(leaf)[position], (rows.rows.observed, cavity))
+    return residuals.mixture(parameters, data.priors), observed, cavity
 
 
 def _log_likelihood(names: tuple[str, ...], params: model.Params, data: model.Data) -> dict[str, Array]:

@@ -14,7 +14,7 @@ from fairjax.handicap import forecasts, terms
 from fairjax.handicap.design import Design
 from fairjax.handicap.forecasts import Estimates, Forecast
 from fairjax.handicap.form import Form
-from fairjax.handicap.history import History
+from fairjax.handicap.records.history import History
 from fairjax.handicap.terms import Course
 
 MAX_PAIRS = 10_000_000
@@ -131,7 +131,7 @@ class Tables:
         runner, which = np.divmod(np.arange(len(self.linked[0]) * len(km)), len(km))
         further = np.log(km)[which] - start
         mean, variance, spread = self.in_typical(runner, self.now, further + self.design.typical.distance)
-        power, doubt = terms.RIEGEL, terms.COURSE_SDS[1] ** 2 + terms.PRIOR_SDS["sd_distance"] ** 2
+        power, doubt = terms.RIEGEL, float(terms.COURSE_SDS[1]) ** 2 + terms.PRIOR_SDS["sd_distance"] ** 2
         if measured and isinstance(self.estimates, Form):
             power, doubt = self.estimates.distance_power
         limits = self.estimates.limits(Forecast(mean + power * further, variance + doubt * further**2, spread), level)

@@ -22,7 +22,7 @@ def medians(values: Floats) -> Floats:
     return (ordered[:, (len(values) - 1) // 2] + ordered[:, len(values) // 2]) / 2
 
 
-def not_unique(values: Floats) -> Any:
+def not_unique(values: Floats | Integers) -> Any:
     """Mark the `values` [row] that another row has too."""
     ordered = np.sort(values)
     return pd.Series(values).isin(ordered[1:][ordered[1:] == ordered[:-1]]).to_numpy()

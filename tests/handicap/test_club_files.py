@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fairjax as fj
-from fairjax.handicap.history import read_history
+from fairjax.handicap.records.history import read_history
 from fairjax.reading import format_duration
 
 NAMES = ["Ann Able", "Bob Baker", "Cat Cole", "Dan Dale"]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fairjax as fj
-from fairjax.handicap.history import History, read_history
+from fairjax.handicap.records.history import History, read_history
 from fairjax.inference import storage
 
 COLUMNS = ["runner", "race", "date", "sex", "category", "km", "time"]

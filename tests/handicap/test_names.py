@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import fairjax as fj
-from fairjax.handicap.history import read_history
-from fairjax.handicap.near_names import near_pairs
+from fairjax.handicap.records.history import read_history
+from fairjax.handicap.records.near_names import near_pairs
 
 
 def results(*rows, columns=("runner", "race", "sex", "category", "club")):

@@ -81,12 +81,12 @@ class Evaluation(NamedTuple):
         cavity: What the other rows say of each row's expected value [chunk, step, lane].
     """
 
-    gradient: Array
-    coefficients: Array
-    covariance: Array
-    events: Array
-    change: Array
-    steps: Array
+    gradient: Any
+    coefficients: Any
+    covariance: Any
+    events: Any
+    change: Any
+    steps: Any
     cavity: Cavity
 
 
@@ -106,11 +106,11 @@ def variances(parameters: Any, priors: Priors) -> Variances:
 
 
 def propagate(
-    data: Data, priors: Priors, parameters: Array, state: State, sweeps: Array, error: Array, damping: Any = 1.0
+    data: Data, priors: Priors, parameters: Array, state: State, sweeps: Any, error: Any, damping: Any = 1.0
 ) -> tuple[State, Evaluation]:
     """Update the state this many times, which is at least once. Each solves for the means to about `error` SDs.
 
-    With a `damping` over 1, the sites move that many times less far than usual, which calms a few that swing to and fro.
+    With a `damping` over 1, the sites move that many times less far than usual, which calms any that oscillate.
     """
     rows, spreads, mixture = data.rows, variances(parameters, priors), residuals.mixture(parameters, priors)
     races = len(data.courses.event)
@@ -146,8 +146,8 @@ def propagate(
         total = form_variance + race_variance
         cavity = Cavity(state.sites.y - score * (total + 1 / jnp.where(weight > 0, weight, 1)), total)
 
-        def update(*parts: Any) -> Sites:
-            return residuals.update_sites(mixture, spreads.scale, *parts, step=residuals.STEP / damping)
+        def update(observed: Sites, cavity: Cavity, sites: Sites) -> Sites:
+            return residuals.update_sites(mixture, spreads.scale, observed, cavity, sites, residuals.STEP / damping)
 
         sites = _each_row(update, rows.observed, cavity, state.sites)
         change = jnp.where(weight > 0, 1 - state.sites.weight / sites.weight, 0)

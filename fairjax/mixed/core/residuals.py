@@ -99,7 +99,9 @@ def mixture_gradient(residual: Mixture, data: Sites, cavity: Cavity) -> Mixture:
     )
 
 
-def update_sites(residual: Mixture, scale_squared: Array, data: Sites, cavity: Cavity, sites: Sites, step: Any = STEP) -> Sites:
+def update_sites(
+    residual: Mixture, scale_squared: Array, data: Sites, cavity: Cavity, sites: Sites, step: Any = STEP
+) -> Sites:
     """Move each site a `step` towards the one that matches the moments of its cavity times its true likelihood."""
     heights, precisions, scores, _ = _components(residual, data, cavity)
     total = heights.sum(axis=0)

@@ -112,7 +112,8 @@ def category(cell: str) -> tuple[str, float, float]:
         return sex, int(under[1]) - _JUNIOR_YEARS, int(under[1])
     if band := _BAND.search(re.sub(r"\b(\d[05])(\d[49])\b", r"\1 \2", words)):
         return sex, int(band[1]), int(band[2]) + 1 if band[2] else math.nan
-    return sex, *(_SENIOR_AGES if _SENIOR.search(words) else _UNKNOWN)
+    youngest, oldest = _SENIOR_AGES if _SENIOR.search(words) else _UNKNOWN
+    return sex, youngest, oldest
 
 
 def _divisions(table: pd.DataFrame) -> list[Column]:

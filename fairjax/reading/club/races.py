@@ -51,7 +51,9 @@ class Race:
 
 def per_row(table: pd.DataFrame, found: Found, faults: Faults) -> dict[str, Any]:
     """Return arrays [row] of the `race`, `date`, `event`, `km` and `climb_m`, less those that the table lacks."""
-    cells = {role: columns.texts(table, found[role]) for role in ("race", "date", "event") if role in found}
+    cells: dict[str, Any] = {
+        role: columns.texts(table, found[role]) for role in ("race", "date", "event") if role in found
+    }
     for role, name, parse in (("distance", "km", courses.kilometres), ("climb", "climb_m", courses.climb)):
         if role in found:
             cells[name] = parse(table.iloc[:, found[role][0].position], found[role][0], faults)

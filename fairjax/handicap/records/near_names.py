@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA, JaroWinkler, Prefix
 from rapidfuzz.process import cpdist
 
 from fairjax.arrays import Integers
-from fairjax.handicap.identities import pair
+from fairjax.handicap.records.identities import pair
 
 # Each name is compared with this many of its neighbours, in each of several orders.
 _WINDOW = 8

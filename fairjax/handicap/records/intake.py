@@ -3,26 +3,24 @@
 import dataclasses
 import logging
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.handicap import held, identities, labels, races, runners, unsettled
-from fairjax.handicap.aliases import Aliases
-from fairjax.handicap.identities import Links, pair
-from fairjax.handicap.unsettled import Unsettled
+from fairjax.handicap.records import held, identities, labels, races, runners, unsettled
+from fairjax.handicap.records.aliases import Aliases
+from fairjax.handicap.records.identities import Links, pair
+from fairjax.handicap.records.numbered import Numbered
+from fairjax.handicap.records.unsettled import Unsettled
 from fairjax.reading import groups, screening
 from fairjax.reading.cells import statuses
 from fairjax.reading.club.results import Club
 
-if TYPE_CHECKING:
-    from fairjax.handicap.history import History
 
-
-def with_aliases(history: History, aliases: Aliases) -> History:
+def with_aliases(history: Numbered, aliases: Aliases) -> Numbered:
     """Return the history under these aliases, which must not make two of its runners one."""
     if aliases == history.memory.aliases:
         return history
@@ -40,7 +38,7 @@ def with_aliases(history: History, aliases: Aliases) -> History:
     return dataclasses.replace(history, runners=table, memory=memory)
 
 
-def add(history: History, club: Club, screen: bool) -> History:
+def add(history: Numbered, club: Club, screen: bool) -> Numbered:
     """Return the history with the usable results of `club` that it does not yet hold.
 
     For each row, `listed` is its race among the club's, and `race` that among the history's. Its runner is `settled` if
@@ -85,13 +83,15 @@ def add(history: History, club: Club, screen: bool) -> History:
 
     held.refuse_changes(history, club, np.where(keep, runner, withdrawn), race, holder)
     held.refuse_renamed(history, club, keep, race, holder)
-    history = _accounted(history, club, reasons, race, keep, again=np.count_nonzero(holder >= 0))
+    history = _accounted(history, club, reasons, race, keep, again=int(np.sum(holder >= 0)))
     aside = unsettled.records(club, rows, reasons[unsettled.REASON] & (record < 0))
     history = _with_namesakes(history, aside, released=set(record[keep & (record >= 0)].tolist()))
     return _appended(history, club, year, rows[keep], runner[keep], race[keep], seconds[keep])
 
 
-def _accounted(history: History, club: Club, reasons: dict[str, Any], race: Integers, keep: Any, again: int) -> History:
+def _accounted(
+    history: Numbered, club: Club, reasons: dict[str, Any], race: Integers, keep: Any, again: int
+) -> Numbered:
     """Return the history with the rows to `keep` counted, and those that are set aside for the first time."""
     memory, listed = history.memory, club.results["race"].to_numpy()
     names = ["\n".join(each.identity) for each in club.races]
@@ -116,7 +116,7 @@ def _accounted(history: History, club: Club, reasons: dict[str, Any], race: Inte
     return dataclasses.replace(history, rows=_counts(used, aside), memory=memory)
 
 
-def _with_namesakes(history: History, aside: list[Unsettled], released: set[int]) -> History:
+def _with_namesakes(history: Numbered, aside: list[Unsettled], released: set[int]) -> Numbered:
     """Return the history with more results set `aside`, and less the earlier ones that are `released` for use."""
     kept = [each for number, each in enumerate(history.memory.set_aside) if number not in released]
     memory = dataclasses.replace(history.memory, set_aside=(*kept, *aside))
@@ -129,7 +129,7 @@ def _counts(used: int, aside: Counter[str]) -> dict[str, Any]:
     return {"read": used + aside.total(), "used": used, "set_aside": dict(+aside)}
 
 
-def _moved(history: History, year: float) -> History:
+def _moved(history: Numbered, year: float) -> Numbered:
     """Return a history that has no dates, with all its races in this year."""
     moved = {column: history.runners[column] + year for column in ("born", "born_from", "born_to")}
     return dataclasses.replace(history, races=history.races.assign(year=year), runners=history.runners.assign(**moved))
@@ -148,7 +148,7 @@ def _repeats(rows: pd.DataFrame, links: Links, settled: Integers, race: Integers
     return found
 
 
-def _slips(history: History, race: Integers, seconds: Floats, among: Any) -> Any:
+def _slips(history: Numbered, race: Integers, seconds: Floats, among: Any) -> Any:
     """Mark the rows of the mask `among` whose time is impossible beside the others of its race, held or new."""
     _, earlier, times = held.results_in(history, race[among])
     times = pd.Series(np.append(np.where(among, seconds, np.nan), times))
@@ -164,8 +164,8 @@ def _numbered(provisional: Integers, start: int) -> tuple[Integers, Integers]:
 
 
 def _appended(
-    history: History, club: Club, year: Floats, rows: pd.DataFrame, runner: Integers, race: Integers, seconds: Floats
-) -> History:
+    history: Numbered, club: Club, year: Floats, rows: pd.DataFrame, runner: Integers, race: Integers, seconds: Floats
+) -> Numbered:
     """Return the history with these results, whose new runners and races still have gaps in their numbers."""
     held_races, aliases = len(history.races), history.memory.aliases
     numbers, first = _numbered(race, held_races)

@@ -1,28 +1,26 @@
 """Which of the results that are given to a history it holds already, and which contradict it."""
 
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
-from fairjax.handicap.identities import Links, pair
+from fairjax.handicap.records.identities import Links, pair
+from fairjax.handicap.records.numbered import Numbered
 from fairjax.reading import format_duration
 from fairjax.reading.club import copies
 from fairjax.reading.club.results import Club
 from fairjax.reading.faults import some_rows
-
-if TYPE_CHECKING:
-    from fairjax.handicap.history import History
 
 AFRESH = "Fit afresh from all the results"
 # Times that differ by less than this many seconds are the same, whatever format they were saved in.
 _SAME_S = 1e-3
 
 
-def results_in(history: History, race: Integers) -> tuple[Integers, Integers, Floats]:
+def results_in(history: Numbered, race: Integers) -> tuple[Integers, Integers, Floats]:
     """Return the runner, race and time of each held result in these races."""
     wanted = np.zeros(len(history.races), bool)
     wanted[race[(race >= 0) & (race < len(wanted))]] = True
@@ -31,7 +29,7 @@ def results_in(history: History, race: Integers) -> tuple[Integers, Integers, Fl
     return runner[chosen], held[chosen], seconds[chosen]
 
 
-def renamed_races(history: History, club: Club, numbers: Integers, links: Links, settled: Integers) -> Integers:
+def renamed_races(history: Numbered, club: Club, numbers: Integers, links: Links, settled: Integers) -> Integers:
     """Return the `numbers` of the club's races, with a held race's for any that is that race under another name."""
     listed, seconds, results = club.results["race"].to_numpy(), club.results["time_s"].to_numpy(), history.results
     timed = (np.append(numbers, -1)[listed] >= len(history.races)) & ~np.isnan(seconds)
@@ -55,7 +53,9 @@ def renamed_races(history: History, club: Club, numbers: Integers, links: Links,
     return numbers
 
 
-def holders(history: History, links: Links, settled: Integers, race: Integers, seconds: Floats, among: Any) -> Integers:
+def holders(
+    history: Numbered, links: Links, settled: Integers, race: Integers, seconds: Floats, among: Any
+) -> Integers:
     """Return the runner [row] of each row in the mask `among` that is a held result again, and -1 for the others."""
     holder = np.full(len(race), -1)
     if len(rows := np.flatnonzero(among & (race < len(history.races)))):
@@ -65,7 +65,7 @@ def holders(history: History, links: Links, settled: Integers, race: Integers, s
     return holder
 
 
-def refuse_changes(history: History, club: Club, runner: Integers, race: Integers, holder: Integers) -> None:
+def refuse_changes(history: Numbered, club: Club, runner: Integers, race: Integers, holder: Integers) -> None:
     """Refuse the rows whose `runner` [row] has a held result in their race, unless that came again unchanged."""
     if not len(rows := np.flatnonzero((runner >= 0) & (race >= 0) & (race < len(history.races)))):
         return
@@ -80,7 +80,7 @@ def refuse_changes(history: History, club: Club, runner: Integers, race: Integer
         )
 
 
-def refuse_renamed(history: History, club: Club, keep: Any, race: Integers, holder: Integers) -> None:
+def refuse_renamed(history: Numbered, club: Club, keep: Any, race: Integers, holder: Integers) -> None:
     """Refuse a row to `keep` that has the time of a held result which did not come again with the rest of its race.
 
     Such a row is that result under a corrected name. Other results that did not come again are logged.
@@ -106,7 +106,7 @@ def refuse_renamed(history: History, club: Club, keep: Any, race: Integers, hold
         )
 
 
-def _held_times(history: History, runner: Integers, race: Integers) -> Floats:
+def _held_times(history: Numbered, runner: Integers, race: Integers) -> Floats:
     """Return the time that is held for each runner in each race, or NaN."""
     runners, races, times = results_in(history, race)
     return np.append(times, np.nan)[pd.Index(pair(runners, races)).get_indexer(pair(runner, race))]

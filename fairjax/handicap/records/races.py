@@ -70,7 +70,8 @@ def years(races: Sequence[Race], held: pd.DataFrame) -> tuple[Floats, float]:
 
 def appended(held: pd.DataFrame, races: Sequence[Race], year: Floats, median_s: Floats) -> pd.DataFrame:
     """Return the held races and then these, given the `year` and the median time of each."""
-    km, climb = possible(*(np.array([getattr(race, c) for race in races], float) for c in ("km", "climb_m")), median_s)
+    km, climb = (np.array([getattr(race, column) for race in races], float) for column in ("km", "climb_m"))
+    km, climb = possible(km, climb, median_s)
     for column, values in (("km", km), ("climb_m", climb)):
         pairs = zip(races, values, strict=True)
         if wrong := [race for race, value in pairs if np.isnan(value) and not np.isnan(getattr(race, column))]:
@@ -78,7 +79,7 @@ def appended(held: pd.DataFrame, races: Sequence[Race], year: Floats, median_s: 
             logging.getLogger("fairjax").warning(
                 "An impossible %s is taken as unknown (%s in all): %s.", column, len(wrong), listed
             )
-    new = {"name": _labels(races, held), "event": events(races, held["event"].tolist()), "year": year}
+    new: dict[str, Any] = {"name": _labels(races, held), "event": events(races, held["event"].tolist()), "year": year}
     new |= {column: [getattr(race, column) for race in races] for column in ("date", "title", "when")}
     new |= {"km": km, "climb_m": climb, "dated": [not np.isnan(race.year) for race in races]}
     columns: dict[str, Any] = {column: [*held[column].tolist(), *values] for column, values in new.items()}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats, Integers
-from fairjax.handicap.namesakes import Traits, club_keys
+from fairjax.handicap.records.namesakes import Traits, club_keys
 
 TEXTS = ("key", "id", "club")
 # `sex_votes` is the results marked male less those marked female. `born_votes` is the number that agree on the range
@@ -61,9 +61,9 @@ def updated(held: pd.DataFrame, rows: pd.DataFrame, runner: Integers, names: Any
 
     aged = rows["born_from"].notna().to_numpy()
     before = np.flatnonzero((np.bincount(runner[aged], minlength=count) > 0) & (columns["born_votes"] > 0))
-    ranges = [np.append(columns[end][before], rows[end].to_numpy()[aged]) for end in ("born_from", "born_to")]
+    starts, ends = (np.append(columns[end][before], rows[end].to_numpy()[aged]) for end in ("born_from", "born_to"))
     votes = np.append(columns["born_votes"][before], np.ones(aged.sum(), int))
-    who, *agreed = _most_agreed(np.append(before, runner[aged]), *ranges, votes)
+    who, *agreed = _most_agreed(np.append(before, runner[aged]), starts, ends, votes)
     for column, values in zip(("born_from", "born_to", "born_votes"), agreed, strict=True):
         columns[column][who] = values
     return table(joined(held["name"].array, pd.array(names, "str")), **columns)

@@ -1,25 +1,23 @@
 """Who the entrants of a race are, and which race it is."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Integers
-from fairjax.handicap import identities, namesakes, races, runners
-from fairjax.handicap.identities import Links
-from fairjax.handicap.near_names import near_pairs
+from fairjax.handicap.records import identities, namesakes, races, runners
+from fairjax.handicap.records.identities import Links
+from fairjax.handicap.records.near_names import near_pairs
+from fairjax.handicap.records.numbered import Numbered
 from fairjax.reading.club.entries import read_entries
 from fairjax.reading.club.races import Race
 from fairjax.reading.hints import Hints
 
-if TYPE_CHECKING:
-    from fairjax.handicap.history import History
-
 _NEWCOMER = "no earlier result"
 
 
-def match(history: History, source: Any, hints: Hints) -> pd.DataFrame:
+def match(history: Numbered, source: Any, hints: Hints) -> pd.DataFrame:
     """Do what `History.entries` does."""
     held, memory = history.races, history.memory
     read, listed = read_entries(source, hints, memory.day_first)
@@ -37,7 +35,7 @@ def match(history: History, source: Any, hints: Hints) -> pd.DataFrame:
 
     given = {c: read[c].to_numpy() if c in read else np.full(len(read), np.nan) for c in ("km", "climb_m")}
     km, climb = races.possible(given["km"], given["climb_m"])
-    note[(np.isnan([km, climb]) != np.isnan([*given.values()])).any(axis=0) & (note == "")] = (
+    note[(np.isnan(np.stack([km, climb])) != np.isnan(np.stack([*given.values()]))).any(axis=0) & (note == "")] = (
         "an impossible distance or climb is not used"
     )
     race = races.find(listed, held)[running]
@@ -71,7 +69,7 @@ def _events(read: pd.DataFrame, listed: list[Race], race: Integers, held: pd.Dat
     return pd.array([*races.events(wanted, known), *known], "str").take(np.where(codes >= 0, codes, choice))
 
 
-def _runners(history: History, rows: pd.DataFrame) -> tuple[Integers, Any]:
+def _runners(history: Numbered, rows: pd.DataFrame) -> tuple[Integers, Any]:
     """Return each entry's runner, or -1, and a note."""
     held = history.runners
     links = Links.find(rows["key"].array, held, history.memory.other_names)
@@ -106,7 +104,7 @@ def _runners(history: History, rows: pd.DataFrame) -> tuple[Integers, Any]:
     return runner, note
 
 
-def _newcomers_notes(history: History, keys: Any) -> Any:
+def _newcomers_notes(history: Numbered, keys: Any) -> Any:
     """Return a note for each newcomer, which suggests the most frequent runner whose name is nearly the same."""
     (codes, distinct), held, memory = pd.factorize(keys), history.runners, history.memory
     notes = np.full(len(distinct), _NEWCOMER, object)

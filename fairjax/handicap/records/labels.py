@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Integers
-from fairjax.handicap import identities, races, runners
-from fairjax.handicap.aliases import Aliases
+from fairjax.handicap.records import identities, races, runners
+from fairjax.handicap.records.aliases import Aliases
 from fairjax.reading import groups
 from fairjax.reading.cells import names
 

@@ -70,8 +70,8 @@ def pooled(traits: Sequence[Traits]) -> Traits:
     """Return what several results say of one person."""
     votes, known = sum(each.sex for each in traits), [each for each in traits if not math.isnan(each.born_from)]
     starts, ends = [each.born_from for each in known] or [math.nan], [each.born_to for each in known] or [math.nan]
-    born = (max(starts), min(ends)) if max(starts) < min(ends) else map(statistics.median, (starts, ends))
-    return Traits((votes > 0) - (votes < 0), *born, frozenset().union(*(each.clubs for each in traits)))
+    start, end = (max(starts), min(ends)) if max(starts) < min(ends) else map(statistics.median, (starts, ends))
+    return Traits((votes > 0) - (votes < 0), start, end, frozenset().union(*(each.clubs for each in traits)))
 
 
 def tell_apart(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Integers
-from fairjax.handicap.aliases import Aliases
-from fairjax.handicap.identities import pair
+from fairjax.handicap.records.aliases import Aliases
+from fairjax.handicap.records.identities import pair
 from fairjax.reading import groups
 from fairjax.reading.club.results import Club
 

@@ -1,10 +1,8 @@
-"""A club's results as numbered tables, from the files that its handicapper keeps."""
+"""A club's history of results, from the files that its handicapper keeps."""
 
 import dataclasses
-import datetime
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from fairjax.errors import InputError
-from fairjax.handicap import entries, intake, races, review, runners
-from fairjax.handicap.aliases import Aliases
-from fairjax.handicap.unsettled import Unsettled
+from fairjax.handicap.records import entries, intake, races, review, runners
+from fairjax.handicap.records.aliases import Aliases
+from fairjax.handicap.records.numbered import Memory, Numbered
+from fairjax.handicap.records.unsettled import Unsettled
 from fairjax.inference.groups import Groups, Variable
-from fairjax.reading.cells import dates, names
+from fairjax.reading.cells import names
 from fairjax.reading.club.results import read_club
 from fairjax.reading.faults import FRAME
 from fairjax.reading.hints import NO_HINTS, Hints
@@ -25,50 +24,8 @@ from fairjax.reading.sources import Sources
 _OBSERVED = {"runner": "runner_of", "race": "race_of", "time_s": "time_s"}
 
 
-@dataclass(frozen=True)
-class Memory:
-    """What later results and entries need to be read as the earlier ones were.
-
-    Attributes:
-        aliases: The names that the handicapper has settled.
-        other_names: The key of each further name that a runner goes by, with the runner's number.
-        set_aside: The results of namesakes who could not be told apart.
-        empty_races: The name and date of each race that had no usable result, so that its rows are counted once.
-        day_first: Whether dates put the day before the month, if they have shown it.
-        epoch: When the results were first read. If the races have no dates, ages from births are as of then.
-        cautions: What the reading could not settle.
-    """
-
-    aliases: Aliases = field(default_factory=Aliases)
-    other_names: tuple[tuple[str, int], ...] = ()
-    set_aside: tuple[Unsettled, ...] = ()
-    empty_races: tuple[str, ...] = ()
-    day_first: bool | None = None
-    epoch: float = field(default_factory=lambda: dates.when(str(datetime.date.today()), None).year)
-    cautions: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class History:
-    """A club's usable results, with runners and races numbered in order of first appearance.
-
-    Attributes:
-        results: A row for each, with its `runner`, `race` and `time_s`.
-        runners: A row for each, with a `name` that no other has, the `sex` as F, M or empty, and the decimal year in
-            which they were `born`, or NaN. The other columns serve to match later results.
-        races: A row for each, with a `name` that no other has, its `event`, decimal `year`, ISO `date`, `km` and
-            `climb_m`, and whether it is `dated`. If none is, every year is zero, and `born` is minus the age.
-        source: The name of the file, which is empty for a frame.
-        rows: The numbers of rows `read` and `used`, and those `set_aside` for each reason.
-        memory: What is needed to read later results and entries.
-    """
-
-    results: pd.DataFrame
-    runners: pd.DataFrame
-    races: pd.DataFrame
-    source: str
-    rows: dict[str, Any]
-    memory: Memory = field(default_factory=Memory)
+class History(Numbered):
+    """A club's `Numbered` results, which take later results and entries, and are saved with a fit."""
 
     @property
     def cautions(self) -> list[str]:
@@ -92,7 +49,9 @@ class History:
             InputError: If a held result has changed, or the aliases make one runner of two.
         """
         history = intake.with_aliases(self, self.memory.aliases.plus(aliases))
-        return intake.add(history, read_club(times, hints, later=True, day_first=self.memory.day_first), screen)
+        return History(
+            **vars(intake.add(history, read_club(times, hints, later=True, day_first=self.memory.day_first), screen))
+        )
 
     def entries(self, source: Any, hints: Hints = NO_HINTS) -> pd.DataFrame:
         """Return a row for each entry in a list or series of names, a table or a file, in the same order.
@@ -157,11 +116,12 @@ def read_history(times: Sources, *, aliases: Any = None, screen: bool = True, hi
     """
     memory, club = Memory(Aliases().plus(aliases)), read_club(times, hints)
     results = pd.DataFrame({"runner": np.zeros(0, int), "race": np.zeros(0, int), "time_s": np.zeros(0)})
-    empty = History(results, runners.table([]), races.table([]), "", {"read": 0, "used": 0, "set_aside": {}}, memory)
+    empty = Numbered(results, runners.table([]), races.table([]), "", {"read": 0, "used": 0, "set_aside": {}}, memory)
     history = intake.add(empty, club, screen)
     if len(history.races) < 2:
         raise InputError(
             f"{club.source} has only one race, {history.races['name'].iloc[0]!r}. It takes at least 2 races: give "
             "several files or a folder, or a table with a column of races."
         )
-    return dataclasses.replace(history, source="" if club.source == FRAME else Path(club.source).absolute().name)
+    source = "" if club.source == FRAME else Path(club.source).absolute().name
+    return History(**vars(dataclasses.replace(history, source=source)))

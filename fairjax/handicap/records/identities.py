@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairjax.arrays import Integers
-from fairjax.handicap import namesakes, runners
-from fairjax.handicap.aliases import Aliases
-from fairjax.handicap.namesakes import FAR_YEARS, UNSETTLED
+from fairjax.handicap.records import namesakes, runners
+from fairjax.handicap.records.aliases import Aliases
+from fairjax.handicap.records.namesakes import FAR_YEARS, UNSETTLED
 from fairjax.reading import groups
 
 _FEWEST_REPEATS = 3
@@ -165,7 +165,7 @@ def by_name(rows: pd.DataFrame, race: Integers, settled: Integers, held: pd.Data
 
     Those that are `settled` [row] stay. New runners have numbers past the held ones, with gaps.
     """
-    free, start = settled < 0, max(len(held), settled.max(initial=-1) + 1)
+    free, start = settled < 0, max(len(held), int(settled.max(initial=-1)) + 1)
     linked = links.first()
     runner = np.where(free, np.where(linked < 0, start + links.key, linked), settled)
     doubtful = free & (links.counts() > 1)
@@ -175,7 +175,7 @@ def by_name(rows: pd.DataFrame, race: Integers, settled: Integers, held: pd.Data
     if not (involved := np.isin(links.key, links.key[doubtful])).any():
         return runner
 
-    start, picked = runner.max() + 1, np.flatnonzero(involved)
+    start, picked = int(runner.max()) + 1, np.flatnonzero(involved)
     traits = dict(zip(picked.tolist(), runners.traits(rows.iloc[picked]), strict=True))
     known = people(held, links.runners[np.isin(links.keys, links.key[doubtful])])
     spelt, labels = rows["name"].array, dict(zip(known, held["name"].array[list(known)], strict=True))
@@ -194,7 +194,7 @@ def by_name(rows: pd.DataFrame, race: Integers, settled: Integers, held: pd.Data
             for i, each in enumerate(numbers)
         ]
         found = np.array(namesakes.tell_apart(results, race[members].tolist(), owners, before))
-        new = max(found.max() + 1 - len(numbers), 0)
+        new = max(int(found.max()) + 1 - len(numbers), 0)
         runner[members] = np.array([*numbers, *range(start, start + new), UNSETTLED])[found]
         start += new
     return runner

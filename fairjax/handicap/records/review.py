@@ -1,24 +1,22 @@
 """The names that a handicapper should look over."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairjax.handicap import unsettled
-from fairjax.handicap.namesakes import FAR_YEARS
-from fairjax.handicap.near_names import near_pairs
-
-if TYPE_CHECKING:
-    from fairjax.handicap.history import History
+from fairjax.handicap.records import unsettled
+from fairjax.handicap.records.namesakes import FAR_YEARS
+from fairjax.handicap.records.near_names import near_pairs
+from fairjax.handicap.records.numbered import Numbered
 
 COLUMNS = ("name", "same_as", "same", "kind", "note")
 NEAR, TOLD_APART, SET_ASIDE = "near match", "namesakes told apart", "namesakes set aside"
 _MOST_LISTED = 10
 
 
-def near_matches(history: History) -> pd.DataFrame:
+def near_matches(history: Numbered) -> pd.DataFrame:
     """Return a row of `COLUMNS` for each pair of runners who may be one. The one with fewer results is the `name`.
 
     Two are not listed if they ran the same race, have their own ids, conflict in sex or age, or are known to differ.
@@ -42,7 +40,7 @@ def near_matches(history: History) -> pd.DataFrame:
     return _rows(runners["name"].array[rare], runners["name"].array[usual], NEAR, notes)
 
 
-def namesakes(history: History) -> pd.DataFrame:
+def namesakes(history: Numbered) -> pd.DataFrame:
     """Return a row of `COLUMNS` for each runner who shares a name, and for each name whose results were set aside."""
     runners, aside = history.runners, unsettled.by_name(history.memory.set_aside, history.memory.aliases)
     shared = runners[runners["key"].duplicated(keep=False) & (runners["key"] != "")].sort_values("key", kind="stable")
@@ -56,7 +54,7 @@ def namesakes(history: History) -> pd.DataFrame:
     )
 
 
-def cautions(history: History, near: int) -> list[str]:
+def cautions(history: Numbered, near: int) -> list[str]:
     """Return what limits the use of these results, in plain words, given the number of `near` matches."""
     found, races = list(history.memory.cautions), history.races
     if aside := list(unsettled.by_name(history.memory.set_aside, history.memory.aliases)):
