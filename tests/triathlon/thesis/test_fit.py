@@ -50,8 +50,15 @@ def test_published_summary_has_limits_only_at_the_printed_level():
     assert fit.summary()["lower"].isna().all()
 
 
-@pytest.mark.parametrize("precision", ["float64", "float32"])
-@pytest.mark.parametrize("backend", ["blackjax", "numpyro"])
+@pytest.mark.parametrize(
+    ("backend", "precision"),
+    [
+        ("blackjax", "float64"),
+        ("numpyro", "float32"),
+        pytest.param("blackjax", "float32", marks=pytest.mark.slow),
+        pytest.param("numpyro", "float64", marks=pytest.mark.slow),
+    ],
+)
 def test_posterior_matches_nutpie(real_data, backend, precision):
     fit = fit_thesis(fj.read_results(real_data / "sample.csv.gz"), screen=False, backend=backend, precision=precision)
     legs = json.loads((FILES / "triathlon_sample.json").read_text())
