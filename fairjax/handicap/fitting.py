@@ -43,6 +43,7 @@ def fit(
     """
     require_choice("model", model, MODELS)
     settings = {"seed": seed, "chains": chains, "draws": draws, "backend": backend, "precision": precision}
-    Options.given(**settings)
+    options = Options.given(**settings)
+    settings = {name: None if value is None else getattr(options, name) for name, value in settings.items()}
     history = read_history(times, aliases=aliases, screen=screen, hints=hints)
     return HandicapFit.of(history, {"model": model, "screen": screen, "settings": settings}, progress)

@@ -1,4 +1,4 @@
-"""The posterior of every race's effect and every runner's form, at the most probable parameters."""
+"""The posterior of every race's effect and every runner's form, at one vector of parameters."""
 
 import dataclasses
 import functools
@@ -16,7 +16,7 @@ from fairjax.handicap.core import propagation
 from fairjax.handicap.core.propagation import State
 from fairjax.handicap.design import Design, in_careers
 from fairjax.handicap.forecasts import Forecast
-from fairjax.handicap.likelihood import ERROR, Likelihood, blank_state
+from fairjax.handicap.likelihood import ERROR, Likelihood, Point, blank_state
 from fairjax.handicap.terms import Course, Starts
 from fairjax.inference import Variable, compilation
 from fairjax.inference.noise import wrap_key
@@ -92,13 +92,15 @@ class Form:
         state: State,
         sweeps: int = _SWEEPS,
         most_blocks: int = _MOST_BLOCKS,
-    ) -> tuple[Self, State]:
+    ) -> tuple[Self, Point]:
         """Run expectation propagation from a `state` for this many `sweeps`, and then until it converges.
 
-        The state that is returned with the fit is on the device.
+        The last evaluation is returned with the fit.
         """
         for done in range(0, _MOST_SWEEPS, _SWEEPS):
-            *_, state, found = likelihood.at(parameters, state, _SWEEPS if done else sweeps, 1.0 + done // _PATIENCE)
+            *_, state, found = point = likelihood.at(
+                parameters, state, _SWEEPS if done else sweeps, 1.0 + done // _PATIENCE
+            )
             if found.change < TOLERANCE:
                 break
         design, ((y, weight), variance, shift, shared, spread) = likelihood.design, compilation.to_host(state)
@@ -106,7 +108,7 @@ class Form:
         messages = Messages(y + design.prior_means, *rest)
         change = float(found.change) if np.isfinite(found.gradient).all() else 1.0
         means = _trimmed(design, shared, found.coefficients, found.events)
-        return cls(design, parameters, messages, means, spread[: len(design.races)], change, most_blocks), state
+        return cls(design, parameters, messages, means, spread[: len(design.races)], change, most_blocks), point
 
     def updated(self, likelihood: Likelihood) -> Self:
         """Return the posterior at the same parameters, given a design whose first results and races are this one's."""

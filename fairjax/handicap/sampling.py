@@ -19,12 +19,12 @@ from fairjax.mixed import emulation, estimation, model, record
 from fairjax.mixed.core import residuals
 from fairjax.mixed.core.residuals import Cavity, Sites
 
-# A prediction from `fit.model` updates the sites this many times, from those at the mode.
+# A prediction from `fit.model` updates the sites this many times, from those at the posterior's centre.
 _SWEEPS = 3
 
 
 class Observations(NamedTuple):
-    """What predictions need: the `rows`, and the `state` of expectation propagation at the mode."""
+    """What predictions need: the `rows`, and the `state` of expectation propagation at the posterior's centre."""
 
     rows: propagation.Data
     state: propagation.State
@@ -36,14 +36,13 @@ def sample(design: Design, options: Options, metropolis: bool) -> tuple[Form, di
     compile_draws(likelihood := Likelihood(design))
     with compilation.one_blas_thread():
         mode = find_mode(likelihood, options.progress)
-        form, state = Form.settle(likelihood, mode.point.parameters, mode.point.state)
-        point = likelihood.at(form.parameters, state)
-        emulated = emulation.emulate(mode._replace(point=point), options.progress)
+        emulated = emulation.emulate(mode, options.progress)
+        form, point = Form.settle(likelihood, emulated.centre, mode.point.state, emulation.SWEEPS)
         target, data = model.for_sampling(design.priors, emulated.centre[None], emulated.emulator)
         run = driver.run_one(Problem.of(target, [data], options.precision), options, metropolis)
     parameters, spec, stats = estimation.outcome(run, len(design.names), emulated, metropolis)
 
-    # Like the other effects, the coefficients are those at the most probable parameters.
+    # Like the other effects, the coefficients are those at the posterior's centre.
     random = np.random.default_rng(options.seed)
     coefficients = np.moveaxis(
         random.multivariate_normal(point.coefficients, point.covariance, parameters.shape[:2]), -1, 0

@@ -171,6 +171,13 @@ def test_an_update_agrees_with_a_refit(fit, tmp_path):
     assert (np.log(before["rating"] / expected["rating"]) / sd).abs().max() > 1
 
 
+def test_a_time_typed_ten_minutes_too_fast_is_not_believed(fit):
+    race = TIMES.query("race == 'Week 22'").assign(**NEXT)
+    race["time_s"] = (race["time_s"] * np.linspace(0.99, 1.01, len(race))).round() - 600 * (race["runner"] == "Steady")
+    before, after = (each.runners().set_index("runner").loc["Steady", "rating"] for each in (fit, fit.update(race)))
+    assert after == pytest.approx(before, rel=0.02)
+
+
 def test_a_backtest_sees_only_the_past_and_beats_the_rules(fit):
     replayed = backtest.replay(fit.history, 0.9)
     errors = backtest.scores(replayed).set_index("method")
