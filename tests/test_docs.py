@@ -42,9 +42,10 @@ def files(results, trial, tmp_path, monkeypatch):
     for year in (2024, 2025, 2026):
         fj.pacing.example_splits(300, seed=year).to_csv(f"{year}.csv", index=False)
     fj.pacing.example_splits(300, stopped="4:00:00").to_csv("today.csv", index=False)
-    club = fj.handicap.example_times(30, 6)
-    club[club["race"] != "Race 6"].to_csv("club.csv", index=False)
-    club[club["race"] == "Race 6"].to_csv("latest.csv", index=False)
+    (club := fj.handicap.example_times(30, 5)).to_csv("club.csv", index=False)
+    Path("results").mkdir()
+    for name, race in club.groupby("race"):
+        race[["runner", "time_s"]].to_csv(f"results/{name}.csv", index=False)
     Path("entrants.csv").write_text("runner\nRunner 1\nRunner 2\n")
 
 

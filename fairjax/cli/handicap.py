@@ -1,5 +1,6 @@
 """`fairjax handicap`."""
 
+import dataclasses
 import logging
 import re
 import warnings
@@ -10,10 +11,12 @@ import typer
 from typer import Option
 
 import fairjax
-from fairjax.cli import options, reporting
+from fairjax.cli import flags, options, reporting
 from fairjax.errors import ConvergenceWarning, InputError, require_choice
 
 _SHOWN = ("times", "sheet", "races", "runners", "names")
+# A chance of winning this many times the average is worth a remark.
+_UNEVEN = 4
 _log = logging.getLogger("fairjax")
 
 
@@ -42,7 +45,7 @@ def handicap(
     every: Annotated[str | None, Option(metavar="TIME", help="Round the starts to this, as in 10s.")] = None,
     equal_chances: Annotated[bool, Option("--equal-chances", help="Start so that all are as likely to win.")] = False,
     equivalents: Annotated[
-        str | None, Option(metavar="DISTANCES", help="Print times at these distances, as in 10km,13.1mi.")
+        str | None, Option(metavar="DISTANCES", help="Print times at these flat distances, as in 10km,13.1mi.")
     ] = None,
     distance: Annotated[
         str | None, Option(metavar="LENGTH", help="For that, the races' length if the results lack it.")
@@ -71,7 +74,7 @@ def handicap(
     files, hints = files or [], options.hints(column, time_unit, None, sheet, encoding)
     inputs = [*files, aliases, predict, entrants, saved]
     # A fit that takes new results may be saved over itself.
-    options.check_outputs(inputs[:-1] if files or aliases else inputs, save=save, report=report)
+    options.check_outputs(inputs[:-1] if files else inputs, save=save, report=report)
     require_choice("--show", show or "times", _SHOWN)
     starting = bool(start_list or typical or entrants)
     asked = {"--show": show, "--predict": predict, "--equivalents": equivalents, "--backtest": backtest}
@@ -112,7 +115,17 @@ def handicap(
         figures = {"form-" + "-".join(re.findall(r"\w+", name)): fit.plot_form(name, level) for name in form or []}
         output.write_plots({"races": fit.plot_races(level), "checks": fit.plot_checks()} | figures, plots)
     if report:
-        reporting.write(fit.page(level, starts), report, inputs)
+        from fairjax.handicap import report as layout
+
+        page = fit.page(level, starts)
+        details = layout.predictions(table, level) if predict else layout.backtest(table) if backtest else page.details
+        answer = [*map(flags.with_flags, page.answer)]
+        reporting.write(dataclasses.replace(page, answer=answer, details=details), report, inputs)
+    if starts is not None and not equal_chances and (chances := starts["p_win"]).max() * chances.count() > _UNEVEN:
+        favourite = starts["runner"][chances.idxmax()], 100 * chances.max()
+        _log.info(
+            "%r has a %.0f%% chance of winning, being hard to predict. --equal-chances evens that out.", *favourite
+        )
     _log.info("%s %s", fit.describe(), fit.verdict())
     output.print_csv(table if show == "sheet" else output.for_people(table))
 
@@ -125,10 +138,10 @@ def _fitted(files: list[Path], aliases: Path | None, hints: Any, settings: dict[
 
 def _updated(saved: Path, files: list[Path], aliases: Path | None, hints: Any, settings: dict[str, Any]) -> Any:
     """Open a saved fit, and add the results in any `files`."""
-    if settings or (aliases and not files):
-        raise InputError(
-            "--fit goes on from a saved fit, so it takes no options for fitting, and --aliases only with results."
-        )
+    if aliases and not files:
+        raise InputError("Aliases change who is who, so give the results again with --aliases, and without --fit.")
+    if settings:
+        raise InputError("--fit goes on from a saved fit, so it takes no options for fitting.")
     fit = options.load(saved, "handicap")
     return fit.update(files, aliases=aliases, hints=hints) if files else fit
 

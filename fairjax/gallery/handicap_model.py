@@ -56,8 +56,11 @@ def handicap(
         correlation, noise = step
         return (correlation * last + jnp.sqrt(1 - correlation**2) * noise,) * 2
 
-    events = jnp.sqrt(sd["sd_event"] ** 2 + unmeasured) * standard("event", len(unmeasured))
-    races = courses @ standard("course", courses.shape[1]) + events[event] + sd["sd_race"] * standard("day", len(event))
+    with numpyro.plate("events", len(unmeasured)):
+        events = numpyro.sample("event", dist.Normal(0, jnp.sqrt(sd["sd_event"] ** 2 + unmeasured)))
+    expected = courses @ standard("course", courses.shape[1]) + events[event]
+    with numpyro.plate("races", len(event)):
+        races = numpyro.sample("race", dist.Normal(expected, sd["sd_race"]))
     mean = prior_mean + races[race] + covariates @ standard("covariate", covariates.shape[1])
     for name in decay:
         # A part of form is an Ornstein-Uhlenbeck process, seen on the days that the runner raced.

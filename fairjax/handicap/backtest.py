@@ -14,7 +14,7 @@ from fairjax.handicap.records.history import History
 from fairjax.inference import compilation
 from fairjax.inference.progress import ProgressBar
 
-MODEL = "the model"
+MODEL = "default model"
 # The replay starts after this many races and this share of the results, and scores a race with this many known runners.
 _FIRST_RACES, _FIRST_SHARE, _FEWEST = 3, 0.15, 5
 # It stops to take in new results at most this many times, and less often if there are many results.

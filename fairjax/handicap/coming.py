@@ -17,6 +17,8 @@ from fairjax.handicap.terms import Course, Starts
 _DECLARED_SD, _CONVERSION_SD = 0.06, 0.03
 # The SD of an error in converting declared times that all of them share. Climb adds this share of its stretch.
 _SHARED_SD, _ROUGHNESS = 0.02, 0.3
+# A declared time this many SDs from any newcomer's is a slip, such as 2:45 for 2:45:00.
+_ABSURD = 4.0
 # A coming race's level is measured from those of about the last this many years.
 _RECENT_YEARS = 0.5
 _RACE = ["race", "race_name", "year", "event", "km", "climb_m"]
@@ -70,7 +72,8 @@ def forecast(tables: Tables, entries: pd.DataFrame, shift: float | None = None, 
         found[0], race_variance, unsized = found[0] + shift, np.zeros(len(race)), np.zeros(len(race), bool)
 
     declared, variance = _declared(entries, course, tables.usual(Forecast(*found)), found[1], race_variance)
-    by_time = ~known & np.isfinite(declared) & isinstance(estimates, Form)
+    absurd = np.abs(declared - found[0]) > _ABSURD * np.sqrt(found[1] + variance)
+    by_time = ~known & np.isfinite(declared) & ~absurd & isinstance(estimates, Form)
     found[0, by_time] += (declared - tables.usual(Forecast(*found)))[by_time]
     found[1, by_time] = variance[by_time]
     by_kind = ~known & ((entries["sex"] != "") | entries["age"].notna()).to_numpy() & np.isfinite(found[0])
@@ -80,6 +83,7 @@ def forecast(tables: Tables, entries: pd.DataFrame, shift: float | None = None, 
     notes += [
         np.select([by_time, by_kind], ["placed by the declared time", "placed by sex and age"], ""),
         np.where(unused, "the declared time needs the race's distance", ""),
+        np.where(~known & absurd, "the declared time cannot be right for this race, and is not used", ""),
         np.array(["", *(f"{count + 1} {remark}" for count in range(slow_runs.RECENT))])[slow],
         np.where(unsized, "the course is not known, so this is for a typical race", ""),
     ]
@@ -111,6 +115,9 @@ def _with_courses(tables: Tables, entries: pd.DataFrame) -> pd.DataFrame:
     given = entries[measures].assign(event=entries["event"].where(entries["event"].isin(events)))
     given = given.fillna(given.groupby([entries[name] for name in _RACE[:3]], dropna=False).transform("first"))
     entries = entries.assign(**given.fillna({"event": entries["event"]}))
+    if not isinstance(tables.estimates, Form):  # with no model of events, the last running stands for the next
+        latest = races.sort_values("year", kind="stable").reset_index().groupby("event")["index"].last()
+        entries["race"] = entries["race"].mask(entries["race"] < 0, entries["event"].map(latest).fillna(-1).astype(int))
     own = races[measures].reindex(entries["race"]).set_axis(entries.index)
     last = races.sort_values("year").groupby("event")[measures].last().reindex(entries["event"]).set_axis(entries.index)
     # A climb belongs to the distance that it was given with.
@@ -153,7 +160,8 @@ def _declared(
     own = _DECLARED_SD**2 + (_CONVERSION_SD * further) ** 2
 
     race = entries.groupby(_RACE, dropna=False, sort=False).ngroup().to_numpy()
-    checks = (entries["runner"].to_numpy() >= 0) & np.isfinite(implied - usual)
+    near = np.abs(implied - usual) < _ABSURD * np.sqrt(own + variance + race_variance + stretch**2)
+    checks = (entries["runner"].to_numpy() >= 0) & near
     information = np.bincount(race, np.where(checks, 1 / (own + variance), 0))[race]
     gap = pd.Series(np.where(checks, usual - implied, np.nan)).groupby(race).transform("median").fillna(0).to_numpy()
     shared = 1 / (information + 1 / (race_variance + _SHARED_SD**2 + (_ROUGHNESS * stretch) ** 2))

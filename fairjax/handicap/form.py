@@ -145,10 +145,17 @@ class Form:
         return float(self.variances.scale**0.5)
 
     @property
-    def distance_power(self) -> tuple[float, float]:
-        """The posterior mean and variance of the power of distance to which time is proportional."""
-        sd = terms.COURSE_SDS[1]
-        return terms.RIEGEL + sd * self.means.course[1], sd**2 * np.mean(self.deviations.course[1] ** 2)
+    def residuals(self) -> Floats:
+        """Each result's log time less its posterior mean [result]. A result with no weight has 0."""
+        site, weight, variance, shift = self.messages
+        fitted = site - shift / variance * self.variances.scale / np.where(weight > 0, weight, 1)
+        return (self.design.log_times - fitted) * (weight > 0)
+
+    def of_courses(self, course: Course) -> tuple[Floats, Floats]:
+        """Return the mean and variance [race] of what distance and climb add to the typical race's log time."""
+        columns = terms.course_columns(course, self.design.typical) * [0, 1, 1]
+        drawn = columns * terms.COURSE_SDS @ self.deviations.course
+        return columns @ (terms.COURSE_MEANS + terms.COURSE_SDS * self.means.course), (drawn**2).mean(axis=1)
 
     @property
     def variances(self) -> propagation.Variances:

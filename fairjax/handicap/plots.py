@@ -26,7 +26,12 @@ def races(table: pd.DataFrame, caption: Captioned, level: float) -> Figure:
     ax.hlines(table.index, table["lower"], table["upper"], colours)
     ax.scatter(table["difficulty"], table.index, 14, colours)
     ax.axvline(1, color=style.GREY, linewidth=0.6)
-    ax.set_yticks(table.index, [name[:32] for name in table["race"]], parse_math=False, fontsize="small")
+    ax.set_yticks(
+        table.index,
+        [name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}" for name in table["race"]],
+        parse_math=False,
+        fontsize="small",
+    )
     ax.set(xlabel="time, over that of the typical race", ylim=(-0.7, len(table) - 0.3))
     return figure
 

@@ -84,6 +84,23 @@ def page(fit: Posterior, answer: Answer, difficulties: Figure, residuals: Figure
     return Page("Club handicaps", [*lead, *words, *cautions], details, figures, _checks(fit, level), lists=lists)
 
 
+def predictions(table: pd.DataFrame, level: float) -> list[str]:
+    """Lay out a table from `HandicapFit.predict` for entries, whose intervals are at this `level`."""
+    lines = [["runner", "race", "expected time", f"{level:.0%} range", "with the course and weather", "note"]]
+    for row in table.dropna(subset="predicted_s").itertuples():
+        ranges = span(row.lower_s, row.upper_s), span(row.overall_lower_s, row.overall_upper_s)
+        lines.append([row.runner, row.race, format_duration(row.predicted_s), *ranges, row.note])
+    others = table["runner"][table["predicted_s"].isna()].tolist()
+    return [Heading("The entries"), Table(lines), *[f"There is no time for {listed(others or [''])}."] * bool(others)]
+
+
+def backtest(table: pd.DataFrame) -> list[str]:
+    """Lay out a table from `HandicapFit.backtest`."""
+    lines = [[row.method, f"{row.error_percent:.2f}%", format_duration(row.error_s)] for row in table.itertuples()]
+    scored = f"Each of {table['results'][0]:,} results was predicted from earlier races alone."
+    return [Heading("The backtest"), scored, Table([["method", "mean error", "in time"], *lines])]
+
+
 def _checks(fit: Posterior, level: float) -> list[str]:
     assumption = "Each runner is taken to be equally good in every year."
     if "sd_slow" in fit.summary(level).index:
@@ -96,7 +113,8 @@ def _start_list(starts: pd.DataFrame, limits: str) -> tuple[list[str], list[str]
     placed = starts.dropna(subset="start_s")
     finish = (placed["start_s"] + placed["predicted_s"]).median()
     lead = (
-        f"The {len(placed):,} runners start over {format_duration(placed['start_s'].max())}, slowest first, "
+        f"For {starts.attrs.get('race', 'the next race')}, "
+        f"the {len(placed):,} runners start over {format_duration(placed['start_s'].max())}, slowest first, "
         f"and should all finish about {format_duration(finish)} after the first leaves."
     )
     lines = [["runner", "start", "expected time", limits, "chance of winning", "races run"]]

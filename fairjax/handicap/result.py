@@ -152,8 +152,8 @@ class HandicapFit(Fit):
     @property
     def cautions(self) -> list[str]:
         """What limits the answer, in plain words."""
-        copies = checks.copies(self.design) if self._has_form else []
-        return report.unlinked(self.coords["race"], self._linked[1]) + copies + self.history.cautions
+        doubts = checks.cautions(self._form) if self._has_form else []
+        return report.unlinked(self.coords["race"], self._linked[1]) + doubts + self.history.cautions
 
     def predict(self, entries: Any = None, level: float = DEFAULT_LEVEL, *, hints: Hints = NO_HINTS) -> pd.DataFrame:
         """Give each entry's `predicted_s`, `lower_s`, `upper_s` and a `note`, in the order of the entries.
@@ -202,7 +202,7 @@ class HandicapFit(Fit):
     def equivalents(
         self, distances: str | Sequence[str], level: float = DEFAULT_LEVEL, *, distance: str | None = None
     ) -> pd.DataFrame:
-        """Give each runner's time, on current form, at other distances on ground like that of the typical race.
+        """Give each runner's time, on current form, at other distances on the flat.
 
         Args:
             distances: One or more, each with its unit, such as `["10km", "13.1mi"]`.

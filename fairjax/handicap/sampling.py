@@ -19,9 +19,6 @@ from fairjax.mixed import emulation, estimation, model, record
 from fairjax.mixed.core import residuals
 from fairjax.mixed.core.residuals import Cavity, Sites
 
-# A prediction from `fit.model` updates the sites this many times, from those at the posterior's centre.
-_SWEEPS = 3
-
 
 class Observations(NamedTuple):
     """What predictions need: the `rows`, and the `state` of expectation propagation at the posterior's centre."""
@@ -73,9 +70,12 @@ def _model(names: tuple[str, ...]) -> Model:
 
 
 def _left_out(names: tuple[str, ...], params: model.Params, data: model.Data) -> tuple[Any, Sites, Cavity]:
-    """Return the residuals' distribution, and each result with what the other results say of it [result]."""
+    """Return the residuals' distribution, and each result with what the other results say of it [result].
+
+    The sites stay those of the posterior's centre.
+    """
     parameters, (rows, state) = jnp.stack([params[name] for name in names]), data.sums
-    cavity = propagation.propagate(rows, data.priors, parameters, state, _SWEEPS, ERROR)[1].cavity
+    cavity = propagation.propagate(rows, data.priors, parameters, state, 1, ERROR)[1].cavity
     position = data.observed.position
     observed, cavity = jax.tree.map(lambda leaf: jnp.ravel(leaf)[position], (rows.rows.observed, cavity))
     return residuals.mixture(parameters, data.priors), observed, cavity

@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 
 from fairjax.arrays import Integers
 from fairjax.handicap.form import Form
@@ -16,17 +17,22 @@ _SDS, _LEAST = 1.64, 0.04
 def find(tables: Tables, runner: Integers) -> Integers:
     """Return the numbers of those of the runners' last results that were far slower than their form.
 
-    Several slow runs would drag form towards them, so each is also judged by the form that the runner had before.
+    Several slow runs would drag form towards them, so with enough earlier results each is also judged by the form that
+    those alone give. A run must also be far slower than one of the runner's own, so being slow is never enough.
     """
-    recent = np.flatnonzero(np.isin(tables.design.runner, runner) & (tables.later < RECENT))
-    if not (tables.drifts and len(recent)):
-        return recent[:0]
+    design, form = tables.design, tables.estimates
+    compared = np.flatnonzero(np.isin(design.runner, runner) & (tables.later < 2 * RECENT))
+    if not (isinstance(form, Form) and design.dated and len(compared)):
+        return compared[:0]
+    who, is_recent = design.runner[compared], tables.later[compared] < RECENT
+    adjusted = pd.Series(design.log_times[compared] - form.race_means[design.race[compared]])
+    behind = (adjusted - adjusted.groupby(who).transform("min")).to_numpy()[is_recent]
+    recent = compared[is_recent]
     slow = np.zeros(len(recent), bool)
-    for judge in (tables, without(tables, recent)):
+    for judge in (tables, without(tables, recent[design.counts[who[is_recent]] >= 2 * RECENT])):
         residuals, fitted = judge.residuals(recent)
-        sd = np.sqrt(fitted.variance + (tables.estimates.scale * fitted.spread) ** 2)
-        slow |= residuals > np.maximum(_SDS * sd, _LEAST)
-    return recent[slow & (tables.design.counts[tables.design.runner[recent]] > 1)]
+        slow |= residuals > np.maximum(_SDS * np.sqrt(fitted.variance + (form.scale * fitted.spread) ** 2), _LEAST)
+    return recent[slow & (behind > _LEAST)]
 
 
 def without(tables: Tables, results: Integers) -> Tables:

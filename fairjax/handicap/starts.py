@@ -4,15 +4,16 @@ import logging
 
 import numpy as np
 import pandas as pd
+from rapidfuzz import process
 
 from fairjax.errors import InputError
 from fairjax.handicap import coming, forecasts
 from fairjax.handicap.tables import LIMITS, Tables
+from fairjax.reading import format_duration
 from fairjax.reading.tables import named
 
 _BY_HAND = "so set this start by hand"
-# A chance of winning this many times the average is worth a remark.
-_UNEVEN = 4
+_MOST_LISTED = 5
 
 
 def start_list(
@@ -48,11 +49,7 @@ def start_list(
     table.insert(0, "runner", field["name"].array)
     table["races"], table["note"] = coming.results_held(tables, field), note.where(placed, note + f", {_BY_HAND}")
     table.insert(table.shape[1] - 1, "slow_runs", slow)
-    if not equal_chances and placed.sum() * table["p_win"].max() > _UNEVEN:
-        logging.getLogger("fairjax").info(
-            "%r has a %.0f%% chance of winning, being hard to predict. `equal_chances=True` evens that out.",
-            *(table["runner"][table["p_win"].idxmax()], 100 * table["p_win"].max()),
-        )
+    table.attrs["race"] = _described(field, race, typical)
     return table.sort_values(["start_s", "predicted_s"], ascending=[True, False], kind="stable", ignore_index=True)
 
 
@@ -65,7 +62,25 @@ def _everyone(tables: Tables) -> pd.DataFrame:
 def _each_once(entries: pd.DataFrame) -> pd.DataFrame:
     """Return the entries without those that repeat an earlier one."""
     who = entries[["runner", "sex", "age", "declared_s"]].assign(key=named.keys(entries["name"]).array)
-    return entries[~np.where(entries["runner"] >= 0, entries["runner"].duplicated(), who.duplicated())]
+    again = np.where(entries["runner"] >= 0, entries["runner"].duplicated(), who.duplicated())
+    if again.any():
+        names = ", ".join(map(repr, entries["name"][again][:_MOST_LISTED]))
+        logging.getLogger("fairjax").warning("Entered more than once, and given one start: %s.", names)
+    return entries[~again]
+
+
+def _described(entries: pd.DataFrame, race: str | None, typical: float | None) -> str:
+    """Say which race a start list is for."""
+    if typical is not None:
+        return f"a race that takes the average runner {format_duration(typical)}"
+    if race is not None:
+        return f"a race like {race}"
+    return next((name for name in (*entries["race_name"], *entries["event"]) if name), "the next race")
+
+
+def _nearest(name: str, known: list[str]) -> str:
+    """List the known races or events whose names are most like this one."""
+    return ", ".join(repr(each[0]) for each in process.extract(name, known, processor=str.casefold, limit=_MOST_LISTED))
 
 
 def _race(tables: Tables, name: str) -> dict[str, object]:
@@ -75,7 +90,7 @@ def _race(tables: Tables, name: str) -> dict[str, object]:
         return {"race": index, "event": races["event"][index], "km": np.nan, "climb_m": np.nan}
     if (index := named.positions(wanted, list(events))[0]) >= 0:
         return {"race": -1, "event": events[index]}
-    raise InputError(f"There is no race {name!r}. The races include {', '.join(races['name'][:30])}.")
+    raise InputError(f"There is no race {name!r}. The nearest are {_nearest(name, [*events, *races['name']])}.")
 
 
 def _require_one_race(tables: Tables, entries: pd.DataFrame) -> None:
@@ -86,9 +101,10 @@ def _require_one_race(tables: Tables, entries: pd.DataFrame) -> None:
     events = tables.design.events[1]
     sized = entries["km"].notna().any() and np.isfinite(tables.design.typical.distance)
     if not (sized or len(events) == 1 or entries["event"].isin(events).any()):
+        given = entries["event"].max()
+        unknown = f"There is no event {given!r}; the nearest are {_nearest(given, list(events))}. " * bool(given)
         raise InputError(
-            "Give either a race that the coming one is like, or the average runner's time in "
-            'it, as in `typical="42min"`.'
+            f"{unknown}Give either a race that the coming one is like, or the average runner's time in it."
         )
 
 

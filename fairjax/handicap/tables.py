@@ -57,9 +57,9 @@ class Tables:
         member = np.equal.outer(self.linked[1], np.arange(self.linked[1].max() + 1))
         return member / member.sum(axis=0)
 
-    def in_typical(self, runner: Integers, year: Any, distance: Any = None) -> Forecast:
-        """Forecast runners [start] in their group's typical race, leaning as to a log `distance` if one is given."""
-        usual = self.design.typical._replace(**{} if distance is None else {"distance": distance})
+    def in_typical(self, runner: Integers, year: Any, leaning: Course | None = None) -> Forecast:
+        """Forecast runners [start] in their group's typical race, with their `leaning` to another course if given."""
+        usual = leaning or self.design.typical
         year, *course = (np.broadcast_to(each, runner.shape) for each in (year, *usual))
         return self.estimates.of_runners(
             runner, year, Course(*course), len(self.typical) + self.linked[0][runner], self.typical
@@ -121,7 +121,7 @@ class Tables:
         return pd.DataFrame(columns).sort_values(["group", "typical_s"], kind="stable", ignore_index=True)
 
     def equivalents(self, km: Sequence[float], typical_km: float | None, level: float) -> pd.DataFrame:
-        """Give each runner's current time at each distance. `typical_km` stands in for distances that races lack."""
+        """Give each runner's current time at each flat distance. `typical_km` stands in if races lack distances."""
         measured = isinstance(self.estimates, Form) and "sd_distance" in self.design.components
         start = self.design.typical.distance if typical_km is None else np.log(typical_km)
         if np.isnan(start):
@@ -130,12 +130,15 @@ class Tables:
             raise InputError("The races have their own distances, so leave out `distance=...`.")
         runner, which = np.divmod(np.arange(len(self.linked[0]) * len(km)), len(km))
         further = np.log(km)[which] - start
-        mean, variance, spread = self.in_typical(runner, self.now, further + self.design.typical.distance)
-        power, doubt = terms.RIEGEL, float(terms.COURSE_SDS[1]) ** 2 + terms.PRIOR_SDS["sd_distance"] ** 2
+        flat = Course(further + self.design.typical.distance, np.zeros(len(runner)))
+        mean, variance, spread = self.in_typical(runner, self.now, flat)
         if measured and isinstance(self.estimates, Form):
-            power, doubt = self.estimates.distance_power
-        limits = self.estimates.limits(Forecast(mean + power * further, variance + doubt * further**2, spread), level)
-        columns = {"runner": self.names("runners").take(runner), "km": np.array(km)[which]}
+            more, doubt = self.estimates.of_courses(flat)
+        else:
+            more = terms.RIEGEL * further - np.nan_to_num(terms.stretch(self.design.typical))
+            doubt = (terms.COURSE_SDS[1] ** 2 + terms.PRIOR_SDS["sd_distance"] ** 2) * further**2
+        limits = self.estimates.limits(Forecast(mean + more, variance + doubt, spread), level)
+        columns = {"runner": self.names("runners").take(runner), "km": np.round(km, 3)[which]}
         return pd.DataFrame(columns | dict(zip(LIMITS, np.exp(limits).round(1), strict=True)))
 
     def residuals(self, results: Integers) -> tuple[Floats, Forecast]:
@@ -150,7 +153,7 @@ class Tables:
         """
         results = np.flatnonzero(self.design.runner == runner)
         run = self.design.year[results]
-        years = np.r_[run, np.linspace(run.min() - _DAY, self.now, 200)]
+        years = np.r_[run, np.linspace(min(run.min(), self.now - _TREND_YEARS) - _DAY, self.now, 200)]
         found = self.in_typical(np.full(len(years), runner), years)
         limits = self.around(self.usual(found), found.variance, level)
         curve = pd.DataFrame({"year": years} | dict(zip(("time_s", *LIMITS[1:]), limits, strict=True)))[len(run) :]

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from jax.flatten_util import ravel_pytree
 from numpyro import handlers
+from numpyro.infer.reparam import LocScaleReparam
 
 import fairjax as fj
 from fairjax import cli, gallery
@@ -62,21 +63,17 @@ def entries(*names, **columns):
 def dense(fit):
     """Give the results' order in the gallery's model, and a root of its prior covariance as a function of the SDs."""
     arguments, names = gallery.handicap_data(fit), fit.design.names[:-2]
+    model = handlers.reparam(gallery.handicap, dict.fromkeys(("event", "race"), LocScaleReparam(0)))
     with jax.enable_x64(True):
         sites = jax.eval_shape(
-            lambda: {
-                k: v["value"]
-                for k, v in handlers.trace(handlers.seed(gallery.handicap, 0)).get_trace(**arguments).items()
-            }
+            lambda: {k: v["value"] for k, v in handlers.trace(handlers.seed(model, 0)).get_trace(**arguments).items()}
         )
         zero, unravel = ravel_pytree(
-            {name: np.zeros(each.shape) for name, each in sites.items() if name.endswith("_z")}
+            {name: np.zeros(each.shape) for name, each in sites.items() if name.endswith(("_z", "_decentered"))}
         )
 
         def expected(effects, sds):
-            given = handlers.substitute(
-                handlers.seed(gallery.handicap, 0), unravel(effects) | dict(zip(names, sds, strict=True))
-            )
+            given = handlers.substitute(handlers.seed(model, 0), unravel(effects) | dict(zip(names, sds, strict=True)))
             return handlers.trace(given).get_trace(**arguments)["expected"]["value"]
 
         root = jax.jit(jax.jacrev(expected)).lower(zero, np.ones(len(names))).compile()
@@ -174,19 +171,39 @@ def test_an_update_agrees_with_a_refit(fit, tmp_path):
 def test_a_time_typed_ten_minutes_too_fast_is_not_believed(fit):
     race = TIMES.query("race == 'Week 22'").assign(**NEXT)
     race["time_s"] = (race["time_s"] * np.linspace(0.99, 1.01, len(race))).round() - 600 * (race["runner"] == "Steady")
-    before, after = (each.runners().set_index("runner").loc["Steady", "rating"] for each in (fit, fit.update(race)))
+    updated = fit.update(race)
+    assert "may be mistakes (1 in all): 'Steady'" in " ".join(updated.cautions)
+    before, after = (each.runners().set_index("runner").loc["Steady", "rating"] for each in (fit, updated))
     assert after == pytest.approx(before, rel=0.02)
+
+
+def test_being_slow_is_not_holding_back(fit):
+    weeks = TIMES.query("runner == 'Steady' and event == 'Park'")[-3:]
+    walker = weeks.assign(runner="Walker", time_s=[3000.0, 2990.0, 3010.0])
+    starts = fj.handicap.fit(pd.concat([TIMES, walker])).start_list(entrants=entries("Walker", "Steady"))
+    assert starts["slow_runs"].tolist() == [0, 0]
+    assert starts["predicted_s"][0] / starts["predicted_s"][1] == pytest.approx(2, rel=0.06)
+
+
+def test_slips_in_a_declared_time_or_a_year_are_caught(fit):
+    row = fit.predict(entries("New", declared_time="2:45")).iloc[0]
+    assert (row["predicted_s"] > 1000, "cannot be right" in row["note"]) == (True, True)
+    race = TIMES.query("race == 'Week 22'").assign(race="Later", date=pd.Timestamp("2084-06-08"))
+    with pytest.raises(fj.InputError, match="60 years after every other race"):
+        fit.update(race)
+    with pytest.raises(fj.InputError, match="no event 'Hil'; the nearest are 'Hill'"):
+        fit.start_list(entrants=entries("Steady", event="Hil"))
 
 
 def test_a_backtest_sees_only_the_past_and_beats_the_rules(fit):
     replayed = backtest.replay(fit.history, 0.9)
     errors = backtest.scores(replayed).set_index("method")
-    assert errors["error_percent"].idxmin() == "the model"
-    assert errors.loc["the model", "coverage"] == pytest.approx(0.9, abs=0.05)
+    assert errors["error_percent"].idxmin() == "default model"
+    assert errors.loc["default model", "coverage"] == pytest.approx(0.9, abs=0.05)
 
     changed = TIMES.assign(time_s=TIMES["time_s"].where(TIMES["race"] != "Week 22", TIMES["time_s"][::-1].to_numpy()))
     other = backtest.replay(fj.handicap.fit(changed, "published").history, 0.9)
-    gaps = [each.loc[:, "the model":].groupby(each["race"]).diff() for each in (replayed, other)]
+    gaps = [each.loc[:, "default model":].groupby(each["race"]).diff() for each in (replayed, other)]
     pd.testing.assert_frame_equal(*gaps, atol=1e-9)
 
 
@@ -214,8 +231,9 @@ def test_the_handicappers_week_on_the_command_line(fit, tmp_path, monkeypatch, c
     Path("entries.csv").write_text("name,event\nImprover,Park\nSteady,Park\n")
     assert len(run("results --save club.nc --show races")) == 21
     assert len(run(f"'{last}' --fit club.nc --save club.nc --show races")) == 22
-    predicted = run("--fit club.nc --predict entries.csv --plots plots --form Improver")
+    predicted = run("--fit club.nc --predict entries.csv --report page.html --plots plots --form Improver")
     np.testing.assert_allclose(predicted["predicted_s"], fit.predict("entries.csv")["predicted_s"], rtol=0.01)
+    assert "The entries" in Path("page.html").read_text()
     assert Path("plots/form-Improver.png").stat().st_size > 5000
     assert run("--fit club.nc --entrants entries.csv --equal-chances")["p_win"].tolist() == pytest.approx(
         [0.5] * 2, abs=0.02

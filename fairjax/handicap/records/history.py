@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -122,6 +123,15 @@ def read_history(times: Sources, *, aliases: Any = None, screen: bool = True, hi
         raise InputError(
             f"{club.source} has only one race, {history.races['name'].iloc[0]!r}. It takes at least 2 races: give "
             "several files or a folder, or a table with a column of races."
+        )
+    spelt = (
+        set(names.keys(club.results["runner"].dropna().unique()))
+        if memory.aliases.pairs and "runner" in club.results
+        else set()
+    )
+    if unused := [alias for alias, *_ in memory.aliases.pairs if names.keys([alias])[0] not in spelt]:
+        logging.getLogger("fairjax").warning(
+            "No result has these names from the aliases: %s.", ", ".join(map(repr, unused[:10]))
         )
     source = "" if club.source == FRAME else Path(club.source).absolute().name
     return History(**vars(dataclasses.replace(history, source=source)))

@@ -17,7 +17,7 @@ from fairjax.reading.cells import names
 def named(
     table: pd.DataFrame, held: int, rows: pd.DataFrame, runner: Integers, aliases: Aliases, dated: bool
 ) -> tuple[pd.DataFrame, list[tuple[str, int]]]:
-    """Label the runners after the first `held`, each as first spelt in the `rows` of `runner` [row].
+    """Label the runners after the first `held`, each as first plainly spelt in the `rows` of `runner` [row].
 
     Returns:
         The table of runners with its names, and pairs of a key and a runner for the other names that runners go by:
@@ -26,6 +26,9 @@ def named(
     spelt, keys = rows["name"].array, rows["key"].array
     first, filled = np.full(len(table), -1), np.flatnonzero(spelt != "")[::-1]
     first[runner[filled]] = filled
+    # A name as it is spoken is better than one in capitals, or with the surname first.
+    plain = filled[~np.asarray(pd.Series(spelt).str.contains(r"^[^a-z]*$|,"), bool)[filled]]
+    first[runner[plain]] = plain
     new = table.iloc[held:]
     labels = pd.Series(runners.joined(spelt, runners.blank(1)).take(first[held:]), new.index)
     labels = labels.mask(labels == "", new["id"])

@@ -52,7 +52,8 @@ def events(races: Sequence[Race], known: Iterable[str]) -> list[str]:
     """Return each race's event, which is spelt as it first was, or as among those `known`."""
     spellings = {_event_key(event): event for event in set(known)}
     # A title may have the day and the month, where the year came from the name of its workbook or folder.
-    found = [race.event or dates.split_name(race.title, race.when.partition(" ")[2])[0] or race.title for race in races]
+    # Races that are named by nothing but their dates are runnings of one event, which has no name.
+    found = [race.event or dates.split_name(race.title, race.when.partition(" ")[2])[0] for race in races]
     return [spellings.setdefault(_event_key(event), event) for event in found]
 
 
