@@ -6,22 +6,15 @@ import numpy as np
 import pandas as pd
 
 from fairjax.arrays import Floats
-from fairjax.handicap import slow_runs, terms
+from fairjax.handicap import declared, slow_runs
 from fairjax.handicap.design import is_female
 from fairjax.handicap.forecasts import Forecast
 from fairjax.handicap.form import Form
 from fairjax.handicap.tables import LIMITS, UNLINKED, Tables
 from fairjax.handicap.terms import Course, Starts
 
-# The SD in log time of a declared time as a guide, and what each unit of log distance to be converted adds to it.
-_DECLARED_SD, _CONVERSION_SD = 0.06, 0.03
-# The SD of an error in converting declared times that all of them share. Climb adds this share of its stretch.
-_SHARED_SD, _ROUGHNESS = 0.02, 0.3
-# A declared time this many SDs from any newcomer's is a slip, such as 2:45 for 2:45:00.
-_ABSURD = 4.0
 # A coming race's level is measured from those of about the last this many years.
 _RECENT_YEARS = 0.5
-_RACE = ["race", "race_name", "year", "event", "km", "climb_m"]
 
 
 class Field(NamedTuple):
@@ -71,23 +64,43 @@ def forecast(tables: Tables, entries: pd.DataFrame, shift: float | None = None, 
     if shift is not None:
         found[0], race_variance, unsized = found[0] + shift, np.zeros(len(race)), np.zeros(len(race), bool)
 
-    declared, variance = _declared(entries, course, tables.usual(Forecast(*found)), found[1], race_variance)
-    absurd = np.abs(declared - found[0]) > _ABSURD * np.sqrt(found[1] + variance)
-    by_time = ~known & np.isfinite(declared) & ~absurd & isinstance(estimates, Form)
-    found[0, by_time] += (declared - tables.usual(Forecast(*found)))[by_time]
-    found[1, by_time] = variance[by_time]
-    by_kind = ~known & ((entries["sex"] != "") | entries["age"].notna()).to_numpy() & np.isfinite(found[0])
-    unused = ~known & entries["declared_s"].notna().to_numpy() & np.isnan(declared)
+    placed = np.zeros(len(race), bool)
+    if isinstance(estimates, Form):
+        placed, remarks = _place_newcomers(tables, entries, Forecast(*found), race_variance)
+        notes += remarks
     slow = np.where(known, np.bincount(tables.design.runner[flagged], minlength=len(tables.linked[0]))[runner], 0)
     remark = f"of the last {slow_runs.RECENT} runs far slower than form" + ", and not counted" * (not count_slow)
+    unmeasured = (race < 0) & np.isfinite(course.distance) & np.isnan(tables.design.typical.distance) & (shift is None)
     notes += [
-        np.select([by_time, by_kind], ["placed by the declared time", "placed by sex and age"], ""),
-        np.where(unused, "the declared time needs the race's distance", ""),
-        np.where(~known & absurd, "the declared time cannot be right for this race, and is not used", ""),
         np.array(["", *(f"{count + 1} {remark}" for count in range(slow_runs.RECENT))])[slow],
-        np.where(unsized, "the course is not known, so this is for a typical race", ""),
+        np.select(
+            [unsized, unmeasured],
+            [
+                "the course is not known, so this is for a typical race",
+                "this is for the usual course, of unknown length",
+            ],
+            "",
+        ),
     ]
-    return Field(Forecast(*found), race_variance, linked | by_time | by_kind, slow, _joined(notes))
+    return Field(Forecast(*found), race_variance, linked | placed, slow, _joined(notes))
+
+
+def _place_newcomers(
+    tables: Tables, entries: pd.DataFrame, found: Forecast, race_variance: Floats
+) -> tuple[Floats, list[Floats]]:
+    """Overwrite newcomers' forecasts with what they declare. Return who is placed [entry], and notes on how."""
+    new, usual = entries["runner"].to_numpy() < 0, tables.usual(found)
+    mean, variance, slip = declared.implied(entries, usual, found.variance, race_variance)
+    by_time = new & np.isfinite(mean) & ~slip
+    found.mean[by_time] += (mean - usual)[by_time]
+    found.variance[by_time] = variance[by_time]
+    by_kind = new & ((entries["sex"] != "") | entries["age"].notna()).to_numpy()
+    unused = new & entries["declared_s"].notna().to_numpy() & ~by_time
+    reason = np.where(slip, "cannot be right for this race, and is not used", "needs the race's distance")
+    return by_time | by_kind, [
+        np.select([by_time, by_kind], ["placed by the declared time", "placed by sex and age"], ""),
+        np.where(unused, "the declared time " + reason, ""),
+    ]
 
 
 def predictions(tables: Tables, entries: pd.DataFrame, level: float) -> pd.DataFrame:
@@ -113,7 +126,7 @@ def _with_courses(tables: Tables, entries: pd.DataFrame) -> pd.DataFrame:
         unnamed = (entries["event"] == "") | (events[0] == "")
         entries["event"] = entries["event"].mask(unnamed & (entries["race"] < 0), events[0])
     given = entries[measures].assign(event=entries["event"].where(entries["event"].isin(events)))
-    given = given.fillna(given.groupby([entries[name] for name in _RACE[:3]], dropna=False).transform("first"))
+    given = given.fillna(given.groupby([entries[name] for name in declared.RACE[:3]], dropna=False).transform("first"))
     entries = entries.assign(**given.fillna({"event": entries["event"]}))
     if not isinstance(tables.estimates, Form):  # with no model of events, the last running stands for the next
         latest = races.sort_values("year", kind="stable").reset_index().groupby("event")["index"].last()
@@ -143,29 +156,6 @@ def _by_form(tables: Tables, form: Form, entries: pd.DataFrame, course: Course) 
     level, race_variance[new] = form.of_new_races(course.take(new), event[new], mix[:, 0])
     found[0, new] += level
     return found, race_variance
-
-
-def _declared(
-    entries: pd.DataFrame, course: Course, usual: Floats, variance: Floats, race_variance: Floats
-) -> tuple[Floats, Floats]:
-    """Return the mean and variance [entry] of the log time that each declared time implies, or NaN.
-
-    A time over another distance is converted by Riegel's and Scarf's rules. Where runners with results have declared
-    too, their `usual` log times [entry] show how far the conversion is out for that race.
-    """
-    converted = entries["declared_km"].notna().to_numpy()
-    further = np.where(converted, course.distance - np.log(entries["declared_km"].to_numpy()), 0)
-    stretch = converted * np.nan_to_num(terms.stretch(course))
-    implied = np.log(entries["declared_s"].to_numpy()) + terms.RIEGEL * further + stretch
-    own = _DECLARED_SD**2 + (_CONVERSION_SD * further) ** 2
-
-    race = entries.groupby(_RACE, dropna=False, sort=False).ngroup().to_numpy()
-    near = np.abs(implied - usual) < _ABSURD * np.sqrt(own + variance + race_variance + stretch**2)
-    checks = (entries["runner"].to_numpy() >= 0) & near
-    information = np.bincount(race, np.where(checks, 1 / (own + variance), 0))[race]
-    gap = pd.Series(np.where(checks, usual - implied, np.nan)).groupby(race).transform("median").fillna(0).to_numpy()
-    shared = 1 / (information + 1 / (race_variance + _SHARED_SD**2 + (_ROUGHNESS * stretch) ** 2))
-    return implied + gap * information * shared, own + shared
 
 
 def _joined(notes: list[Floats]) -> pd.Series:
