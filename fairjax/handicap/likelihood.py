@@ -11,7 +11,7 @@ from fairjax.handicap import terms
 from fairjax.handicap.core import propagation
 from fairjax.handicap.core.propagation import Evaluation, State
 from fairjax.handicap.design import Design
-from fairjax.inference import compilation
+from fairjax.inference import compilation, memory
 from fairjax.mixed import search
 from fairjax.mixed.core.iterative import MAX_STEPS
 from fairjax.mixed.core.residuals import Sites
@@ -22,6 +22,8 @@ COEFFICIENTS = ("intercept", "distance_power", "climb_power")
 ERROR = 0.2
 # The seconds that one evaluation takes on one core, for each row and in any case.
 _SECONDS_A_ROW, _SECONDS = 2e-6, 5e-3
+# With more results than this, freed memory is worth handing back.
+_LARGE = 500_000
 # The first sites are weak, so that each result is judged by a wide cavity before any is discounted.
 _FIRST_WEIGHT = 0.1
 _FIRST_NU, _FIRST_SKEW = 2.2, 1.0
@@ -58,6 +60,8 @@ class Likelihood:
 
     def run(self, program: Callable[..., Any], *arguments: Any) -> Any:
         """Return `program(data, priors, *arguments)`, on the device."""
+        if len(self.design.results) > _LARGE:
+            memory.release()
         with in_float64():
             return compilation.run_on_device(program, (), "float64", self.data, self.design.priors, *arguments)
 
