@@ -13,6 +13,10 @@ from shoes import COLUMNS
 
 import fairjax as fj
 from fairjax.batch import resampling
+from fairjax.handicap.core import propagation
+from fairjax.handicap.design import Design as HandicapDesign
+from fairjax.handicap.likelihood import blank_state
+from fairjax.handicap.records.history import read_history
 from fairjax.inference import compilation, hamiltonian, kernels
 from fairjax.mixed import model as mixed
 from fairjax.mixed import sums
@@ -102,6 +106,13 @@ def calls(accelerated):
     found.append(
         (functools.partial(target.model.log_density.draw, jax.random.key(0)), (target.model.init(None, part), part))
     )
+    club = read_history(fj.handicap.example_series(20, 6))
+    form = HandicapDesign(club.results, club.runners, club.races)
+    given = form.data(), form.priors, np.full(len(form.names), 2.0), blank_state(form)
+    found.append((propagation.propagate, (*given, np.int32(1), 0.2)))
+    found.append((lambda *each: propagation.draw_shared(*each, jax.random.key(0), 0.2), given))
+    chunk, shared = jax.tree.map(lambda leaf: leaf[0], given[0].rows), given[3].shared
+    found.append((propagation.expected, (chunk, np.ones(len(form.components)), shared, shared[None])))
     return [
         (function, jax.tree.map(lambda leaf: leaf if hasattr(leaf, "dtype") else np.asarray(leaf), like))
         for function, like in found

@@ -1,11 +1,11 @@
 """Forecasts for the entrants of races to come, whether they have earlier results or are newcomers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fairjax.arrays import Floats
+from fairjax.arrays import Floats, Integers
 from fairjax.handicap import declared, slow_runs
 from fairjax.handicap.design import is_female
 from fairjax.handicap.forecasts import Forecast
@@ -30,8 +30,8 @@ class Field(NamedTuple):
 
     forecast: Forecast
     race_variance: Floats
-    informed: Floats
-    slow_runs: Floats
+    informed: Any
+    slow_runs: Integers
     note: pd.Series
 
 
@@ -87,7 +87,7 @@ def forecast(tables: Tables, entries: pd.DataFrame, shift: float | None = None, 
 
 def _place_newcomers(
     tables: Tables, entries: pd.DataFrame, found: Forecast, race_variance: Floats
-) -> tuple[Floats, list[Floats]]:
+) -> tuple[Any, list[Any]]:
     """Overwrite newcomers' forecasts with what they declare. Return who is placed [entry], and notes on how."""
     new, usual = entries["runner"].to_numpy() < 0, tables.usual(found)
     mean, variance, slip = declared.implied(entries, usual, found.variance, race_variance)
@@ -113,7 +113,7 @@ def predictions(tables: Tables, entries: pd.DataFrame, level: float) -> pd.DataF
     return pd.DataFrame(columns | {"races": results_held(tables, entries), "note": note})
 
 
-def results_held(tables: Tables, entries: pd.DataFrame) -> Floats:
+def results_held(tables: Tables, entries: pd.DataFrame) -> Integers:
     """Return how many results each entrant has [entry]."""
     return np.where(entries["runner"] < 0, 0, tables.design.counts[entries["runner"]])
 
@@ -158,7 +158,7 @@ def _by_form(tables: Tables, form: Form, entries: pd.DataFrame, course: Course) 
     return found, race_variance
 
 
-def _joined(notes: list[Floats]) -> pd.Series:
+def _joined(notes: list[Any]) -> pd.Series:
     """Join each entry's notes with semicolons."""
     joined = pd.Series(notes[0], dtype="str")
     for note in notes[1:]:

@@ -1,5 +1,7 @@
 """Newcomers' declared times, as forecasts for the race that they have entered."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -19,7 +21,7 @@ RACE = ["race", "race_name", "year", "event", "km", "climb_m"]
 
 def implied(
     entries: pd.DataFrame, expected: Floats, variance: Floats, race_variance: Floats
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Any]:
     """Convert declared times to the entries' races, by Riegel's and Scarf's rules.
 
     Where runners with results have declared times too, they show how far the conversion is out for that race.
