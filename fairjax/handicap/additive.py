@@ -1,5 +1,6 @@
 """log time = runner + race, solved with the runners eliminated, so that only the races' system is dense."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -51,6 +52,10 @@ class Results:
 
     def groups(self) -> tuple[Integers, Integers]:
         """Return the connected component of each runner [runner] and of each race [race]. The largest is 0."""
+        return self._groups
+
+    @functools.cached_property
+    def _groups(self) -> tuple[Integers, Integers]:
         table = self.counts()
         labels = csgraph.connected_components(sparse.block_array([[None, table], [table.T, None]]))[1]
         ranks = np.argsort(np.argsort(-np.bincount(labels[self.runner]), kind="stable"))[labels]

@@ -17,7 +17,7 @@ from fairjax.inference.progress import ProgressBar
 MODEL = "default model"
 # The replay starts after this many races and this share of the results, and scores a race with this many known runners.
 _FIRST_RACES, _FIRST_SHARE, _FEWEST = 3, 0.15, 5
-# It stops to take in new results at most this many times, and less often if there are many results.
+# It stops to take in new results between these numbers of times, so as to fit about this many rows in all.
 _STOPS, _ROWS_IN_ALL = (5, 150), 2_000_000
 _RULES = {
     "mean of last three": "mean",
@@ -99,7 +99,7 @@ def _cuts(when: Floats, first: float) -> Floats:
 
 
 def _fits(whole: Design, cuts: Floats) -> Iterator[Form]:
-    """Fit the results before each cut, as `HandicapFit.update` would."""
+    """Fit the results before each cut. The parameters are the posterior's mode, found again as the results grow."""
     form, learnt_from = None, 0
     for cut in cuts:
         likelihood = Likelihood(Design(whole.results[:cut], whole.runners, whole.races, whole))

@@ -4,8 +4,8 @@ import datetime
 
 import numpy as np
 
-from fairjax.arrays import Integers
 from fairjax.errors import InputError
+from fairjax.handicap.additive import Results
 from fairjax.handicap.design import Design
 from fairjax.handicap.form import Form
 from fairjax.handicap.records.history import History
@@ -16,7 +16,6 @@ from fairjax.reading import format_duration
 MAX_PUBLISHED_RACES, MAX_CAREER = 1_000, 5_000
 # With this share of the results in copied races, too little is left to go on.
 _MOST_COPIED = 0.25
-_IGNORED = " Its times are given no weight."
 # A last race this many years after all others may have a mistyped date. A time this far under form may be mistyped.
 _LONG_BREAK, _TOO_FAST, _MOST_LISTED = 3, -0.3, 5
 
@@ -31,10 +30,10 @@ def require_published(history: History) -> None:
         )
 
 
-def require_default(history: History, design: Design, linked: tuple[Integers, Integers]) -> None:
-    """Refuse results that cannot show how much a time varies. `linked` has the runners' and the races' groups."""
-    results, source = history.results, history.source or "The table"
-    if len(results) - len(linked[0]) - len(linked[1]) + linked[1].max() + 1 < 2:
+def require_default(history: History, design: Design, results: Results) -> None:
+    """Refuse results that cannot show how much a time varies, or that the default model would misread."""
+    source = history.source or "The table"
+    if results.freedom() < 2:
         raise InputError(
             f"{source}: too few runners have run more than one race to tell how much a time varies. Add results, "
             'or use `model="published"`, which needs no such measure.'
@@ -46,10 +45,8 @@ def require_default(history: History, design: Design, linked: tuple[Integers, In
         )
     if (late := _after_a_break(design)) and design.races["year"].max() > datetime.date.today().year + 1:
         raise InputError(f"{source}: {late[0]}")
-    if design.fields[list(design.copies)].sum() > _MOST_COPIED * len(results):
-        raise InputError(
-            f'{source}: {_copies(design)[0].removesuffix(_IGNORED)} Remove it, or use `model="published"`.'
-        )
+    if design.fields[list(design.copies)].sum() > _MOST_COPIED * len(design.results):
+        raise InputError(f'{source}: {_copies(design)[0]} Remove it, or use `model="published"`.')
 
 
 def cautions(form: Form) -> list[str]:
@@ -62,7 +59,8 @@ def cautions(form: Form) -> list[str]:
         for runner, race, seconds in rows[["runner", "race", "time_s"]].itertuples(index=False)
     )
     doubted = f"Times far faster than the runner's form count for little, and may be mistakes ({len(fast):,} in all)"
-    return [*_copies(design), *_after_a_break(design), *[f"{doubted}: {listed}."] * bool(listed)]
+    copies = [f"{each} Its times are given no weight." for each in _copies(design)]
+    return [*copies, *_after_a_break(design), *[f"{doubted}: {listed}."] * bool(listed)]
 
 
 def _after_a_break(design: Design) -> list[str]:
@@ -75,9 +73,9 @@ def _after_a_break(design: Design) -> list[str]:
 
 
 def _copies(design: Design) -> list[str]:
-    """Return a caution for each race that repeats another."""
+    """Return a sentence on each race that repeats another."""
     names = design.races["name"]
     return [
-        f"Nearly every time in {names[copy]!r} follows exactly from {names[original]!r}, so it seems a copy.{_IGNORED}"
+        f"Nearly every time in {names[copy]!r} follows exactly from {names[original]!r}, so it seems a copy."
         for copy, original in design.copies.items()
     ]

@@ -49,7 +49,7 @@ def forecast(tables: Tables, entries: pd.DataFrame, shift: float | None = None, 
     flagged = slow_runs.find(tables, runner)
     estimates = (tables if count_slow else slow_runs.without(tables, flagged)).estimates
     known, course = runner >= 0, Course.of(entries["km"], entries["climb_m"])
-    main = np.bincount(tables.linked[0][runner[known]], minlength=1).argmax()
+    main = tables.main_group(runner)
     linked = known & (tables.linked[0][runner] == np.where(race < 0, main, tables.linked[1][race]))
     notes = [entries["note"], np.where(known & ~linked, UNLINKED, "")]
 

@@ -53,7 +53,7 @@ class HandicapFit(Fit):
         if asked["model"] == "published":
             checks.require_published(history)
         else:
-            checks.require_default(history, fit.design, fit._linked)
+            checks.require_default(history, fit.design, fit.results)
             vars(fit)["_form"] = form = fit._add_parameters(earlier, progress)
             fit.groups = {**fit.groups, **form.to_groups()}
             fit.spec["form"]["change"] = form.change
@@ -118,10 +118,6 @@ class HandicapFit(Fit):
         return Form.from_groups(self.design, self.groups, self.spec["form"]["change"])
 
     @functools.cached_property
-    def _linked(self) -> Any:
-        return self.results.groups()
-
-    @functools.cached_property
     def _least_squares(self) -> FixedAbility:
         return FixedAbility.least_squares(self.results)
 
@@ -129,9 +125,9 @@ class HandicapFit(Fit):
     def _tables(self) -> Tables:
         self.require_converged()
         if self._has_form:
-            return Tables(self.history, self.design, self._form, self._linked)
+            return Tables(self.history, self.design, self._form, self.results.groups())
         fixed = pseudo_times.estimates(self, self.results) if self.sampled else self._least_squares
-        return Tables(self.history, self.design, fixed, self._linked)
+        return Tables(self.history, self.design, fixed, self.results.groups())
 
     def _rebuild(self) -> tuple[Model, Any]:
         return (
@@ -153,7 +149,7 @@ class HandicapFit(Fit):
     def cautions(self) -> list[str]:
         """What limits the answer, in plain words."""
         doubts = checks.cautions(self._form) if self._has_form else []
-        return report.unlinked(self.coords["race"], self._linked[1]) + doubts + self.history.cautions
+        return report.unlinked(self.coords["race"], self.results.groups()[1]) + doubts + self.history.cautions
 
     def predict(self, entries: Any = None, level: float = DEFAULT_LEVEL, *, hints: Hints = NO_HINTS) -> pd.DataFrame:
         """Give each entry's `predicted_s`, `lower_s`, `upper_s` and a `note`, in the order of the entries.

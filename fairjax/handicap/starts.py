@@ -110,8 +110,7 @@ def _require_one_race(tables: Tables, entries: pd.DataFrame) -> None:
 
 def _shift(tables: Tables, entries: pd.DataFrame, typical: float) -> float:
     """Return the shift in log time at which the average runner of the entrants' group takes `typical` seconds."""
-    known = entries["runner"][entries["runner"] >= 0]
-    group = np.bincount(tables.linked[0][known], minlength=1).argmax()
+    group = tables.main_group(entries["runner"].to_numpy())
     course = entries[["event", "year", "km", "climb_m"]].bfill().iloc[0]
     found = coming.forecast(tables, _everyone(tables)[tables.linked[0] == group].assign(**course)).forecast
     return float(np.log(typical) - tables.estimates.limits(found, 0.5)[0].mean())

@@ -57,6 +57,10 @@ class Tables:
         member = np.equal.outer(self.linked[1], np.arange(self.linked[1].max() + 1))
         return member / member.sum(axis=0)
 
+    def main_group(self, runner: Integers) -> int:
+        """Return the group that has most of these runners [entry]. Newcomers, who are -1, do not count."""
+        return int(np.bincount(self.linked[0][runner[runner >= 0]], minlength=1).argmax())
+
     def in_typical(self, runner: Integers, year: Any, leaning: Course | None = None) -> Forecast:
         """Forecast runners [start] in their group's typical race, with their `leaning` to another course if given."""
         usual = leaning or self.design.typical
@@ -122,7 +126,6 @@ class Tables:
 
     def equivalents(self, km: Sequence[float], typical_km: float | None, level: float) -> pd.DataFrame:
         """Give each runner's current time at each flat distance. `typical_km` stands in if races lack distances."""
-        measured = isinstance(self.estimates, Form) and "sd_distance" in self.design.components
         start = self.design.typical.distance if typical_km is None else np.log(typical_km)
         if np.isnan(start):
             raise InputError('The races have no distances. Add a column of them, or give `distance="5km"`.')
@@ -132,7 +135,7 @@ class Tables:
         further = np.log(km)[which] - start
         flat = Course(further + self.design.typical.distance, np.zeros(len(runner)))
         mean, variance, spread = self.in_typical(runner, self.now, flat)
-        if measured and isinstance(self.estimates, Form):
+        if isinstance(self.estimates, Form) and "sd_distance" in self.design.components:
             more, doubt = self.estimates.of_courses(flat)
         else:
             more = terms.RIEGEL * further - np.nan_to_num(terms.stretch(self.design.typical))

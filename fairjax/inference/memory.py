@@ -5,6 +5,6 @@ import sys
 
 
 def release() -> None:
-    """Return what the C library holds free. glibc keeps each thread's largest use, which doubles a large fit's peak."""
+    """Return what the C library holds free. glibc keeps each thread's largest use, which adds to a large fit's peak."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

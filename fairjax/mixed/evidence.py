@@ -28,10 +28,8 @@ def log_marginal_likelihood(posterior: Posterior) -> tuple[float, float]:
     """Return log p(response) by importance sampling over the parameters, and its Monte Carlo standard error."""
     design, stand_in, parameters = posterior.design, posterior.emulator, _spaced(posterior, len(posterior))
     target, data = model.for_sampling(design.priors, parameters[: 1 if stand_in else 3], stand_in or design.sums())
-    named, seed = (
-        dict(zip(model.numbered(len(design.names)), parameters.T, strict=True)),
-        int(posterior.random(4).integers(2**63)),
-    )
+    named = dict(zip(model.numbered(len(design.names)), parameters.T, strict=True))
+    seed = int(posterior.random(4).integers(2**63))
     with in_float64(), compilation.one_blas_thread():
         value, error = log_evidence(Problem.of(target, [data], "float64"), named, seed)
         if stand_in is None:
