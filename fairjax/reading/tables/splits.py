@@ -20,6 +20,7 @@ from fairjax.reading.tables import checkpoints, duplicates, halfway, layouts, re
 from fairjax.reading.tables.checkpoints import HALFWAY
 from fairjax.reading.tables.columns import Column, meaning
 from fairjax.reading.tables.halfway import GIVE_LENGTH
+from fairjax.reading.tables.multisport import Multisport
 from fairjax.reading.tables.tidy import passed_through
 
 MAX_MATS = 200
@@ -38,7 +39,8 @@ class Splits:
     `length` is the race's, if that is known; the last mat is then the finish. `implied` is the length that a
     halfway mat shows, and `unfinished` says that a column for the finish is there and still empty.
     `ages` [2, runner] are the least and the most that each may be. `status` [runner] is what the table states, as a
-    position in `statuses.NAMES`, and `faults` are its cells that could not be read.
+    position in `statuses.NAMES`, and `faults` are its cells that could not be read. `start` [runner] has the seconds
+    after midnight at which each began, if the table says. A `multisport` race's `km` do not rise in a transition.
     """
 
     table: pd.DataFrame
@@ -53,6 +55,13 @@ class Splits:
     taken: dict[str, Column]
     status: Any
     faults: Faults
+    start: Floats | None = None
+    multisport: Multisport | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        """The mats' names, which are also their keys in `taken`."""
+        return self.multisport.labels if self.multisport else [label(km) for km in self.km]
 
     def tidy(self) -> pd.DataFrame:
         """Return the tidy frame: labels, other columns, any `sex`, `age` and `status`, and a column for each mat."""
