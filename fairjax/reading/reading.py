@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fairjax.errors import InputError
@@ -16,7 +17,18 @@ from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.sources import Resolved, Source, Sources, resolve_all
 from fairjax.reading.subsets import Subset
 from fairjax.reading.table import read_table
-from fairjax.reading.tables import legs, splits, stacked, stations
+from fairjax.reading.tables import (
+    checkpoints,
+    entrants,
+    entry_list,
+    leg_course,
+    leg_splits,
+    legs,
+    splits,
+    stacked,
+    stations,
+)
+from fairjax.reading.tables.start_times import Start
 
 _NEITHER = (
     "found no header naming two or more legs, such as Swim and Bike, or a checkpoint's distance, such as 5km. Name the "
@@ -87,20 +99,62 @@ def open_legs(source: Source, named: Collection[str] = (), hints: Hints = NO_HIN
     return legs.Legs(*_read(source, legs.header(named, hints), hints), named, hints)
 
 
-def read_splits(source: Sources, distance: str | None, hints: Hints, expected: float | None = None) -> splits.Splits:
-    """Read the splits of one running race.
+def read_splits(
+    source: Sources,
+    distance: str | None,
+    hints: Hints,
+    expected: float | None = None,
+    *,
+    distances: Mapping[str, str] | None = None,
+    start: Start = None,
+    start_list: bool = False,
+) -> splits.Splits:
+    """Read the splits of one running or multisport race, which may still be going on.
 
     Args:
-        source: A file or a table, or a list of those that each hold some of the race's runners. A list is read as the
-            tidy frames of its parts, one below the other.
-        distance: The race's length, such as `42.195km`, if it is given.
+        source: A file or a table or, for a running race, a list of those that each hold some of its runners. A list is
+            read as the tidy frames of its parts, one below the other.
+        distance: A running race's length, such as `42.195km`, if it is given.
         hints: Overrides for the reading.
-        expected: The race's likely length in km, if no `distance` is given.
+        expected: A running race's likely length in km, if no `distance` is given.
+        distances: Those of a multisport race's two or three legs, such as `{"swim": "750m", "run": "5km"}`. They are
+            not needed if the table shows them or its format.
+        start: The time of the gun or of each wave, as `with_starts` takes it. Times of day are counted from it.
+        start_list: Whether to accept an entry list, which has no times. The course must then be given.
     """
-    sources = resolve_all(source)
+    if distances and distance:
+        raise InputError("Give the legs' distances for a triathlon or one distance for a running race, not both.")
+    sources, km = resolve_all(source), leg_course.given(distances) if distances else {}
     length = None if distance is None else parse_distance(distance)
-    parts = [splits.from_table(*_read(each, splits.header(hints), hints), length, hints, expected) for each in sources]
+    of_legs = leg_splits.header(list(km), hints)
+    header = of_legs if km else _either(of_legs, splits.header(hints), splits.NO_MATS)
+    parts = []
+    for each in sources:
+        table, faults = _read(each, header, hints, start_list)
+        headers = list(map(str, table.columns))
+        if km or of_legs.score(headers):
+            if length:
+                raise InputError(f"{faults.source} is of a multisport race. Give `distances=...`, not `distance=...`.")
+            if len(sources) > 1:
+                raise InputError("A multisport race's splits must be in one file or table; got a list of several.")
+            return leg_splits.from_table(table, faults, km, hints, start, start_list)
+        if start_list and not checkpoints.find(headers, hints)[0]:
+            parts.append(entry_list.from_table(table, faults, length or expected, hints, start))
+            continue
+        part = splits.from_table(table, faults, length, hints, expected, start)
+        if start_list and expected and not part.length and expected > part.km[-1] and np.isnan(part.seconds).all():
+            part = splits.from_table(table, faults, expected, hints, expected, start)
+        parts.append(part)
     return parts[0] if len(parts) == 1 else splits.concatenate(parts, expected)
+
+
+def _either(of_legs: Header, of_splits: Header, missing: str) -> Header:
+    """Return the header of a multisport race or, failing that, of a running race."""
+    return Header(
+        score=lambda row: 1000 * of_legs.score(row) or of_splits.score(row),
+        missing=missing,
+        numeric=lambda row: (of_legs if of_legs.score(row) else of_splits).numeric(row),
+    )
 
 
 def _courses(distances: Any) -> list[Mapping[str, str]]:
@@ -153,12 +207,7 @@ def _open_known(
     if distance:
         return read_splits(source, distance, hints)
     of_legs, of_splits = legs.header((), hints), splits.header(hints)
-    either = Header(
-        score=lambda row: 1000 * of_legs.score(row) or of_splits.score(row),
-        missing=_NEITHER,
-        numeric=lambda row: (of_legs if of_legs.score(row) else of_splits).numeric(row),
-    )
-    table, faults = _read(source, either, hints)
+    table, faults = _read(source, _either(of_legs, of_splits, _NEITHER), hints)
     if of_legs.score(headers := list(map(str, table.columns))):
         return legs.Legs(table, faults, (), hints)
     if not of_splits.score(headers):
@@ -166,7 +215,8 @@ def _open_known(
     return splits.from_table(table, faults, None, hints)
 
 
-def _read(source: Source, header: Header, hints: Hints) -> tuple[pd.DataFrame, Faults]:
+def _read(source: Source, header: Header, hints: Hints, start_list: bool = False) -> tuple[pd.DataFrame, Faults]:
     """Return the table with a row for each athlete, also where the source has one for each split."""
-    table, faults = read_table(source, stacked.allowing(header), hints)
+    wider = stacked.allowing(header)
+    table, faults = read_table(source, entrants.allowing(wider, hints) if start_list else wider, hints)
     return table if header.score(list(map(str, table.columns))) else stacked.widen(table, faults), faults

@@ -70,6 +70,25 @@ def ages(table: pd.DataFrame, columns: Sequence[Column]) -> tuple[Floats | None,
     return None, None
 
 
+def bands(table: pd.DataFrame) -> tuple[Floats | None, Column | None]:
+    """Return the least and most years [2, row] from a column `age_from` and any `age_to`, and the first of those."""
+    headings = [vocabulary.heading(str(header)) for header in table.columns]
+    if "age from" not in headings:
+        return None, None
+
+    def read(heading: str) -> Floats:
+        if heading not in headings:
+            return np.full(len(table), np.nan)
+        codes, distinct = pd.factorize(table.iloc[:, headings.index(heading)])
+        return np.array([*(_years(cell, exact=True)[0] for cell in distinct.tolist()), np.nan])[codes]
+
+    least, most, position = read("age from"), read("age to"), headings.index("age from")
+    # Bands end before a multiple of five, so that the one from 18 ends at 24.
+    usual = (least + _BAND_YEARS - 2) // _BAND_YEARS * _BAND_YEARS + _BAND_YEARS - 1
+    years = np.array([least, np.where((most >= least) & (most <= _OLDEST), most, usual)])
+    return np.where((least > 0) & (least < _OLDEST), years, np.nan), Column(position, str(table.columns[position]))
+
+
 def age_groups(table: pd.DataFrame) -> Floats:
     """Return the least and most years [2, row] of each row's division or, failing that, its age. Unknown ones are NaN.
 

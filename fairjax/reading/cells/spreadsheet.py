@@ -76,6 +76,24 @@ def repair_elapsed(columns: Sequence[Floats], km: Floats, index: pd.Index, sourc
             times[:] = found
 
 
+def repair_unfinished(columns: Sequence[Floats], usual: Floats, index: pd.Index, source: str) -> None:
+    """Repair in place the written times [row] of a multisport race with no totals yet, as its first mat shows.
+
+    `usual` is a typical elapsed time at each column's mat [column].
+    """
+    # Times of day are far too long as well, but they are not all whole minutes.
+    slow = columns[0] > max(20 * usual[0], 12 * HOUR)
+    if slow.sum() < 2 or not most(_whole_minutes(columns[0]), slow, 0.9):
+        return
+    changed = np.zeros(len(index), bool)
+    for times, typical in zip(columns, usual, strict=True):
+        whole = _whole_minutes(times)
+        wrong = whole & (most(whole, ~np.isnan(times), 0.9) | (times > 4 * typical))
+        times[wrong] /= 60
+        changed |= wrong
+    _report(changed, _AS_HOURS, index, source)
+
+
 def repair_races(times: Floats, races: Any, index: pd.Index, source: str) -> None:
     """Repair in place the written times [row] of several `races`, where a race's other times are 60 times shorter."""
     if not (suspect := (times >= 10 * HOUR) & _whole_minutes(times)).any():

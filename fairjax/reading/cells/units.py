@@ -7,6 +7,7 @@ import re
 from fairjax.errors import InputError
 
 Date = str | datetime.date
+TimeOfDay = str | datetime.time | datetime.datetime
 
 KM_PER_MILE = 1.609344
 MARATHON_KM = 42.195
@@ -38,6 +39,11 @@ _DOTTED = re.compile(r"(\d{1,3})\.([0-5]\d)\.([0-5]\d(?:[.,]\d{1,9})?)")
 _ISO = re.compile(rf"p(?=.*\d)(?:(\d{{1,3}})d)?t(?:({_NUMBER})h)?(?:({_NUMBER})m)?(?:({_NUMBER})s)?")
 _TIME_OF_DAY = re.compile(
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ t])?([012]?\d):([0-5]\d):([0-5]\d(?:[.,]\d{1,9})?) ?(?:([ap])\.?m\.?|z|\+00:00)?"
+)
+# As a start is given: 9:30, 09:30:00, 9.30 am, 9h30 or 9am.
+_START = re.compile(
+    r"(?:\d{4}-\d\d-\d\d[ t]|\d\d?[/.]\d\d?[/.]\d{4} )?"
+    r"(\d\d?)(?:[:.h]([0-5]\d)(?:[:.]([0-5]\d(?:[.,]\d{1,9})?))?|h|(?= ?[ap])) ?(?:([ap])\.?m\.?)?"
 )
 _WORDED = re.compile(
     rf"(?:({_NUMBER}) ?(?:hours?|hrs?|h) ?)?"
@@ -83,6 +89,17 @@ def time_of_day(text: str) -> float | None:
     hours = int(match[2]) % 12 + 12 * (match[5] == "p") if match[5] else int(match[2])
     days = _DAY_OF_1900.match(match[1] or "")
     return DAY * (int(days[days.lastindex or 1]) if days else 0) + 3600 * hours + 60 * int(match[3]) + number(match[4])
+
+
+def parse_time_of_day(value: TimeOfDay) -> float:
+    """Return the seconds after midnight in a time such as `9:30`, `09:30:00` or `9:30 am`."""
+    clock = isinstance(value, datetime.time | datetime.datetime)
+    text = re.sub(r"[-+]\d\d:\d\d$", "", str(value)) if clock else value
+    match = _START.fullmatch(" ".join(text.lower().split())) if isinstance(text, str) else None
+    if not match or int(match[1]) > (12 if match[4] else 23):
+        raise InputError(f"{value!r} is not a time of day. Write it as 9:30, 09:30:00 or 9:30 am.")
+    hours = int(match[1]) % 12 + 12 * (match[4] == "p") if match[4] else int(match[1])
+    return HOUR * hours + 60 * int(match[2] or 0) + number(match[3] or "0")
 
 
 def parse_duration(value: str | datetime.timedelta) -> float:

@@ -33,20 +33,26 @@ def mat(header: str) -> Mat | None:
     text = FORMAT.sub(" ", vocabulary.spaced(header)).lower() if len(header) <= MAX_HEADER else ""
     if re.search(r"/ ?(?:km|mi|h)|\d:\d\d", text):
         return None
-    if match := _AFTER.search(text) or _BEFORE.search(text):
-        number, size = match.groups() if match.re is _AFTER else match.groups()[::-1]
-        text = f"{text[: match.start()]} {text[match.end() :]}"
-        km = parse_distance(f"{number}{size}") if re.search("[1-9]", number) else 0.0
-        km = _unrounded(km) if KILOMETRES[size] == KM_PER_MILE and re.search(r"[.,]\d*[1-9]", number) else km
+    km, text = distance_in(text)
     words = vocabulary.plain(text).split()
     unit = SECONDS[words.pop()] if words and words[-1] in SECONDS else None
     rest = [word for word in words if word not in vocabulary.MAT_WORDS]
-    if not match:
+    if km is None:
         return Mat(HALFWAY, unit, False) if " ".join(rest) in vocabulary.HALVES else None
     # Under 200 m, the M is more likely a division's, as in 40M.
     if vocabulary.NOT_TIMES.intersection(rest) or vocabulary.LEGS.keys() & rest or (0 < km < 0.2):
         return None
     return Mat(km, unit, bool(rest))
+
+
+def distance_in(text: str) -> tuple[float | None, str]:
+    """Return the km that a header in lower case names, if any, and the rest of its text."""
+    if not (match := _AFTER.search(text) or _BEFORE.search(text)):
+        return None, text
+    number, size = match.groups() if match.re is _AFTER else match.groups()[::-1]
+    km = parse_distance(f"{number}{size}") if re.search("[1-9]", number) else 0.0
+    km = _unrounded(km) if KILOMETRES[size] == KM_PER_MILE and re.search(r"[.,]\d*[1-9]", number) else km
+    return km, f"{text[: match.start()]} {text[match.end() :]}"
 
 
 def _unrounded(km: float) -> float:

@@ -20,6 +20,8 @@ from fairjax.reading.tables.columns import Column
 
 UNITS = {1.0: "seconds", 60.0: "minutes", 3600.0: "hours", float(DAY): "days"}
 GIVE_START = 'Add a Start column to count from, or name it with `Hints(columns={"start": "HEADER"})`.'
+# A column with fewer times than this may hold only stray ones.
+FEW = 5
 _SAMPLE = 2000
 
 
@@ -44,6 +46,12 @@ def sample(times: Sequence[Times]) -> Any:
     """Return the positions of an evenly spread sample of the rows that have a time."""
     rows = np.flatnonzero(np.any([~np.isnan(column.values) for column in times], axis=0))
     return rows[:: 1 + len(rows) // _SAMPLE]
+
+
+def sample_each(times: Sequence[Times]) -> Any:
+    """Return the positions of a sample of rows that has some of every column's times, however few those are."""
+    each = [np.flatnonzero(~np.isnan(column.values)) for column in times]
+    return np.unique(np.concatenate([rows[:: 1 + len(rows) * len(each) // (_SAMPLE - len(each))] for rows in each]))
 
 
 def parse_totals(table: pd.DataFrame, columns: Sequence[Column], faults: Faults, hints: Hints) -> dict[Column, Times]:
@@ -73,20 +81,29 @@ def forget_unused(columns: Iterable[Column], used: Collection[Column], faults: F
 
 
 def start_times(
-    table: pd.DataFrame, columns: Sequence[Column], totals: Iterable[Times], first: Times, faults: Faults, hints: Hints
+    table: pd.DataFrame,
+    columns: Sequence[Column],
+    totals: Iterable[Times],
+    first: Times,
+    faults: Faults,
+    hints: Hints,
+    required: bool = True,
 ) -> tuple[Any, Column | None]:
     """Return each row's start as a time of day, and the one of these `columns` that gives it, or None if there is none.
 
     With no such column, two `totals` give it if one is a time of day, and it then comes just before the `first` mark.
+    Times of day with no start are an error if one is `required`.
     """
     for column in columns:
-        values = table.iloc[:, column.position]
+        values = _with_seconds(table.iloc[:, column.position])
         start = durations.parse(values, column, faults)
         timed = not np.isnan(start.values).all() and (not start.bare or np.nanmax(start.values) < 1)
         if timed and not faults.is_fatal(column.position):
             # A start has no seconds more often than no hours, and may be at midnight.
-            short = values.astype(str).str.fullmatch(r"\s*[012]?\d:\d\d\s*").to_numpy(bool)
-            midnight = values.astype(str).str.fullmatch(r"\s*0[0:.]*\s*").to_numpy(bool)
+            codes, distinct = pd.factorize(values, use_na_sentinel=False)
+            texts = pd.Series(distinct).astype(str)
+            short = texts.str.fullmatch(r"\s*[012]?\d:\d\d\s*").to_numpy(bool)[codes]
+            midnight = texts.str.fullmatch(r"\s*(?:0 days )?0[0:.]*\s*").to_numpy(bool)[codes]
             return np.where(midnight, 0, start.seconds(DAY) * np.where(short, 60, 1)), column
         faults.forget(column.position)  # such a header may stand over the names of waves
     written = [times.values for times in totals if not times.bare and not first.bare]
@@ -94,9 +111,17 @@ def start_times(
         began = (clock - own) % DAY
         if HOUR < median(began) < DAY - HOUR and 0 < median((first.values - began) % DAY / own) < 0.6:
             return began, None
-    if hints.layout == "clock":
+    if hints.layout == "clock" and required:
         raise InputError(f"{faults.source} has no start times. {GIVE_START}")
     return None, None
+
+
+def _with_seconds(starts: pd.Series) -> pd.Series:
+    """Return the cells with seconds added to times such as `9:30 am` and `2026-04-26 09:30`."""
+    if starts.dtype.kind != "O" or not starts.dropna().iloc[:50].astype(str).str.contains(r"[ mMT]").any():
+        return starts
+    texts = starts.astype("str").str.replace(r"^(\s*\d\d?)[:.](\d\d)(\s*[aApP]\.?[mM])", r"\1:\2:00\3", regex=True)
+    return texts.str.replace(r"^(\S{8,10}[ T]\d\d?:\d\d)(\s*(?:[aApP]\.?[mM]\.?)?)$", r"\1:00\2", regex=True)
 
 
 def note_missing_starts(start: Floats, marks: Sequence[Times], index: pd.Index, faults: Faults) -> None:

@@ -17,7 +17,7 @@ from fairjax.reading.tables.layouts import Reading, median, most
 from fairjax.reading.tables.tidy import sport
 
 TRANSITIONS = ("t1", "t2")
-_TYPICAL_KMH = {"swim": 2.8, "bike": 29.0, "run": 10.0}
+TYPICAL_KMH = {"swim": 2.8, "bike": 29.0, "run": 10.0}
 # In log speed: how much nearer to a typical field one reading must be than another, to settle it.
 _CLEARLY = 0.3
 
@@ -77,7 +77,7 @@ def choose(sheet: Sheet, source: str, hints: Hints, labelled: bool) -> Reading |
         if found.holds and (not reading.unit or (speeds and possible) or (written and not speeds)):
             if reading == Reading("segment", None) and (labelled or _adds_up(found)):
                 return reading
-            ratios = np.log([speed / _TYPICAL_KMH[sport(leg)] for leg, speed in speeds.items()] or [1])
+            ratios = np.log([speed / TYPICAL_KMH[sport(leg)] for leg, speed in speeds.items()] or [1])
             misfits[reading] = np.ptp(ratios) + 10 * (not possible)
 
     # A start that comes before the first mark in most rows is one to count from.

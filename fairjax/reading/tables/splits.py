@@ -12,11 +12,21 @@ import pandas as pd
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.reading.cells import durations, people, spreadsheet, statuses
+from fairjax.reading.cells.units import MARATHON_KM
 from fairjax.reading.faults import FRAME, Faults
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import Hints
 from fairjax.reading.table import without_other_rows
-from fairjax.reading.tables import checkpoints, duplicates, halfway, layouts, repairs, split_layout
+from fairjax.reading.tables import (
+    checkpoints,
+    duplicates,
+    entrants,
+    halfway,
+    layouts,
+    repairs,
+    split_layout,
+    start_times,
+)
 from fairjax.reading.tables.checkpoints import HALFWAY
 from fairjax.reading.tables.columns import Column, meaning
 from fairjax.reading.tables.halfway import GIVE_LENGTH
@@ -30,6 +40,8 @@ NO_MATS = (
 )
 # A mat this near the race's length, as a share of it, is the finish: a marathon's may be headed 42km.
 _AT_FINISH = 0.008
+# In seconds a km.
+_USUAL_PACE = 360
 
 
 @dataclass(frozen=True)
@@ -72,7 +84,7 @@ class Splits:
         tidy |= {} if self.ages is None else {"age": self.ages.mean(axis=0)}
         if (self.status != statuses.UNSTATED).any():
             tidy["status"] = pd.array([*statuses.NAMES, None], dtype="str").take(self.status)
-        tidy |= {label(km): times for km, times in zip(self.km, self.seconds, strict=True)}
+        tidy |= dict(zip(self.labels, self.seconds, strict=True))
         kept = [
             name
             for name in ("sex", "age")
@@ -112,7 +124,12 @@ def header(hints: Hints) -> Header:
 
 
 def from_table(
-    table: pd.DataFrame, faults: Faults, length: float | None, hints: Hints, expected: float | None = None
+    table: pd.DataFrame,
+    faults: Faults,
+    length: float | None,
+    hints: Hints,
+    expected: float | None = None,
+    given: start_times.Start = None,
 ) -> Splits:
     """Read a running race's splits from a table of cells.
 
@@ -122,6 +139,7 @@ def from_table(
         length: The race's km, if that is given. Otherwise the table may show it.
         hints: Overrides for the reading.
         expected: The race's likely km, which is taken if the times agree with it.
+        given: The start, as `with_starts` takes it.
     """
     source = faults.source
     found, others = _find_columns(table, source, hints)
@@ -129,7 +147,9 @@ def from_table(
     table = without_other_rows(table, found[min(found)][0].position, faults, names_first)
     if table.empty:
         raise InputError(f"{source} has a header but no results.")
-    parsed, totals, status, start, start_column = _parse(table, found, others, faults, hints)
+    parsed, totals, status, stated, start_column = _parse(table, found, others, faults, hints, given is None)
+    began = start_times.merged(table, stated, given, source)
+    start = _origin(stated, began, parsed, length or expected, hints)
 
     implied = None
     if HALFWAY in parsed:
@@ -174,8 +194,23 @@ def from_table(
     layouts.forget_unused(totals, taken.values(), faults)
     layouts.log_columns(table, source, taken, itertools.chain(*found.values()), reading, hints)
     faults.report()
-    length = length and float(km[-1])
-    return Splits(table, source, km, seconds, length, implied, unfinished, sex, age, taken, status, faults)
+    length, began = length and float(km[-1]), entrants.blank_unless(began, table, others.get("start_s", []))
+    return Splits(table, source, km, seconds, length, implied, unfinished, sex, age, taken, status, faults, began)
+
+
+def _origin(
+    stated: Floats | None,
+    start: Floats | None,
+    mats: dict[float, tuple[Column, durations.Times]],
+    length: float | None,
+    hints: Hints,
+) -> Floats | None:
+    """Return the starts [row] that the times may be counted from: the table's own, those `merged`, or none."""
+    if hints.layout == "clock" or (start is stated and not start_times.are_offsets(stated)):
+        return start
+    times = {(length or MARATHON_KM) / 2 if km == HALFWAY else km: each for km, (_, each) in mats.items()}
+    km = np.array(sorted(times))
+    return start_times.origin(stated, start, [times[each] for each in km], _USUAL_PACE * km)
 
 
 def _find_columns(
@@ -196,9 +231,16 @@ def _find_columns(
 
 
 def _parse(
-    table: pd.DataFrame, mats: dict[float, list[Column]], others: dict[str, list[Column]], faults: Faults, hints: Hints
+    table: pd.DataFrame,
+    mats: dict[float, list[Column]],
+    others: dict[str, list[Column]],
+    faults: Faults,
+    hints: Hints,
+    needs_start: bool,
 ) -> tuple[dict[float, tuple[Column, durations.Times]], dict[Column, durations.Times], Any, Any, Column | None]:
     """Parse and repair the cells of the columns that `_find_columns` gives.
+
+    `needs_start` says that times of day can be counted only from a start in the table.
 
     Returns:
         Each mat's column and times; the times of each column that may be the finish; the stated statuses [row]; and the
@@ -212,7 +254,8 @@ def _parse(
     words = [times.words for _, times in parsed.values()] + [times.words for times in totals.values()]
     status = statuses.stated(table, others.get("status", []), words, hints, faults)
     first = next((times for km, (_, times) in parsed.items() if km > 0), parsed[min(parsed)][1])
-    start, start_column = layouts.start_times(table, others.get("start_s", []), totals.values(), first, faults, hints)
+    starts = others.get("start_s", [])
+    start, start_column = layouts.start_times(table, starts, totals.values(), first, faults, hints, needs_start)
     faults.check()
     _repair(parsed, totals, table.index, faults.source)
     return parsed, totals, status, start, start_column
@@ -227,7 +270,9 @@ def concatenate(parts: Sequence[Splits], expected: float | None) -> Splits:
     table = pd.concat([part.tidy() for part in parts], ignore_index=True)
     implied = next((part.implied for part in parts if part.implied), None)
     joined = from_table(table, Faults(FRAME), min(lengths, default=None), Hints(layout="elapsed"), expected)
-    return replace(joined, implied=implied, unfinished=all(part.unfinished for part in parts))
+    starts = [np.full(len(part.table), np.nan) if part.start is None else part.start for part in parts]
+    start = None if all(part.start is None for part in parts) else np.concatenate(starts)
+    return replace(joined, implied=implied, unfinished=all(part.unfinished for part in parts), start=start)
 
 
 def _repair(
