@@ -1,13 +1,18 @@
 """Tidy frames as CSV that opens rightly in a spreadsheet."""
 
+import functools
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from fairjax.arrays import Floats
 from fairjax.files import PathLike, replacing
-from fairjax.reading.cells.units import format_duration
+from fairjax.reading.cells.units import HOUR, format_duration
 
 # A spreadsheet runs a cell that starts with one of these signs, full-width or not, unless it is only a signed number or
 # time. Where its separator is not a comma, a cell also starts after a semicolon, a tab or a line break.
@@ -15,22 +20,22 @@ _FORMULA = re.compile(
     r"""(?:^|(?<=[;\t\r\n]))(?![-+]?[\d:.,]*\Z)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\r])"""
 )
 _QUOTED = re.compile(r'[,"\r\n]')
-_SPECIAL = r'[,";\t\r\n=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]'
+# This finds all that `_FORMULA` does and little else, in a form that Arrow can search a whole column for.
+_SUSPECT = r"(?:^|[;\t\r\n])[^\pL\pN]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^[\t\r]"
+_DIGITS = 10
+_TEXT = pa.large_string()
 
 
 def to_csv(frame: pd.DataFrame) -> str:
     """Return CSV text, in which whatever a spreadsheet would run as a formula gets an apostrophe before it."""
-    columns = []
-    for _, cells in frame.items():
-        codes, distinct = pd.factorize(cells)
-        texts = np.array([*distinct.tolist(), ""], object)
-        # Most text needs no care, and that is quicker to find for a whole column at once.
-        plain = isinstance(distinct.dtype, pd.StringDtype) and distinct.dtype.storage == "pyarrow"
-        special = np.flatnonzero(distinct.str.contains(_SPECIAL)) if plain else np.arange(len(distinct))
-        texts[special] = [*map(_cell, texts[special])]
-        columns.append(texts[codes].tolist())
-    lines = [",".join(map(_cell, frame.columns)), *map(",".join, zip(*columns, strict=True)), ""]
-    return "\n".join(lines)
+    header = ",".join(map(_cell, frame.columns)) + "\n"
+    if frame.empty:
+        return header
+    columns = [_column(cells) for _, cells in frame.items()]
+    columns[-1] = _joined(columns[-1], pa.scalar("\n", _TEXT), separator="")
+    lines = _joined(*columns, separator=",")
+    size = np.frombuffer(lines.buffers()[1], np.int64)[len(lines)]
+    return header + str(memoryview(lines.buffers()[2])[:size], "utf-8", "surrogatepass")
 
 
 def for_excel(text: str) -> str:
@@ -52,14 +57,81 @@ def with_clock_times(frame: pd.DataFrame, headers: dict[str, str]) -> pd.DataFra
     added = {}
     for name, seconds in frame.items():
         if name in headers and seconds.dtype.kind == "f":
-            codes, distinct = pd.factorize(seconds.round())
-            added[headers[name]] = pd.array([*map(format_duration, distinct.tolist()), None], dtype="str").take(codes)
+            added[headers[name]] = pd.array(_clock_times(seconds.to_numpy(float, na_value=np.nan)), dtype="str")
     return pd.concat([frame, pd.DataFrame(added, frame.index)], axis="columns")
+
+
+def _clock_times(seconds: Floats) -> pa.Array:
+    """Return what `format_duration` does for each of the `seconds` [row], or null where there are none."""
+    codes, whole = pd.factorize(np.round(seconds))
+    usual = (whole >= 0) & (whole < 1e15)
+    hours, rest = np.divmod(np.where(usual, whole, 0).astype(np.int64), HOUR)
+    texts = _joined(pa.array(hours).cast(_TEXT), _within_hour().take(rest), separator="")
+    return _replaced(texts, ~usual, map(format_duration, whole[~usual].tolist())).take(pa.array(codes, mask=codes < 0))
+
+
+@functools.cache
+def _within_hour() -> pa.Array:
+    return pa.array([format_duration(second).removeprefix("0") for second in range(HOUR)], _TEXT)
+
+
+def _column(cells: pd.Series) -> pa.Array:
+    """Return what `_cell` does for each of the cells [row], or null for one that is missing."""
+    if isinstance(cells.dtype, pd.StringDtype) and cells.dtype.storage == "pyarrow":
+        return _texts(_as_text(cells))
+    if cells.dtype.kind in "iu" and not isinstance(cells.dtype, pd.CategoricalDtype | pd.SparseDtype):
+        return _as_text(cells)
+    codes, distinct = pd.factorize(cells)
+    if distinct.dtype.kind == "f":
+        texts = _numbers(distinct.to_numpy(float))
+    else:
+        texts = _encoded(map(_cell, distinct.tolist()))
+    return texts.take(pa.array(codes, mask=codes < 0))
+
+
+def _as_text(cells: pd.Series) -> pa.Array:
+    texts = pa.array(cells).cast(_TEXT)
+    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+
+
+def _numbers(values: Floats) -> pa.Array:
+    """Format numbers. Arrow writes the fewest digits that read back, which is right unless they are too many."""
+    texts, sizes = pa.array(values).cast(_TEXT), np.abs(values)
+    other = ~((sizes >= 1e-4) & (sizes < 10**_DIGITS) & (np.asarray(pc.binary_length(texts)) <= _DIGITS + 1))
+    return _replaced(texts, other, map(_cell, values[other].tolist()))
+
+
+def _texts(texts: pa.Array) -> pa.Array:
+    """Guard and quote text. Most needs neither, and that is quicker to find for a whole column at once."""
+    content = texts.buffers()[2].to_pybytes() if texts.buffers()[2] else b""
+    guarded = texts
+    if any(mark in content for mark in (b",", b'"', b"\r", b"\n")):
+        quote = pa.scalar('"', _TEXT)
+        quoted = _joined(quote, pc.replace_substring(texts, '"', '""'), quote, separator="")
+        guarded = pc.if_else(pc.match_substring_regex(texts, _QUOTED.pattern), quoted, texts)
+    # Every full-width sign starts with the last of these bytes.
+    if any(mark in content for mark in b"=+-@\t\r\xef"):
+        suspect = pc.match_substring_regex(texts, _SUSPECT).fill_null(False)
+        guarded = _replaced(guarded, np.asarray(suspect), map(_cell, texts.filter(suspect).to_pylist()))
+    return guarded
+
+
+def _replaced(texts: pa.Array, mask: Any, others: Iterable[str]) -> pa.Array:
+    return pc.replace_with_mask(texts, pa.array(mask), _encoded(others)) if mask.any() else texts
+
+
+def _encoded(texts: Iterable[str]) -> pa.Array:
+    """Return texts as an array, also where one has half of a surrogate pair, as a file's name may."""
+    return pa.array([text.encode(errors="surrogatepass") for text in texts], pa.large_binary()).view(_TEXT)
+
+
+def _joined(*columns: Any, separator: str) -> pa.Array:
+    return pc.binary_join_element_wise(*columns, pa.scalar(separator, _TEXT), null_handling="replace")
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.10g}"
+        return f"{value:.{_DIGITS}g}"
     if isinstance(value, int):
         return str(value)
     text = _FORMULA.sub("'", str(value))
