@@ -4,11 +4,14 @@ import csv
 import io
 import itertools
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from fairjax.arrays import Integers
 from fairjax.errors import InputError
@@ -34,9 +37,19 @@ def read(path: Path, header: Header, encoding: str | None, faults: Faults) -> pd
     widths = _widths(content, separator, path, found)
     widest = int(widths.max(initial=width))
     limits.require_shape(path, len(widths), widest)
+    table = _plain_cells(content, separator, width, numeric) if np.all(widths == width) else None
+    table = _cells(content, separator, widest, numeric, path) if table is None else table
+    table.index += found.above + 1
+    if np.any(widths != width):
+        table = _without_shifted_cells(table, widths, width, faults)
+    return table.iloc[:, :width].set_axis(found.cells, axis="columns")
+
+
+def _cells(content: bytes, separator: str, widest: int, numeric: Collection[int], path: Path) -> pd.DataFrame:
+    """Return the cells as text or, in a column that may be `numeric` and is, as numbers."""
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            table = pd.read_csv(
+            return pd.read_csv(
                 io.BytesIO(content),
                 sep=separator,
                 names=range(widest),
@@ -49,10 +62,29 @@ def read(path: Path, header: Header, encoding: str | None, faults: Faults) -> pd
             )
     except pd.errors.ParserError as error:
         raise InputError(f"{path} is not valid CSV; look for an unclosed quote. ({str(error).strip()})") from None
-    table.index += found.above + 1
-    if np.any(widths != width):
-        table = _without_shifted_cells(table, widths, width, faults)
-    return table.iloc[:, :width].set_axis(found.cells, axis="columns")
+
+
+def _plain_cells(content: bytes, separator: str, width: int, numeric: Collection[int]) -> pd.DataFrame | None:
+    """Return what `_cells` does, several times sooner, or None if the rows have quotes, padding or numbers to read."""
+    marks = (b'"', b"\0", b"\n ", f"{separator} ".encode())
+    if width < 2 or not content[:1].strip() or any(mark in content for mark in marks):
+        return None
+    names = [str(position) for position in range(width)]
+    cells = arrow_csv.read_csv(
+        pa.BufferReader(content),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        arrow_csv.ParseOptions(delimiter=separator),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
+        ),
+    )
+    columns: dict[int, Any] = {position: pd.array(each, dtype="str") for position, each in enumerate(cells.columns)}
+    for position in numeric:
+        if not len(filled := cells.column(position).drop_null()):
+            columns[position] = np.full(len(cells), np.nan)
+        elif ":" not in filled[0].as_py():
+            return None
+    return pd.DataFrame(columns, copy=False)
 
 
 def _widths(content: bytes, separator: str, path: Path, header: Location) -> Integers:
