@@ -1,12 +1,12 @@
 """Athletes' earlier results, in triathlons or running races, as a row for each start."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from fairjax.arrays import Integers
+from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
 from fairjax.reading import athletes, matching
 from fairjax.reading.career import events, results
@@ -56,7 +56,7 @@ def read_careers(source: Source, hints: Hints = NO_HINTS) -> Careers:
         hints: Overrides for the reading.
     """
     roles = {_SYNONYMS.get(role, role): header for role, header in hints.columns.items()}
-    hints = Hints(**vars(hints) | {"columns": roles})
+    hints = replace(hints, columns=roles)
     table, faults = read_table(source, _header(hints), hints)
     name, headers = faults.source, list(table.columns)
     hints.check(headers, name, _ROLES.__contains__, ", ".join(_ROLES))
@@ -80,10 +80,11 @@ def read_careers(source: Source, hints: Hints = NO_HINTS) -> Careers:
     reasons = {
         "did not start": status == statuses.DNS,
         "disqualified": status == statuses.DQ,
-        "no athlete": athlete == matching.NOBODY,
-        "an unknown status": status == statuses.UNKNOWN,
-        "a total that could not be read": unstated & ~finished & faults.rows(table.index),
-        "no time and no status": unstated & ~timed,
+        "with no athlete": athlete == matching.NOBODY,
+        "with an unknown status": status == statuses.UNKNOWN,
+        "with a total that could not be read": unstated & ~finished & faults.rows(table.index),
+        "with no time and no status": unstated & ~timed,
+        "given twice": _repeats(athlete, races["race"], total) & bool(found.keys() & {"race", "date"}),
     }
     keep = _kept(reasons, table.index, name)
     times["total_s"] = np.where(finished, total, np.nan)
@@ -117,12 +118,20 @@ def _header(hints: Hints) -> Header:
     return Header(score, _MISSING, numeric)
 
 
+def _repeats(athlete: Integers, race: Integers, total: Floats) -> np.ndarray:
+    """Return a mask of the rows that have an earlier one's athlete, race and total."""
+    starts = pd.Series(athlete * (race.max() + 1) + race)
+    repeated = starts.duplicated(keep=False).to_numpy(copy=True)
+    repeated[repeated] = pd.DataFrame({"start": starts[repeated], "total": total[repeated]}).duplicated()
+    return repeated
+
+
 def _kept(reasons: dict[str, np.ndarray], index: pd.Index, source: str) -> np.ndarray:
     """Return a mask of the rows that have none of these reasons to be left out, and log those that have."""
     keep, listed = np.ones(len(index), bool), []
     for reason, rows in reasons.items():
         if (rows := rows & keep).any():
-            listed.append(f"{rows.sum():,} for {reason!r} (row {some_rows(index, rows)})")
+            listed.append(f"{rows.sum():,} {reason} (row {some_rows(index, rows)})")
             keep &= ~rows
     left_out = f"; left out {', '.join(listed)}" if listed else ""
     if not keep.any():

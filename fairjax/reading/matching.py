@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from fairjax.errors import InputError
 from fairjax.reading import athletes
 from fairjax.reading.cells import vocabulary
 from fairjax.reading.club import columns
+from fairjax.reading.tables.columns import Column
 from fairjax.reading.tables.splits import Splits
 
 NOBODY = -1
@@ -32,6 +33,7 @@ class Roster:
     ids: Any
     names: Any
     owners: Integers
+    _last: list[tuple[pd.DataFrame, Integers]] = field(default_factory=list, init=False, repr=False)
 
     @functools.cached_property
     def _by_id(self) -> pd.Index:
@@ -40,6 +42,18 @@ class Roster:
     @functools.cached_property
     def _by_name(self) -> pd.Index:
         return pd.Index(np.asarray(self.names, object), dtype=object)
+
+    def _named(self, table: pd.DataFrame, names: list[Column]) -> Integers:
+        """Return the code that each row's name has [row]. A live file is read many times, and keeps its names."""
+        cells = table.iloc[:, [column.position for column in names]]
+        for earlier, codes in self._last:
+            if cells.equals(earlier):
+                return codes.copy()
+        keys = pd.Series(athletes.name_keys(columns.texts(table, names)))
+        codes = np.append(self.owners, NOBODY)[_positions(self._by_name, keys)]
+        codes[keys.duplicated(keep=False).to_numpy()] = NOBODY
+        self._last[:] = [(cells, codes)]
+        return codes.copy()
 
     def match(self, splits: Splits) -> Integers:
         """Return the code of each row's athlete [runner], or NOBODY."""
@@ -51,11 +65,7 @@ class Roster:
                 f"{splits.source} cannot be matched to the careers, which have {has}. Give both a column Athlete with "
                 "ids, or both a column Name."
             )
-        named = np.full(len(table), NOBODY, np.intp)
-        if by_name:
-            keys = pd.Series(athletes.name_keys(columns.texts(table, identity.names)))
-            named = np.append(self.owners, NOBODY)[_positions(self._by_name, keys)]
-            named[keys.duplicated(keep=False).to_numpy()] = NOBODY
+        named = self._named(table, identity.names) if by_name else np.full(len(table), NOBODY, np.intp)
         if identity.ids is None or not by_id:
             return named
         ids = athletes.id_keys(table.iloc[:, identity.ids.position])

@@ -22,7 +22,7 @@ def describe(table: pd.DataFrame, found: Found, others: Found, faults: Faults) -
 
     `found` are the columns that a club's table would have, and `others` those that a triathlon's would.
     """
-    cells = {role: columns.texts(table, found[role]) for role in ("race", "date") if role in found}
+    cells: dict[str, Any] = {role: columns.texts(table, found[role]) for role in ("race", "date") if role in found}
     cells["race"] = pd.Series(cells.get("race"), pd.RangeIndex(len(table)), "str").fillna(_UNNAMED).array
     race, runnings = races.of_rows(cells)
     for running in runnings:

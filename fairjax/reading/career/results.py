@@ -16,11 +16,13 @@ from fairjax.reading.faults import Faults
 from fairjax.reading.hints import Hints
 from fairjax.reading.tables import duplicates, leg_layout
 from fairjax.reading.tables.formats import STANDARD_KM
-from fairjax.reading.tables.layouts import Reading, most
+from fairjax.reading.tables.layouts import Reading, median, most
 
 PARTS = ("swim", "t1", "bike", "t2", "run")
 # In km/h: faster than any field over a whole race.
 _FASTEST = 60
+# Shorter than any race with a bike leg.
+_SHORTEST_S = 600
 
 
 def parse(
@@ -59,7 +61,9 @@ def parse(
         lengths = dict(zip(("swim", "bike", "run"), km[codes].T, strict=True)) if np.isfinite(km).any() else {}
         own, seconds = _by_layout(leg_layout.Sheet(parts, [total], None, lengths), table.index, faults.source, hints)
     speeds = HOUR * np.where(np.isnan(races["km"]), km.sum(axis=1)[codes], races["km"]) / seconds
-    if not most(speeds < _FASTEST, ~np.isnan(speeds), 0.499):
+    cycled = own.get("bike", np.zeros(len(table))) > 0
+    possible = most(speeds < _FASTEST, ~np.isnan(speeds), 0.499) and not median(seconds[cycled]) < _SHORTEST_S
+    if not possible:
         raise InputError(
             f"{faults.source}: most times under {column.header!r} are too short for their distance. Write h:mm:ss, "
             "since 5:30 is read as minutes and seconds."

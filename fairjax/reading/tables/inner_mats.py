@@ -65,7 +65,7 @@ def elapsed(leg: Leg, reading: Reading, source: str, hints: Hints) -> tuple[Floa
         seconds = _apply(leg, basis, unit, rows)
         if (misfit := _misfit(leg, seconds, rows)) is not None:
             fits.append((misfit - _CREDIT * (basis in _ALIKE[reading.layout]), basis, unit, seconds))
-    if not fits and len(rows) < min(layouts.FEW, np.count_nonzero(leg.began >= 0)):  # these are stray times
+    if not fits and len(rows) < min(layouts.FEW, int(np.sum(leg.began >= 0))):  # these are stray times
         return _apply(leg, _ALIKE[reading.layout][0], reading.unit, slice(None)), None
     if not fits:
         raise InputError(

@@ -102,7 +102,7 @@ def start_times(
             # A start has no seconds more often than no hours, and may be at midnight.
             codes, distinct = pd.factorize(values, use_na_sentinel=False)
             texts = pd.Series(distinct).astype(str)
-            short = texts.str.fullmatch(r"\s*[012]?\d:\d\d\s*").to_numpy(bool)[codes]
+            short = without_seconds(texts)[codes]
             midnight = texts.str.fullmatch(r"\s*(?:0 days )?0[0:.]*\s*").to_numpy(bool)[codes]
             return np.where(midnight, 0, start.seconds(DAY) * np.where(short, 60, 1)), column
         faults.forget(column.position)  # such a header may stand over the names of waves
@@ -114,6 +114,12 @@ def start_times(
     if hints.layout == "clock" and required:
         raise InputError(f"{faults.source} has no start times. {GIVE_START}")
     return None, None
+
+
+def without_seconds(starts: pd.Series) -> Any:
+    """Return a mask of the texts that are taken for h:mm. None are, if several such as 35:10 show them to be mm:ss."""
+    minutes = starts[starts.str.fullmatch(r"\s*[3-9]\d:[0-5]\d\s*")].nunique() > 1
+    return starts.str.fullmatch(r"\s*[012]?\d:\d\d\s*").to_numpy(bool) & (not minutes)
 
 
 def _with_seconds(starts: pd.Series) -> pd.Series:

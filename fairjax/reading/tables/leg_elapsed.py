@@ -39,7 +39,7 @@ class Race(NamedTuple):
     """
 
     course: Multisport
-    times: Sequence[Times]
+    times: list[Times]
     totals: Sequence[Times]
     origin: Floats | None
     start: Floats | None
@@ -86,6 +86,8 @@ def _choose(race: Race, parts: Mapping[str, Times], hints: Hints, labelled: bool
     if len(parts) == 1 and not hints.layout:  # the first part's own time is also the elapsed time
         plain = "segment" if labelled else "elapsed"
         hints = replace(hints, layout=plain if race.origin is None or first.bare else "clock")
+    elif not hints.layout and race.origin is None and _rises_through_t1(sheet.parts):
+        hints = replace(hints, layout="elapsed")
     if reading := leg_layout.choose(sheet, race.source, hints, labelled):
         return reading
     if reading := leg_layout.choose(sheet._replace(totals=[]), race.source, hints, labelled):
@@ -97,6 +99,14 @@ def _choose(race: Race, parts: Mapping[str, Times], hints: Hints, labelled: bool
         "that the header has one cell for each column; `Hints(columns=...)` and `Hints(layout=...)` override the "
         "reading."
     )
+
+
+def _rises_through_t1(parts: Mapping[str, Times]) -> bool:
+    """Return whether the first transition's column is a little past the first leg's, as no own time of one is."""
+    if list(parts)[1:2] != ["t1"]:
+        return False
+    ratios = parts["t1"].values / next(iter(parts.values())).values
+    return bool((known := ~np.isnan(ratios)).any()) and layouts.most((ratios > 1) & (ratios < 1.6), known, 0.8)
 
 
 def apply(race: Race, reading: Reading, hints: Hints) -> Floats:

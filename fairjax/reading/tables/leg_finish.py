@@ -36,7 +36,8 @@ def finish(race: Race, seconds: Floats, reading: Reading) -> tuple[Floats, int |
         short = total < latest + _LEAST * left
         if most(np.abs(total - latest) <= SLACK_S, unended & ~np.isnan(total)):
             # These totals run on, so one may be far past the latest elapsed time only because a part was missed.
-            short |= np.any(~np.isnan([times.values for times in race.times]) & np.isnan(seconds), axis=0)
+            cells = np.array([times.values for times in race.times])
+            short |= (~np.isnan(cells) & np.isnan(seconds)).any(axis=0)
         total = np.where(unended & short, np.nan, total)
         first, second = (total, seconds[-1]) if reading.layout == "segment" else (seconds[-1], total)
         return np.where(np.isnan(first), second, first), index
@@ -60,7 +61,7 @@ def _elapsed(race: Race, index: int, end: Floats, latest: Floats, suggested: Flo
             if not np.isnan(ratio := median(total / end)):
                 misfit = abs(np.log(max(ratio, 1e-9))) / _AT_END
             elif (known := ~np.isnan(total)).any() and most(np.abs(total - latest) <= SLACK_S, known):
-                misfit = 0
+                misfit = np.float64(0)
             else:
                 misfit = abs(np.log(np.maximum(median(total / suggested), 1e-9))) / _SUGGESTED
             fits += [(misfit, total)] if misfit < 1 else []

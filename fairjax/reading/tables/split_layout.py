@@ -16,6 +16,7 @@ from fairjax.reading.tables.layouts import Reading, median
 
 # A field's typical km/h over a segment. Only wheelchairs pass the second, which is believed of written elapsed times.
 _SLOWEST, _FASTEST, _WHEELS = 0.8, 23.0, 45.0
+_WALK = 2.5
 STANDARD_KM = (
     5,
     10,
@@ -46,7 +47,7 @@ def choose(times: Sequence[Times], km: Floats, start: Any, source: str, hints: H
     """
     rows = layouts.sample(times)
     some = [column._replace(values=column.values[rows]) for column in times]
-    unevenness = {}
+    unevenness, crawling = {}, set()
     for reading in layouts.readings(some, hints, start is not None):
         speeds = typical_speeds(apply(some, None if start is None else start[rows], reading), km)
         fastest = _FASTEST if reading.unit or reading.layout == "segment" else _WHEELS
@@ -57,8 +58,12 @@ def choose(times: Sequence[Times], km: Floats, start: Any, source: str, hints: H
             return Reading(hints.layout or "elapsed", reading.unit)
         if odd.sum() <= (len(speeds) - 1) // 4 and not odd[0] and (not reading.unit or usual.max() < 4 * usual.min()):
             unevenness[reading] = np.mean(np.abs(np.log(usual / np.median(usual)))) + odd.mean()
+            crawling |= {reading} if reading.layout == "segment" and speeds[0] < _WALK else set()
+    # Times of day pass for elapsed times and, at mats that are far apart, for the segments of a very slow walk.
     if any(reading.layout == "clock" for reading in unevenness):
-        unevenness = {reading: value for reading, value in unevenness.items() if reading.layout != "elapsed"}
+        unevenness = {
+            each: unevenness[each] for each in unevenness if each.layout != "elapsed" and each not in crawling
+        }
     ranked = sorted(unevenness, key=lambda reading: (round(unevenness[reading], 9), reading.layout != "elapsed"))
     if not ranked:
         raise InputError(f"{source}: {_cause(some, km)}")
