@@ -13,6 +13,7 @@ from typing import Any
 _FLAGS = {
     "columns": "column",
     "covariates": "covariate",
+    "cutoffs": "cutoff",
     "laps": "lap",
     "longest": "max",
     "population": "fit",

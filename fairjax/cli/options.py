@@ -40,6 +40,10 @@ Backend = Annotated[str | None, Option(metavar="NAME", help="blackjax (the defau
 Distance = Annotated[
     str | None, Option(metavar="LENGTH", help="The race's, as in 42.195km, if the file does not show it.")
 ]
+Legs = Annotated[str | None, Option("--distances", metavar="LEG=DISTANCE,...", help=DISTANCES_HELP)]
+Careers = Annotated[
+    Path | None, Option(metavar="FILE", help="The athletes' earlier results, or a fit saved by fairjax handicap.")
+]
 Columns = Annotated[
     list[str] | None, Option("--column", metavar="WHAT=HEADER", help="Say what a column holds. May be repeated.")
 ]
@@ -62,6 +66,24 @@ def pairs(text: str, option: str, example: str) -> dict[str, str]:
             raise InputError(f"{option} takes NAME=VALUE with each name once, as in {example}; got {text!r}.")
         found[name.lower()] = value
     return found
+
+
+def labelled(texts: Sequence[str] | None, option: str, example: str) -> dict[str, str]:
+    """Return the pairs of an option such as `--start`, whose names may begin with a digit or hold spaces."""
+    found: dict[str, str] = {}
+    for part in (part for text in texts or () for part in re.split(r"[,;](?=[^,;=]+=)", text.strip(" ,"))):
+        name, _, value = (piece.strip() for piece in part.partition("="))
+        if not name or not value or name in found:
+            raise InputError(f"{option} takes NAME=TIME with each name once, as in {example}; got {part!r}.")
+        found[name] = value
+    return found
+
+
+def careers(path: Path | None) -> Any:
+    """Return the value of --careers: a saved handicap fit, or a table of results that has been read."""
+    if path is None:
+        return None
+    return load(path, "handicap") if path.suffix.lower() == ".nc" else fairjax.pacing.read_careers(path)
 
 
 def distances(text: str) -> dict[str, str]:

@@ -19,7 +19,8 @@ from fairjax.reading import to_csv, writing
 
 # The columns of times that fairjax adds to a table. A difference, which may be negative, has no form as a clock time.
 _TIMES = re.compile(
-    r"(finish|(overall_)?(lower|upper)|q[\d.]+|standard|time|usual|predicted|start|typical|average_runner|(fair_)?total)_s"
+    r"(finish|(overall_|next_)?(lower|upper)|q[\d.]+|standard|time|usual|predicted|start|typical|average_runner"
+    r"|(fair_)?total|next|arrival|last|due|late|from)_s"
 )
 
 

@@ -1,7 +1,6 @@
 """`fairjax project`."""
 
 import dataclasses
-import logging
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +8,7 @@ import typer
 from typer import Option
 
 import fairjax
-from fairjax.cli import options, reporting
+from fairjax.cli import options
 from fairjax.errors import InputError, require_choice
 from fairjax.files import require_distinct
 
@@ -24,6 +23,11 @@ def project(
         list[Path] | None, Option(metavar="FILE", help="An earlier year's splits. May be repeated.")
     ] = None,
     distance: options.Distance = None,
+    distances: options.Legs = None,
+    careers: options.Careers = None,
+    start: Annotated[
+        str | None, Option(metavar="CLOCK|WAVE=CLOCK,...", help="The time of day of the gun, or of each wave.")
+    ] = None,
     method: Annotated[str | None, Option(metavar="NAME", help=_METHODS)] = None,
     level: options.Level = 0.9,
     quantile: Annotated[
@@ -36,7 +40,7 @@ def project(
         Path | None, Option(metavar="FILE|boston-YEAR", help="Qualifying times by sex and age.")
     ] = None,
     race_date: Annotated[
-        str | None, Option(metavar="DATE", help="The day of this race, as in 2025-04-27, to tell ages on a later one.")
+        str | None, Option(metavar="DATE", help="The day of this race, as in 2025-04-27, for ages and careers.")
     ] = None,
     age_on: Annotated[
         str | None, Option(metavar="DATE", help="When ages count.  [default: this race's day, or Boston's]")
@@ -51,6 +55,32 @@ def project(
         str | None,
         Option(metavar="TIME", help="The time since the gun at which the file ends.  [default: found from it]"),
     ] = None,
+    now: Annotated[str | None, Option(metavar="CLOCK", help="The same moment, as a time of day.")] = None,
+    cutoff: Annotated[
+        list[str] | None,
+        Option(metavar="MAT=TIME,...", help="Give the chance of reaching a mat in this time, as in 30km=4:30:00."),
+    ] = None,
+    closes: Annotated[
+        list[str] | None, Option(metavar="MAT=CLOCK,...", help="The same for a time of day, as in bike=17:30.")
+    ] = None,
+    arrivals: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write each runner's arrival at every mat ahead.")
+    ] = None,
+    overdue: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write who is overdue, the least likely absence first.")
+    ] = None,
+    flow: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write how many pass each mat in each quarter of an hour.")
+    ] = None,
+    flow_at: Annotated[
+        str | None, Option(metavar="MAT", help="The mat whose flow is plotted.  [default: finish]")
+    ] = None,
+    pace_for: Annotated[
+        str | None, Option(metavar="TIME", help="Print the splits to aim for, to finish in this time, instead.")
+    ] = None,
+    sex: Annotated[str | None, Option(metavar="F|M", help="That of the runner of --pace-for.")] = None,
+    output: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the table here, and print nothing.")] = None,
+    watch: Annotated[bool, Option("--watch", help="Rewrite the outputs whenever FILE changes.")] = False,
     dropouts: Annotated[
         bool, Option("--dropouts", help="Also give drop-outs the time that they would have run.")
     ] = False,
@@ -69,60 +99,55 @@ def project(
     report: options.Report = None,
 ) -> None:
     """Project the finish time of every runner who is still racing, with an interval."""
-    from fairjax.cli import output
-    from fairjax.pacing.report import runner
-    from fairjax.reading import read_splits
+    from fairjax.cli import projecting, watching
 
-    inputs, hints = (
-        [file, *(history or []), standards, saved],
-        options.hints(column, time_unit, layout, sheet, encoding),
-    )
-    options.check_outputs(inputs, save=save, report=report, others=[qualifiers, review])
+    hints = options.hints(column, time_unit, layout, sheet, encoding)
+    outputs = projecting.Outputs(output, arrivals, overdue, flow, qualifiers, review, report, plots, save, fan, flow_at)
+    inputs = [*(history or []), standards, saved, careers]
+    options.check_outputs([file, *inputs], save=save, report=report, others=outputs.tables)
     if saved and (history or method or seed is not None or precision):
         raise InputError("--fit answers from a saved fit, so it takes no history and no options for fitting.")
     if qualifiers and not standards:
         raise InputError("--qualifiers needs --standards.")
-    if fan and not (plots or report):
-        raise InputError("--fan chooses a plot, so it needs --plots or --report.")
+    if (fan or flow_at) and not (plots or report):
+        raise InputError(f"{'--fan' if fan else '--flow-at'} chooses a plot, so it needs --plots or --report.")
+    if sex and not pace_for:
+        raise InputError("--sex is that of the runner of --pace-for, so it needs that too.")
+    if watch and not (file and output and not (at or now or pace_for)):
+        raise InputError("--watch needs a FILE to follow and --output, and takes no --at, --now or --pace-for.")
     require_choice("method", method or "default", fairjax.pacing.METHODS)
     given: dict[str, Any] = {"method": method, "seed": seed, "precision": precision}
-    settings = options.given(given)
+    settings, legs = options.given(given), options.distances(distances) if distances else None
+
+    question: dict[str, Any] = {"level": level, "quantiles": quantile or (), "target": target, "dropouts": dropouts}
+    question |= {"standards": standards, "race_date": race_date, "age_on": age_on, "margin": margin}
+    question |= {"at": at, "now": now, "careers": options.careers(careers)}
+    question["cutoffs"] = options.labelled(cutoff, "--cutoff", "30km=4:30:00")
+    question["closes"] = options.labelled(closes, "--closes", "bike=17:30")
+    reading: dict[str, Any] = {"distance": distance, "distances": legs, "hints": hints}
+    reading["start"] = options.labelled([start], "--start", "A=9:00,B=9:20") if start and "=" in start else start
 
     fit = options.load(saved, "pacing") if saved else None
     if history:
         require_distinct(history)
-        fit = fairjax.pacing.fit([_past(past, distance, hints) for past in history], **settings)
-    if file is None:
-        logging.getLogger("fairjax").info("No file was given, so this is a simulated marathon, stopped at 4:00:00.")
-    source = file or fairjax.pacing.example_splits(stopped="4:00:00")
-    splits = read_splits(source, distance, hints, fit and fit.length)
-    fit = fit or fairjax.pacing.fitting.without_history(splits, **settings)
-    row = runner(splits, fan) if fan else None
-    qualifying: dict[str, Any] = {"standards": standards, "race_date": race_date, "age_on": age_on, "margin": margin}
-    table = fit.project(
-        splits, level=level, quantiles=quantile or (), target=target, at=at, dropouts=dropouts, **qualifying
-    )
-    logging.getLogger("fairjax").info("%s", fit.describe())
-
-    if save:
-        fit.save(save)
-    if qualifiers:
-        output.write_csv(fairjax.pacing.count_qualifiers(table).reset_index(), qualifiers, "the counts of qualifiers")
-    if review:
-        flagged = fairjax.pacing.review(splits)
-        output.write_csv(output.for_people(flagged), review, f"{len(flagged):,} segments to check")
-    if plots:
-        output.write_plots(fit.figures(splits, table, row), plots)
-    if report:
-        reporting.write(fit.page(splits, table, row, level, target), report, inputs)
-    output.print_csv(output.for_people(table))
+        races = [_past(past, distance, legs, hints) for past in history]
+        # Only a triathlon's network learns what earlier races say.
+        learns = races[0].multisport and getattr(question["careers"], "has_legs", False)
+        fit = fairjax.pacing.fit(races, careers=question["careers"] if learns else None, **settings)
+    job = projecting.Job(fit, settings, reading, question, outputs, inputs)
+    if pace_for:
+        job.pace(file, pace_for, sex)
+    elif file and watch:
+        watching.watch(file, job.update)
+    else:
+        job.update(file)
 
 
-def _past(file: Path, distance: str | None, hints: Any) -> Any:
+def _past(file: Path, distance: str | None, legs: dict[str, str] | None, hints: Any) -> Any:
     """An earlier year's file may be laid out as today's is, or not."""
     from fairjax.reading import Hints, read_splits
 
     try:
-        return read_splits(file, distance, dataclasses.replace(hints, sheet=None))
+        return read_splits(file, distance, dataclasses.replace(hints, sheet=None), distances=legs)
     except InputError:
-        return read_splits(file, distance, Hints())
+        return read_splits(file, distance, Hints(), distances=legs)

@@ -23,9 +23,21 @@ class Run(logging.Handler):
     def __init__(self, arguments: list[str]) -> None:
         super().__init__()
         self.arguments, self.messages = arguments, list[str]()
+        self.before_updates: int | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         self.messages.append(record.getMessage())
+
+
+def forget_last_update() -> None:
+    """Keep only the messages from before the first call, so that a watched race's report tells of one update."""
+    run = _run()
+    run.messages = run.messages[: run.before_updates]
+    run.before_updates = len(run.messages)
+
+
+def _run() -> Run:
+    return next(handler for handler in logging.getLogger("fairjax").handlers if isinstance(handler, Run))
 
 
 def without_folders(text: str, arguments: Iterable[str]) -> str:
@@ -51,8 +63,7 @@ def write(page: Page, path: Path, inputs: Iterable[Path | None]) -> None:
     from fairjax.inference.cache import versions
     from fairjax.report.provenance import Provenance
 
-    log = logging.getLogger("fairjax")
-    run = next(handler for handler in log.handlers if isinstance(handler, Run))
+    run = _run()
     public = functools.partial(without_folders, arguments=run.arguments)
     files = [file for file in inputs if file and file.is_file()]
     facts = [f"{file.name} has the SHA-256 {hashlib.sha256(file.read_bytes()).hexdigest()}." for file in files]
@@ -66,4 +77,4 @@ def write(page: Page, path: Path, inputs: Iterable[Path | None]) -> None:
     dataclasses.replace(page, details=details, checks=checks, lists=lists).write(
         path, Provenance(account, facts, command)
     )
-    log.info("Wrote the report to %s.", path)
+    logging.getLogger("fairjax").info("Wrote the report to %s.", path)

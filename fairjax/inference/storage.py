@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fairjax.errors import InputError
 from fairjax.files import PathLike, replacing
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 # For each group, such as `posterior`, the names of each variable's axes and its values.
 Arrays = Mapping[str, Mapping[str, tuple[tuple[str, ...], NDArray[Any]]]]
 

@@ -2,11 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from fairjax.pacing.example import example_splits
+from fairjax.pacing.careers import read_careers
+from fairjax.pacing.example import example_splits, example_triathlon
 from fairjax.pacing.fitting import fit
 from fairjax.pacing.flags import review
+from fairjax.pacing.live import Live
 from fairjax.pacing.methods import METHODS
 from fairjax.pacing.qualifying import count_qualifiers
+from fairjax.pacing.replay import validate_live
 from fairjax.pacing.result import PacingFit
 from fairjax.pacing.validation import validate
 
@@ -14,7 +17,20 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-__all__ = ["METHODS", "PacingFit", "count_qualifiers", "example_splits", "fit", "plot_errors", "review", "validate"]
+__all__ = [
+    "METHODS",
+    "Live",
+    "PacingFit",
+    "count_qualifiers",
+    "example_splits",
+    "example_triathlon",
+    "fit",
+    "plot_errors",
+    "read_careers",
+    "review",
+    "validate",
+    "validate_live",
+]
 
 
 def plot_errors(table: pd.DataFrame) -> Figure:

@@ -26,8 +26,8 @@ _LEAST_RATE = 0.9
 # A runner is overdue after a walk to the next mat at this km/h, and these seconds more. One who was slow already has
 # a multiple of their expected time instead, which in an ultra allows for a rest.
 _WALKING_KMH, _GRACE_S, _LATE, _ULTRA_LATE = 5.0, 600, 1.3, 2.0
-# The largest share of starters that drops out: in a race up to 50 km, and in a longer one.
-_DROPOUTS, _ULTRA_DROPOUTS, _ULTRA_KM = 0.06, 0.5, 51
+# The largest share of starters that drops out: in a run up to 50 km, in a longer one, and in a multisport race.
+_DROPOUTS, _ULTRA_DROPOUTS, _MULTISPORT_DROPOUTS, _ULTRA_KM = 0.06, 0.5, 0.25, 51
 _LEAST_FINISHERS = 20
 # The SD of log(a segment's time / its expected time), where no network gives one.
 _SEGMENT_SD = 0.07
@@ -36,13 +36,13 @@ _DUE_SCORES, _DUE_KNOTS = np.array([-1, 0, 1, 2.5]), quantiles.MIDDLE + np.array
 
 
 class Cutoff(NamedTuple):
-    """Where a file's elapsed times stop.
+    """Where a file's times stop. They count from the first gun if the starts are known, and else from each one's own.
 
     Attributes:
         early: The start of the cut-off, up to which all times are in the file. It is infinite if there is no cut-off.
         ramp: The seconds from then to its end, over which a falling share of the times is in the file.
         rates: The detection rates: the share of runners at each mat who are seen at the next, if in time for it [mat].
-        passed: The elapsed time that every runner's clock has surely reached, or 0 if a missing time shows nothing.
+        passed: The time that every runner's clock has surely reached, or 0 if a missing time shows nothing.
     """
 
     early: float
@@ -50,20 +50,25 @@ class Cutoff(NamedTuple):
     rates: Floats
     passed: float
 
-    def earliest_finish(self, field: Field) -> float:
-        """Return the time until which the finish would have seen a runner, or 0 if that mat has timed nobody."""
-        return self.passed if field.working[-1] else 0.0
+    def reached(self, field: Field) -> Floats:
+        """Return the elapsed time that each runner's own clock has surely reached, or 0 [runner]."""
+        return np.maximum(self.passed - field.delay, 0)
+
+    def earliest_finish(self, field: Field) -> Floats:
+        """Return the time [runner] until which the finish would have seen each, or 0 if it has timed nobody."""
+        return self.reached(field) * field.working[-1]
 
 
 class Arrivals(NamedTuple):
-    """A sample of runners on their way from one mat to the next.
+    """A sample of runners on their way from one mat to the next. Times count as a `Cutoff`'s do.
 
     Attributes:
         mat: The mat that each has passed [arrival].
-        arrived: The elapsed time at the next mat, or NaN if there is none [arrival].
+        arrived: The time at the next mat, or NaN if there is none [arrival].
         due: The forecast quantiles of that time, at the normal scores -1, 0, 1 and 2.5 [4, arrival].
         scores: The normal scores of the real times, if a network made the forecast [arrival].
         basis: The radial basis functions of the runners' paces, likewise [basis, arrival].
+        left: The time at the mat that each has passed, likewise [arrival].
     """
 
     mat: Any
@@ -71,6 +76,7 @@ class Arrivals(NamedTuple):
     due: Any
     scores: Any = None
     basis: Any = None
+    left: Any = None
 
 
 def sample_arrivals(model: forecast.Model, field: Field, among: Any) -> Arrivals | None:
@@ -81,9 +87,10 @@ def sample_arrivals(model: forecast.Model, field: Field, among: Any) -> Arrivals
             arrived = field.seconds[mat + 1, runners]
             ratios = np.tile(np.nan_to_num(field.log_pace_ratio(mat, runners, mat + 1, arrived)), (2, 1))
             scores, predicted = over_runners(forecast.normal_scores, (model,), (field.inputs(mat, runners), ratios))
-            due = field.arrival(mat, runners, mat + 1, predicted.following[_DUE_KNOTS])
+            due = field.arrival(mat, runners, mat + 1, predicted.following[_DUE_KNOTS]) + field.delay[runners]
+            left, arrived = field.since_gun[mat : mat + 2, runners].astype("f4")
             basis = predicted.terms[1 : 1 + len(forecast.CENTRES)]
-            parts.append(Arrivals(np.full(len(runners), mat), arrived.astype("f4"), due.astype("f4"), scores[1], basis))
+            parts.append(Arrivals(np.full(len(runners), mat), arrived, due.astype("f4"), scores[1], basis, left))
     return Arrivals(*(np.concatenate(leaves, axis=-1) for leaves in zip(*parts, strict=True))) if parts else None
 
 
@@ -99,7 +106,7 @@ def by_pace(field: Field, among: Any, at: float | None) -> Cutoff:
         if len(runners := field.sample(among & field.seen[mat], _SAMPLE)):
             spread = np.exp(_SEGMENT_SD * _DUE_SCORES[:, None])
             due = field.seconds[mat, runners] * (1 + (pacing[mat + 1] / pacing[mat] - 1) * spread)
-            parts.append((np.full(len(runners), mat), field.seconds[mat + 1, runners], due))
+            parts.append((np.full(len(runners), mat), field.since_gun[mat + 1, runners], due + field.delay[runners]))
     if not parts:
         return stated(len(field.km) - 1, at)
     mats, arrived, due = (np.concatenate(leaves, axis=-1) for leaves in zip(*parts, strict=True))
@@ -126,8 +133,18 @@ def overdue(field: Field, stop: Cutoff) -> Any:
             pace = np.fmax(pace, (elapsed - field.seconds[before, runners]) / (pacing[mat] - pacing[before]))
         walk = 3600 * (field.km[following] - field.km[mat]) / _WALKING_KMH
         allowed = np.maximum(multiple * pace * (pacing[following] - pacing[mat]), walk)
-        late[runners] = stop.passed > elapsed + np.maximum(allowed, pace * (pacing[second] - pacing[mat])) + _GRACE_S
+        late[runners] = (
+            stop.passed - field.delay[runners]
+            > elapsed + np.maximum(allowed, pace * (pacing[second] - pacing[mat])) + _GRACE_S
+        )
     return late
+
+
+def most_dropouts(field: Field) -> float:
+    """Return the largest share of starters that drops out of a race of this kind."""
+    if field.multisport:
+        return _MULTISPORT_DROPOUTS
+    return _ULTRA_DROPOUTS if field.km[-1] > _ULTRA_KM else _DROPOUTS
 
 
 def stated(mats: int, at: float | None) -> Cutoff:
@@ -147,10 +164,10 @@ def find(field: Field, arrivals: Arrivals, at: float | None, among: Any) -> Cuto
     model = _Detection(arrivals, len(field.km) - 1)
     starters = among & (field.last >= 0)
     unfinished = np.count_nonzero(starters & ~field.seen[-1])
-    max_dropouts = (_ULTRA_DROPOUTS if field.km[-1] > _ULTRA_KM else _DROPOUTS) * np.count_nonzero(starters)
+    max_dropouts = most_dropouts(field) * np.count_nonzero(starters)
     if at is not None:
         early, ramp = _ending_at(model, at)
-        if at > (end := np.nanmax(field.seconds)) + _RAMPS[-1] and unfinished > max(_LEAST_FINISHERS, max_dropouts):
+        if at > (end := np.nanmax(field.since_gun)) + _RAMPS[-1] and unfinished > max(_LEAST_FINISHERS, max_dropouts):
             raise InputError(
                 f"The file's latest time is {format_duration(end)}, so it cannot end at {format_duration(at)}. Give "
                 "`at=...` as the time since the start, and not as a time of day."
@@ -215,12 +232,12 @@ def _most_likely(model: _Detection, field: Field) -> tuple[float, float]:
     With no sign of one the race may be over, and its last finish is then the cut-off. Otherwise the start is infinite.
     """
     # The cut-off ends at the latest time, unless a few are stray.
-    latest_first = -np.sort(-np.fmax.reduce(field.seconds)[field.last >= 0])
+    latest_first = -np.sort(-np.fmax.reduce(field.since_gun)[field.last >= 0])
     ends = latest_first[[rank for rank in (0, 1, 3, 10, 30) if rank <= len(latest_first) // 100]]
     candidates = [(float(end) - ramp, ramp) for end in np.unique(ends) for ramp in _RAMPS]
     log_likelihoods = [model.log_likelihood(*candidate) for candidate in candidates]
     if max(log_likelihoods) > model.log_likelihood(1e12, 0) + _MIN_LOG_LIKELIHOOD_RATIO:
         return candidates[np.argmax(log_likelihoods)]
     if np.count_nonzero(field.seen[-1]) >= _LEAST_FINISHERS:
-        return float(np.nanmax(field.seconds[-1])), 0
+        return float(np.nanmax(field.since_gun[-1])), 0
     return math.inf, 0

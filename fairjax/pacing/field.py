@@ -1,5 +1,6 @@
 """One race's runners as arrays, and what each had done by a given mat."""
 
+import dataclasses
 import functools
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,11 +8,16 @@ from typing import Any, Self
 import numpy as np
 
 from fairjax.arrays import Floats, Integers
+from fairjax.pacing import legs
 from fairjax.pacing.core.network import Inputs
 from fairjax.reading.cells.units import MARATHON_KM
+from fairjax.reading.tables.multisport import Multisport
+from fairjax.reading.tables.splits import label
 
 # The windows' edges back from a runner's mat, as shares of the race. In a marathon they match the usual mats.
 _EDGES = np.array([0, 1.0975, 5, 10, 15, 20, 25, 30, 35, 40]) / MARATHON_KM
+# The share of runners that a mat usually misses, and how many of today's runners that counts for.
+_MISSED, _MISSED_RUNNERS = 0.01, 100
 
 
 @dataclass(frozen=True)
@@ -19,27 +25,59 @@ class Field:
     """One race's runners.
 
     Attributes:
-        km: The mats' distances, rising, the last of which is the finish [mat].
+        km: The mats' distances, rising, the last of which is the finish [mat]. A multisport race's are those of
+            a run that takes as long.
         seconds: Elapsed times, which rise for each runner, and are NaN where there is none [mat, runner].
         sex: 1 for a woman, -1 for a man, and otherwise 0 [runner].
         age: The age in years, or 0 where it is unknown [runner].
+        start: The seconds after the first gun at which each started, if they are known [runner].
+        multisport: The legs that the mats are in, or None for a running race.
+        careers: In a multisport race, the features of each athlete's earlier races, or None [feature, runner].
     """
 
     km: Floats
     seconds: Floats
     sex: Floats
     age: Floats
+    start: Any = None
+    multisport: Multisport | None = None
+    careers: Any = None
 
     def __len__(self) -> int:
         return self.seconds.shape[1]
 
     def take(self, runners: Any) -> Self:
         """Return the field of some runners, given as positions or as a mask."""
-        return type(self)(self.km, self.seconds[:, runners], self.sex[runners], self.age[runners])
+        own = {name: getattr(self, name) for name in ("seconds", "sex", "age", "start", "careers")}
+        return self.replace(**{name: values[..., runners] for name, values in own.items() if values is not None})
+
+    def replace(self, **changes: Any) -> Self:
+        """Return the field with some attributes changed."""
+        return dataclasses.replace(self, **changes)
 
     def showing(self, shown: Any) -> Self:
         """Return the field with only the times that the mask `shown` [mat, runner] marks."""
-        return type(self)(self.km, np.where(shown, self.seconds, np.nan), self.sex, self.age)
+        return self.replace(seconds=np.where(shown, self.seconds, np.nan))
+
+    @functools.cached_property
+    def delay(self) -> Floats:
+        """The seconds after the first gun at which each runner started, or 0 if that is not known [runner]."""
+        return np.zeros(len(self)) if self.start is None else self.start
+
+    @functools.cached_property
+    def since_gun(self) -> Floats:
+        """The times since the first gun [mat, runner]."""
+        return self.seconds if self.start is None else self.seconds + self.start
+
+    @property
+    def stages(self) -> Floats:
+        """How far through the race each mat is, from 0 to 1 [mat]. Each leg and transition counts the same."""
+        return legs.stages(self.multisport) if self.multisport else self.km / self.km[-1]
+
+    @property
+    def labels(self) -> list[str]:
+        """The mats' names."""
+        return self.multisport.labels if self.multisport else [*map(label, self.km)]
 
     @functools.cached_property
     def seen(self) -> Any:
@@ -50,6 +88,15 @@ class Field:
     def working(self) -> Any:
         """Whether each mat is known to work, by having timed someone. For a lone runner all are taken to."""
         return self.seen.any(axis=1) | (len(self) == 1)
+
+    @functools.cached_property
+    def missing(self) -> Floats:
+        """The share of runners that each mat misses, among those whom the mats before and after it have seen [mat]."""
+        before = np.vstack([np.ones(len(self), bool), self.seen[:-1]])
+        passed = before & (self.last > np.arange(len(self.km))[:, None])
+        counts, missed = np.count_nonzero(passed, axis=1), np.count_nonzero(passed & ~self.seen, axis=1)
+        pooled = (missed.sum() + _MISSED * _MISSED_RUNNERS) / (counts.sum() + _MISSED_RUNNERS)
+        return (missed + pooled * _MISSED_RUNNERS) / (counts + _MISSED_RUNNERS)
 
     @functools.cached_property
     def latest(self) -> Any:
@@ -115,8 +162,16 @@ class Field:
     def inputs(self, mat: int, runners: Integers) -> Inputs:
         """Return the network's inputs for `runners` [runner] who were seen at a mat. No later time is used."""
         here, length = self.km[mat], self.km[-1]
-        to_paces = _pace_matrix(tuple(self.km[: mat + 1]), length)
-        paces = (to_paces @ self.filled[: mat + 1, runners]).astype(np.float32)
+        windows = legs.windows(self.multisport, self.km, mat) if self.multisport else _windows(here, length)
+        paces = (_pace_matrix(tuple(self.km[: mat + 1]), length, *windows) @ self.filled[: mat + 1, runners]).astype(
+            np.float32
+        )
+        extra = np.zeros((0, len(runners)))
+        if self.multisport:
+            careers = (
+                np.zeros((legs.CAREER_FEATURES, len(runners))) if self.careers is None else self.careers[:, runners]
+            )
+            extra = np.vstack([legs.features(self.multisport, self.km, mat, paces), careers])
 
         ones = np.ones(len(runners), np.float32)
         previous_km = np.append(self.km, 0)[self.latest[mat - 1, runners]] if mat else np.zeros(len(runners))
@@ -124,8 +179,8 @@ class Field:
         last_gap, mean_gap = here - previous_km, here / np.maximum(mats_seen, 1)
         next_gap = (self.km[mat + 1] - here) * ones
         gaps = np.array([last_gap, mean_gap, next_gap], np.float32) / np.float32(length)
-        place = ones * np.float32(here / length)
-        return Inputs(paces[0], paces[1:], place, gaps, self.sex[runners], self.age[runners])
+        place = ones * np.float32(self.stages[mat])
+        return Inputs(paces[0], paces[1:], place, gaps, self.sex[runners], self.age[runners], extra.astype(np.float32))
 
 
 def interpolation(km: Any, places: Any) -> Floats:
@@ -133,15 +188,20 @@ def interpolation(km: Any, places: Any) -> Floats:
     return np.array([np.interp(places, np.r_[0, km], np.r_[0, unit]) for unit in np.eye(len(km))]).T
 
 
+def _windows(here: float, length: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Return where each of a running race's windows starts and ends, for a runner at `here` km."""
+    edges = np.maximum(here - length * _EDGES, 0)
+    return (*edges[1:], 0), (*edges[:-1], min(here, length * _EDGES[2]))
+
+
 @functools.lru_cache(1024)
-def _pace_matrix(km: tuple[float, ...], length: float) -> Floats:
+def _pace_matrix(km: tuple[float, ...], length: float, first: tuple[float, ...], last: tuple[float, ...]) -> Floats:
     """Return the matrix [1 + window, mat] from elapsed times to the pace so far, and then to each window's pace.
 
-    A window that lies before the start has the pace so far.
+    The windows run from `first` to `last`. One that is empty, as before the start, has the pace so far.
     """
     here = km[-1]
-    edges = np.maximum(here - length * _EDGES, 0)
-    starts, ends = np.r_[0, edges[1:], 0], np.r_[here, edges[:-1], min(here, length * _EDGES[2])]
+    starts, ends = np.r_[0, first], np.r_[here, last]
     empty = ends - starts < 1e-3 * length
     starts, ends = np.where(empty, 0, starts), np.where(empty, here, ends)
     return (interpolation(km, ends) - interpolation(km, starts)) / (ends - starts)[:, None]

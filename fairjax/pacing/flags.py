@@ -49,7 +49,7 @@ def review(splits: Sources | Splits, *, distance: str | None = None, hints: Hint
         for name in ("bib", "name")
         if name in splits.taken
     }
-    columns |= {"from_km": np.append(field.km, 0)[before], "to_km": field.km[mat]}
+    columns |= {"from_km": np.append(intake.km, 0)[before], "to_km": intake.km[mat]}
     columns["time_s"] = intake.raw[mat, runner] - np.where(before < 0, 0, field.seconds[before, runner])
     return pd.DataFrame(
         columns | {"usual_s": usual[mat, runner].round(), "reason": np.take(REASONS, fast[mat, runner])}
@@ -77,7 +77,9 @@ def _too_fast(field: Field) -> tuple[Floats, Any]:
     at_adjacent_pace = np.where(opening, second_pace, pace_so_far) * lengths
 
     limit = np.minimum(usual, at_adjacent_pace) * np.exp(-_threshold(np.log(took / usual)))
-    return usual, (took < limit) & (usual - took > _LEAST_GAIN_S) & (count > 2)
+    # A quick transition is no short cut.
+    moving = np.array(field.multisport.km)[field.multisport.part, None] > 0 if field.multisport else True
+    return usual, moving & (took < limit) & (usual - took > _LEAST_GAIN_S) & (count > 2)
 
 
 def _effort(field: Field) -> Floats:

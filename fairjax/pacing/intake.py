@@ -8,14 +8,18 @@ import numpy as np
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
+from fairjax.pacing import cutoff, legs
 from fairjax.pacing.field import Field
 from fairjax.reading import screening, subsets
 from fairjax.reading.cells import people, statuses
 from fairjax.reading.cells.units import MARATHON_KM
 from fairjax.reading.tables.halfway import GIVE_LENGTH
-from fairjax.reading.tables.splits import Splits, label
+from fairjax.reading.tables.multisport import Multisport
+from fairjax.reading.tables.splits import Splits
+from fairjax.reading.tables.start_times import are_offsets
+from fairjax.reading.tables.tidy import sport
 
-MIN_HISTORY = 30
+MIN_HISTORY, _LEAST_DROPOUTS = 30, 10
 # In km/h: faster than any runner between two mats, and than any wheelchair downhill; slower than any walker overall.
 _FASTEST, _WHEELS, _SLOWEST = 27.0, 70.0, 1.0
 
@@ -30,6 +34,7 @@ class Intake(NamedTuple):
         apart: A mask [runner] of the relay teams and wheelchair racers.
         repeated: A mask [runner] of the rows that repeat an earlier one.
         blank: A mask [runner] of the rows with no time at all.
+        km: The stated distance of each of the field's mats [mat].
     """
 
     splits: Splits
@@ -38,6 +43,14 @@ class Intake(NamedTuple):
     apart: Any
     repeated: Any
     blank: Any
+    km: Floats
+
+    @property
+    def gun(self) -> float | None:
+        """The seconds after midnight of the first start, if the starts are known."""
+        start = self.splits.start
+        # Starts that are only offsets from the gun say nothing of the time of day.
+        return None if start is None or self.field.start is None or are_offsets(start) else float(np.nanmin(start))
 
     @property
     def marked_out(self) -> Any:
@@ -77,17 +90,28 @@ def race_length(splits: Splits, expected: float | None) -> float:
 
 def take(splits: Splits, length: float) -> Intake:
     """Screen the splits of a race of `length` km. Impossible times go, and so do mats that missed everyone."""
-    km, raw = splits.km, splits.seconds
+    km, raw, course = splits.km, splits.seconds, splits.multisport
     if km[-1] < length * 0.992:
         km, raw = np.append(km, length), np.vstack([raw, np.full(raw.shape[1], np.nan)])
     timed = np.count_nonzero(~np.isnan(raw), axis=1) > 0
     if (dead := ~timed & np.logical_or.accumulate(timed[::-1])[::-1]).any():
         km, raw = km[~dead], raw[~dead]
+        course = course and course._replace(part=course.part[~dead], along=course.along[~dead])
     sex = np.zeros(raw.shape[1]) if splits.sex is None else 1.0 * (splits.sex == "F") - (splits.sex == "M")
     age = np.zeros(raw.shape[1]) if splits.ages is None else np.nan_to_num(splits.ages.mean(axis=0))
     apart, blank = subsets.marked_apart(splits.table), np.isnan(raw).all(axis=0)
     repeated = screening.repeats(splits.table.iloc[:, people.naming(splits.table.columns)], list(raw), ~blank)
-    return Intake(splits, Field(km, believable(km, raw, apart), sex, age), raw, apart, repeated, blank)
+    start = None
+    if splits.start is not None and not np.isnan(splits.start).all():
+        # One whose start is not known may have been the last to leave.
+        start = np.nan_to_num(splits.start, nan=np.nanmax(splits.start)) - np.nanmin(splits.start)
+    field = Field(legs.positions(course) if course else km, possible(km, course, raw, apart), sex, age, start, course)
+    return Intake(splits, field, raw, apart, repeated, blank, km)
+
+
+def possible(km: Floats, course: Multisport | None, raw: Floats, apart: Any) -> Floats:
+    """Do what `believable` does, for a running race or a multisport `course`."""
+    return believable(legs.least_seconds(course) * _FASTEST / 3600 if course else km, raw, apart)
 
 
 def believable(km: Floats, raw: Floats, apart: Any) -> Floats:
@@ -159,9 +183,27 @@ def finishers(intake: Intake) -> tuple[Field, dict[str, int]]:
         "no split": ~field.seen[:-1].any(axis=0),
     }
     keep, counts = screening.count(
-        reasons, f"History in {source}. ", f"It needs finishers at {label(field.km[-1])} with splits."
+        reasons, f"History in {source}. ", f"It needs finishers at {field.labels[-1]} with splits."
     )
     return field.take(keep), counts
+
+
+def starters(intake: Intake) -> Field | None:
+    """Return the finishers and the drop-outs of a past race, or None if it does not show who dropped out.
+
+    They are the runners marked DNF or, if none is, those with splits and no finish, unless these are too many.
+    """
+    field, status = intake.field, intake.splits.status
+    marked, usable = status == statuses.DNF, field.seen[:-1].any(axis=0) & ~(intake.apart | intake.repeated)
+    finished = usable & field.seen[-1] & ~intake.marked_out
+    stopped = usable & (marked if marked.any() else np.isnan(intake.raw[-1]) & (status == statuses.UNSTATED))
+    if stopped.sum() < _LEAST_DROPOUTS or (
+        not marked.any() and stopped.sum() > cutoff.most_dropouts(field) * usable.sum()
+    ):
+        return None
+    # One who came in after the race had closed has a time, and did not finish.
+    on_time = np.vstack([field.seen[:-1], finished])
+    return field.showing(on_time).take(finished | stopped)
 
 
 def require_history(history: Sequence[Field]) -> None:
@@ -172,7 +214,24 @@ def require_history(history: Sequence[Field]) -> None:
             'year\'s results with `history=...`, or use `method="constant-pace"`.'
         )
     for field in history:
-        require_like(history[-1].km[-1], field.km[-1])
+        require_same_race(history[-1], field)
+
+
+def require_same_race(known: Field, field: Field) -> None:
+    """Refuse to carry what is known of one kind or length of race to another."""
+    if not (known.multisport or field.multisport):
+        return require_like(known.km[-1], field.km[-1])
+    one, other = (
+        [*zip(each.parts, each.km, strict=True)][::2] if each else [] for each in (known.multisport, field.multisport)
+    )
+    alike = [sport(a) == sport(b) and 0.85 < x / y < 1 / 0.85 for (a, x), (b, y) in zip(one, other, strict=False)]
+    if len(one) != len(other) or not all(alike):
+        past, today = (", ".join(f"{leg} {km:g} km" for leg, km in each) or "running" for each in (one, other))
+        raise InputError(
+            f"A history of {past} cannot speak for a race of {today}. Check `distances=...`, or give a history of "
+            "that race."
+        )
+    return None
 
 
 def require_like(known: float, length: float) -> None:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.pacing import day, formulas
+from fairjax.pacing.answers import Answer, Ask, Day
+from fairjax.pacing.background import Background
 from fairjax.pacing.chunks import over_runners
 from fairjax.pacing.core import published
-from fairjax.pacing.core.forecast import Correction, Model
-from fairjax.pacing.cutoff import Cutoff, by_pace
+from fairjax.pacing.core.forecast import Model
+from fairjax.pacing.cutoff import by_pace
 from fairjax.pacing.field import Field, interpolation
 from fairjax.pacing.neighbours import Neighbours
 from fairjax.reading.cells.units import MARATHON_KM
@@ -26,53 +28,17 @@ RULES = ("constant-pace", "britt")
 WITH_INTERVALS = (DEFAULT, "knn", "rescaled-knn", "linear")
 
 
-class Ask(NamedTuple):
-    """What a method is asked.
-
-    Attributes:
-        probabilities: The probabilities at which to give quantiles, of which the first is 0.5 [quantile].
-        target: Finish times to compare with, in seconds [target, runner].
-        training: A mask [runner] of the rows that the day's conditions may be estimated from, or None.
-        at: The elapsed time at which the file ends, if that is known.
-    """
-
-    probabilities: Floats
-    target: Floats
-    training: Any
-    at: float | None = None
-
-    @classmethod
-    def times_only(cls, probabilities: Floats, field: Field, training: Any) -> Self:
-        """Ask for quantiles alone, with no target."""
-        return cls(probabilities, np.full((1, len(field)), np.nan), training)
-
-
-class Answer(NamedTuple):
-    """What a method answers. Its arrays are NaN where the method gives nothing.
-
-    Attributes:
-        times: The quantiles of the finish times, in seconds [quantile, runner].
-        chance: The probability of beating each target [target, runner].
-        day: The day's correction at each mat, if the method has one.
-        cutoff: Where the file's times stop.
-    """
-
-    times: Floats
-    chance: Floats
-    day: dict[int, Correction] | None
-    cutoff: Cutoff
-
-
 @dataclass(frozen=True)
 class Network:
-    """The default, with the corrections of a `day` if it has learnt one already."""
+    """The default: a network, the `background` of its history, and a `day` if it has learnt one already."""
 
     model: Model
-    day: dict[int, Correction] | None = None
+    background: Background | None
+    day: Day | None = None
 
     def project(self, field: Field, ask: Ask) -> Answer:
         """Project the runners who have a split and have not finished."""
-        return Answer(*day.project(self.model, field, ask.probabilities, ask.target, ask.training, ask.at, self.day))
+        return day.project(self.model, self.background, field, ask, self.day)
 
 
 class Published:

@@ -1,4 +1,4 @@
-"""One runner's fan chart, a field's projections, and errors by checkpoint."""
+"""One runner's fan chart, a field's projections, the flow at a mat, and errors by checkpoint."""
 
 from typing import Any
 
@@ -55,8 +55,13 @@ def fan(field: Field, row: int, times: Floats, name: str, caption: Captioned) ->
     left.axhline(0, color=style.GREY, linewidth=0.5)
     left.set(xlabel="km", ylabel="minutes behind an even pace")
     right.set(xlabel="last mat, km")
+    if course := field.multisport:
+        ends = np.flatnonzero((course.along == 1) & (course.part % 2 == 0))
+        for ax in (left, right):
+            ax.set_xticks(field.km[ends], np.take(field.labels, ends))
+            ax.set_xlabel("the end of each leg")
     style.clock(right.yaxis)
-    style.title(left, f"From {km[-1]:g} km: {format_duration(times[0, -1])}")
+    style.title(left, f"From {field.labels[mats[-1]].replace('_', ' ')}: {format_duration(times[0, -1])}")
     style.title(right, "The finish time, as projected at each mat")
     style.legend(left)
     style.legend(right, "best")
@@ -83,14 +88,31 @@ def finishes(table: pd.DataFrame, caption: Captioned) -> Figure:
     return figure
 
 
+def flow(table: pd.DataFrame, minutes: float, caption: Captioned) -> Figure:
+    """Plot the counts at one mat in the `table` of `Live.flow`, whose periods are this many `minutes` long."""
+    mat = table["mat"].iloc[0].replace("_", " ") if len(table) else "the mat"
+    figure, ((ax,),) = style.grid(1, 1, caption, f"Runners at {mat} in each {minutes:g} minutes", size=(7, 3.4))
+    look: dict[str, Any] = {"width": 0.9, "align": "edge"}
+    ax.bar(table.index, table["passed"], color=style.GREY, label="passed", **look)
+    ax.bar(table.index, table["expected"], bottom=table["passed"], color=style.colour(0), label="expected", **look)
+    by_clock, ticks = "from_clock" in table, table[:: len(table) // 10 + 1]
+    labels = ticks["from_clock"] if by_clock else ticks["from_s"].map(format_duration)
+    ax.set_xticks(ticks.index, [label[:-3] for label in labels])
+    ax.set(xlabel="time of day" if by_clock else "hours and minutes since the start", ylabel="runners")
+    ax.yaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    style.legend(ax, "upper right")
+    return figure
+
+
 def errors(table: pd.DataFrame) -> Figure:
     """Plot each method's mean absolute error and coverage by checkpoint, from the `table` of `validate`."""
     level, rows = table.attrs["level"], table[table["by"] == "checkpoint"]
     caption = f"The {table.attrs['design']} design. Checkpoints with under {_LEAST} runners are left out."
     figure, ((left, right),) = style.grid(1, 2, caption, "Errors by the last mat seen")
     rows = rows[rows["runners"] >= min(_LEAST, rows["runners"].max())]
+    by_distance = rows["group"].str.match(r"\d").all()
     for index, (method, part) in enumerate(rows.groupby("method", sort=False)):
-        km = part["group"].str.removesuffix("km").astype(float)
+        km = pd.to_numeric(part["group"].str.removesuffix("km")) if by_distance else part["group"]
         look: dict[str, Any] = {
             "color": style.colour(index),
             "marker": "os"[index // 6],
@@ -100,7 +122,7 @@ def errors(table: pd.DataFrame) -> Figure:
         left.plot(km, part["mae_s"] / 60, linestyle="-:"[index // 6], **look)
         right.plot(km, 100 * part["coverage"], linestyle="-:"[index // 6], **look)
     right.axhline(100 * level, color=style.GREY, linewidth=0.8, linestyle="--")
-    left.set(xlabel="km", ylabel="mean absolute error, minutes", ylim=(0, None))
-    right.set(xlabel="km", ylabel=f"finishes inside the {level:.0%} interval, %")
+    left.set(xlabel="km" * by_distance, ylabel="mean absolute error, minutes", ylim=(0, None))
+    right.set(xlabel="km" * by_distance, ylabel=f"finishes inside the {level:.0%} interval, %")
     style.legend(left, "upper right")
     return figure

@@ -11,14 +11,12 @@ from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.inference.intervals import check_level
 from fairjax.pacing import states
-from fairjax.pacing.cutoff import Cutoff
+from fairjax.pacing.answers import Answer
 from fairjax.pacing.field import Field
 from fairjax.pacing.intake import Intake
-from fairjax.pacing.methods import Answer
 from fairjax.reading import format_duration, screening
 from fairjax.reading.cells import statuses
 from fairjax.reading.faults import FRAME, some_rows
-from fairjax.reading.tables.splits import label
 
 _MAX_QUANTILES = 99
 _log = logging.getLogger("fairjax")
@@ -54,7 +52,8 @@ def settle(field: Field, raw: Floats, answer: Answer, target: Floats) -> tuple[F
             runner].
     """
     last = raw[len(raw) - 1 - np.argmax(~np.isnan(raw[::-1]), axis=0), np.arange(raw.shape[1])]
-    if earliest := answer.cutoff.earliest_finish(field):
+    last = np.nan_to_num(last)
+    if (earliest := answer.cutoff.earliest_finish(field)).any():
         last = np.maximum(last, np.ceil(earliest) + 1)
         # A forecast that lies wholly before then is moved, so that it keeps its width.
         answer = answer._replace(times=answer.times + np.maximum(last - answer.times[0], 0))
@@ -84,6 +83,7 @@ def notes(intake: Intake, state: Any, projected: Any, method: str, unlike: Any) 
         screening.REPEAT: intake.repeated,
         **unread,
         "no split": intake.blank & ~intake.marked_out,
+        "projected from earlier races alone": projected & (field.last < 0),
         "no usable split": waiting & ignored.any(axis=0) & (field.last < 0),
         f"{method} gives nothing from so early a mat": waiting & (field.last >= 0),
         "marked as finished, with no finish time": (splits.status == statuses.FINISHED) & np.isnan(intake.raw[-1]),
@@ -92,8 +92,8 @@ def notes(intake: Intake, state: Any, projected: Any, method: str, unlike: Any) 
         "the finish time does not fit the splits": ignored[-1],
     }
     marks |= {
-        f"ignored an impossible time at {label(km)}": rows & (projected | waiting)
-        for km, rows in zip(field.km[:-1], ignored, strict=False)
+        f"ignored an impossible time at {mat}": rows & (projected | waiting)
+        for mat, rows in zip(field.labels[:-1], ignored, strict=False)
     }
     rows = np.flatnonzero(np.any(list(marks.values()), axis=0))
     codes, texts = np.zeros(len(field), int), [""]
@@ -116,8 +116,22 @@ def beside(intake: Intake, added: Mapping[str, Any]) -> pd.DataFrame:
     return result
 
 
-def account(intake: Intake, state: Any, projected: Any, stop: Cutoff) -> None:
-    """Log what became of the rows, and where the file was found to stop."""
+def misplaced(intake: Intake, answer: Answer) -> list[str]:
+    """Return a sentence on each mat of a running race that the field's times put somewhere else."""
+    if answer.day is None or intake.field.multisport or len(answer.day.km) != len(intake.km):
+        return []
+    return [
+        f"The field's times put the {stated:g} km mat at about {found:.1f} km, and the projections take it to be there."
+        for stated, found in zip(intake.km, answer.day.km, strict=True)
+        if abs(found - stated) > 0.1
+    ]
+
+
+def account(intake: Intake, state: Any, projected: Any, answer: Answer) -> None:
+    """Log what became of the rows, which mats seem to be misplaced, and where the file was found to stop."""
+    stop = answer.cutoff
+    for sentence in misplaced(intake, answer):
+        _log.warning("%s", sentence)
     counts = dict(zip(states.NAMES, np.bincount(state, minlength=len(states.NAMES)), strict=True))
     listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     _log.info("Runners: %s. Projected: %s. Any other row has a note.", listed, f"{projected.sum():,}")

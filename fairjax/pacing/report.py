@@ -9,6 +9,8 @@ import pandas as pd
 
 from fairjax.errors import InputError
 from fairjax.pacing.flags import review
+from fairjax.pacing.live import Live
+from fairjax.pacing.projection import misplaced
 from fairjax.pacing.qualifying import count_qualifiers
 from fairjax.reading import format_duration, screening
 from fairjax.reading.tables import named
@@ -25,6 +27,7 @@ _TITLE = "Projected finish times"
 _CAPTIONS = {
     "finishes": "The finish times, real and projected.",
     "fan": "One runner's race, and how the projection narrowed.",
+    "flow": "How many have passed, and how many are expected, in each quarter of an hour.",
 }
 _QUANTITIES = {
     "finishers": "finishers",
@@ -63,7 +66,7 @@ def runner(splits: Splits, wanted: str) -> int:
 
 def middle_runner(table: pd.DataFrame) -> int | None:
     """Find the position of the runner with the middle projection, or None if no one is projected."""
-    projected = np.flatnonzero(_racing(table))
+    projected = np.flatnonzero(_racing(table) & ~table["note"].str.contains("no split").to_numpy())
     if not len(projected):
         return None
     return int(projected[np.argsort(table["finish_s"].to_numpy()[projected])[len(projected) // 2]])
@@ -104,19 +107,16 @@ def method_page(fit: Captioned, summary: pd.DataFrame) -> Page:
     return Page(_TITLE, words, [Table(lines)] if len(lines) > 1 else [], checks=checks)
 
 
-def page(
-    fit: Captioned, splits: Splits, table: pd.DataFrame, figures: Mapping[str, Figure], level: float, target: object
-) -> Page:
+def page(live: Live, figures: Mapping[str, Figure], level: float, target: object) -> Page:
     """Lay out a race's projections.
 
     Args:
-        fit: The fit that projected them.
-        splits: The race as it was read.
-        table: Its table from `project`.
-        figures: The plots `finishes` and perhaps `fan`, by name.
+        live: The projected race.
+        figures: Its plots, by name.
         level: The probability inside the table's intervals.
         target: The time behind the table's `p_target`, or None.
     """
+    fit, splits, table = live.caption, live.intake.splits, live.table
     ahead, counts = _racing(table), table["state"][once(table)].value_counts()
     finished, runners = counts.get("finished", 0), counts.sum()
     rows, widths = table[ahead], (table["upper_s"] - table["lower_s"])[ahead]
@@ -128,6 +128,11 @@ def page(
             f"Each comes with a range that holds the real time {level:.0%} of the time. "
             f"A typical range is {_minutes(widths.median())} wide."
         )
+    if rows["p_finish"].notna().any():
+        answer.append(f"Of those projected, about {(1 - rows['p_finish']).sum():,.0f} will not finish.")
+    for name in table.filter(regex="^p_cutoff_"):
+        mat = name.removeprefix("p_cutoff_").replace("_", " ")
+        answer.append(f"Of those projected, about {(1 - rows[name]).sum():,.0f} will not make the cut-off at {mat}.")
     if target:
         answer.append(f"Of those projected, about {rows['p_target'].sum():,.0f} would finish within {target}.")
     out = [f"{counts[state]:,} {words}" for state, words in _OUT.items() if state in counts]
@@ -136,12 +141,16 @@ def page(
     if out:
         answer.append(f"Of the others, {listed(out)}. They are in no ranking or count.")
 
-    places = splits.km[len(splits.km) - 1 - np.argmax(~np.isnan(splits.seconds[::-1]), axis=0)]
+    timed = ~np.isnan(np.vstack([np.zeros(len(table)), splits.seconds]))
+    last = len(timed) - 1 - np.argmax(timed[::-1], axis=0)
+    names = ["the start", *(label.replace("_", " ").replace("km", " km") for label in splits.labels)]
+    places = pd.Categorical.from_codes(last, names)
     details = [*_by_mat(rows, places[ahead], widths), *_qualifiers(table)]
     notes = table["note"][table["note"] != ""].value_counts()
     checks = [
         fit.describe(),
         fit.verdict(),
+        *misplaced(live.intake, live.answer),
         *([Table([["note", "runners"], *([note, f"{n:,}"] for note, n in notes.items())])] if len(notes) else []),
     ]
     # Who was flagged is for the timer, and not for a page that is passed around.
@@ -160,11 +169,11 @@ def _minutes(seconds: float) -> str:
 
 def _by_mat(rows: pd.DataFrame, places: Any, widths: pd.Series) -> list[str]:
     lines = [["last mat", "runners", "middle projection", "typical range"]]
-    for km in np.unique(places):
-        width = widths[among := places == km].median()
+    for mat in places.remove_unused_categories().categories:
+        width = widths[among := places == mat].median()
         lines.append(
             [
-                f"{km:g} km",
+                mat,
                 f"{among.sum():,}",
                 format_duration(rows["finish_s"][among].median()),
                 "-" if np.isnan(width) else _minutes(width),
@@ -191,6 +200,6 @@ def _runners(splits: Splits, table: pd.DataFrame, places: Any, level: float) -> 
     for row, (finish, lower, upper) in zip(
         shown, table[["finish_s", "lower_s", "upper_s"]].to_numpy()[shown], strict=True
     ):
-        lines.append([splits.name(row), f"{places[row]:g} km", format_duration(finish), span(lower, upper)])
+        lines.append([splits.name(row), places[row], format_duration(finish), span(lower, upper)])
     more = [f"These are the first {_MOST_ROWS} of {len(rows):,}. {advice.LIST_PROJECTED}"] * (len(rows) > _MOST_ROWS)
     return [Heading("The projected runners"), Table(lines), *more] if len(rows) else []

@@ -1,6 +1,5 @@
 """Where each runner stands: finished, racing, overdue at a mat, or out of the race."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 from fairjax.pacing.cutoff import Cutoff, overdue
 from fairjax.pacing.intake import Intake
 from fairjax.reading.cells import statuses
-from fairjax.reading.tables.splits import label
 
 NAMES = ("finished", "racing", "overdue", "dnf", "dns", "dq")
 FINISHED, RACING, OVERDUE, DNF, DNS, DQ = range(len(NAMES))
@@ -21,9 +19,9 @@ def of(intake: Intake, stop: Cutoff) -> Any:
     unseen = intake.blank & ~intake.splits.faults.rows(intake.splits.table.index)
     # One who has no time has not started, once the slowest would long have been at the first mat.
     first = field.seconds[0][field.seen[0]]
-    started = not math.isfinite(stop.early) or (len(first) > 0 and stop.early > 3 * np.median(first))
+    started = len(first) > 0 and stop.early - field.delay > 3 * np.median(first)
     # A finish that cannot be read is a finish all the same.
-    finish = intake.splits.taken.get(label(field.km[-1]))
+    finish = intake.splits.taken.get(field.labels[-1])
     garbled = finish is not None and intake.splits.faults.in_column(finish.position, len(field))
     rules = {
         DQ: stated == statuses.DQ,

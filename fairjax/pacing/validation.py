@@ -11,14 +11,14 @@ from fairjax.errors import InputError, require_choice
 from fairjax.inference import Options
 from fairjax.inference.intervals import DEFAULT_LEVEL
 from fairjax.pacing import intake, projection
+from fairjax.pacing.answers import Ask
 from fairjax.pacing.field import Field
 from fairjax.pacing.fitting import History, from_fields, read_history
-from fairjax.pacing.methods import METHODS, Ask
-from fairjax.pacing.result import Duration
+from fairjax.pacing.methods import METHODS
+from fairjax.pacing.questions import Duration
 from fairjax.reading import parse_duration
 from fairjax.reading.cells.units import MARATHON_KM
 from fairjax.reading.hints import NO_HINTS, Hints
-from fairjax.reading.tables.splits import label
 
 DESIGNS = ("cut", "stop", "paper")
 COMPARED = ("default", "knn", "constant-pace")
@@ -49,6 +49,7 @@ def validate(
     masks: int = 1,
     level: float = DEFAULT_LEVEL,
     distance: str | None = None,
+    distances: Mapping[str, str] | None = None,
     seed: int = Options.seed,
     hints: Hints = NO_HINTS,
 ) -> pd.DataFrame:
@@ -68,6 +69,7 @@ def validate(
         masks: How often to repeat the random hiding.
         level: The probability inside the intervals.
         distance: The race's length, where the history does not show it.
+        distances: A multisport race's legs.
         seed: The seed of the hiding, and of the default's training.
         hints: Overrides for the reading.
     """
@@ -80,7 +82,7 @@ def validate(
     if not 1 <= masks <= _MAX_MASKS:
         raise InputError(f"masks must be from 1 to {_MAX_MASKS:,}; got {masks!r}.")
     probabilities, seed = projection.chances(level, ()), Options(seed=seed).seed
-    fields = [intake.finishers(race)[0] for race in read_history(history, distance, hints)]
+    fields = [intake.finishers(race)[0] for race in read_history(history, distance, hints, distances)]
     stop = None if at is None else parse_duration(at)
 
     found = trials(fields, design, stop, hold_out, masks, np.random.default_rng(seed))
@@ -120,7 +122,7 @@ def trials(
         )
     for index in range(len(fields) - hold_out, len(fields)):
         field = fields[index]
-        intake.require_like(fields[index - 1].km[-1], field.km[-1])
+        intake.require_same_race(fields[index - 1], field)
         if design == "stop":
             races = [(field, field.showing(field.seconds <= (stop or np.median(field.seconds[-1]))))]
         else:
@@ -149,10 +151,11 @@ def summarise(errors: pd.DataFrame) -> pd.DataFrame:
     measures = {"mae_s": size, "mse_s2": size**2} | {f"within_{n}_min": size <= 60 * n for n in MINUTES}
     frame = pd.DataFrame(measures).join(errors[["coverage", "width_s"]])
     speeds = ["to 4:25", "over 4:25"] if errors["marathon"].all() else ["faster half", "slower half"]
-    codes, places = pd.factorize(errors["km"], sort=True)
+    places = errors.groupby("mat")["km"].first().sort_values().index
+    codes = places.get_indexer(errors["mat"])
     groups = {
         "all": (0 * codes, ["all"]),
-        "checkpoint": (codes, [*map(label, places)]),
+        "checkpoint": (codes, list(places)),
         "sex": (np.select([errors["sex"] > 0, errors["sex"] < 0], [0, 1], -1), ["F", "M"]),
         "age": (np.where(errors["age"] > 0, errors["age"] > _OLDER, -1), [f"to {_OLDER}", f"over {_OLDER}"]),
         "speed": (errors["slow"].astype(int), speeds),
@@ -168,10 +171,11 @@ def summarise(errors: pd.DataFrame) -> pd.DataFrame:
 def _race_errors(method: str, project: Projector, whole: Field, shown: Field) -> pd.DataFrame:
     """Return a row for each runner whose finish is hidden in `shown`, scored against their time in `whole`."""
     finish, lower, upper = project(shown)
-    truth, marathon = whole.seconds[-1], abs(whole.km[-1] - MARATHON_KM) < 1
+    truth, marathon = whole.seconds[-1], not whole.multisport and abs(whole.km[-1] - MARATHON_KM) < 1
     columns = {
         "method": method,
         "km": shown.km[shown.last],
+        "mat": pd.array(shown.labels, dtype="str").take(shown.last),
         "sex": shown.sex,
         "age": shown.age,
         "slow": truth > (_SLOW_S if marathon else np.median(truth)),

@@ -64,7 +64,7 @@ def test_a_fit_of_no_study_comes_back_plain(tmp_path):
     loaded = fj.load(tmp_path / "fit.nc")
     assert type(loaded) is Fit
     assert loaded.to_datatree().identical(fit.to_datatree())
-    assert loaded.to_datatree().attrs["fairjax_format"] == 5
+    assert loaded.to_datatree().attrs["fairjax_format"] == 6
 
 
 def test_arviz_reads_the_file(fitted, saved):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.scipy.special import ndtr, ndtri
 
 from fairjax.pacing.core import network, quantiles
@@ -23,6 +23,10 @@ _EXTRAPOLATION_SD = 0.04
 _MAX_LOG_RATIO = 2.0
 # The highest probability at which a forecast is truncated, which float32 can still resolve.
 _MAX_TRUNCATION = 0.9999
+# The probability that a mat misses a runner whom another has missed, since their chip may be faulty.
+MISSED_AGAIN = 0.3
+# The degrees of freedom of a finish time around what a runner's earlier races suggest.
+_CAREER_NU = 4
 # Cells of a standard normal score, and its distribution function at their edges. The outer two are unbounded.
 EDGES = np.linspace(-3.6, 3.6, 37)
 EDGE_CDF = np.array([0, *map(NormalDist().cdf, EDGES[1:-1]), 1])
@@ -36,12 +40,14 @@ class Model(NamedTuple):
         scales: The scaling of its features and of its output.
         stretch: The factor by which cross-validation widens its normal scores.
         link: The parameter of `correlation`, between the next mat's score and the finish's.
+        dropouts: The weights of the network of drop-outs, or None if the history had none.
     """
 
     weights: network.Weights
     scales: network.Scales
     stretch: Any
     link: Any
+    dropouts: network.Weights | None = None
 
 
 class Prediction(NamedTuple):
@@ -70,6 +76,7 @@ class Correction(NamedTuple):
         centre: What is subtracted from the terms [term].
         bound: The size at which a centred term is clipped [term].
         reach: The slowest standardised pace among the training rows. Past it the linear and hidden terms fade out.
+        doubt: The variances of the two log pace ratios that the whole field shares and has yet to resolve [2].
     """
 
     shift: Any
@@ -78,6 +85,7 @@ class Correction(NamedTuple):
     centre: Any
     bound: Any
     reach: Any
+    doubt: Any
 
 
 class Censoring(NamedTuple):
@@ -85,15 +93,55 @@ class Censoring(NamedTuple):
 
     Attributes:
         km: The distance to that mat.
+        to_go: The distance to the finish, over that from the start.
         rate: The share that it detects of those who arrive before the cut-off starts.
         ramp: The seconds from the cut-off's start to its end, after which nobody is recorded.
         transition: The probability of each cell of the next mat's score given the finish's [finish cell, next cell].
     """
 
     km: Any
+    to_go: Any
     rate: Any
     ramp: Any
     transition: Any
+
+
+class Waiting(NamedTuple):
+    """What is known of runners since their last mat. All are [runner].
+
+    Attributes:
+        seconds_left: The seconds from their time at that mat until the cut-off starts.
+        lower_bound: The least log ratio to the finish that is possible, since the finish has not seen them.
+        late: The log ratios under which they would by now be at the next mat, and at the one after it [2, runner].
+        missed: The probability that the next mat misses them.
+        doubt: The variance that their log ratios have for being unlike the history's runners.
+        career: What their earlier races say of log(finish / time so far): a centre and a scale [2, runner]. It is None
+            if no earlier races were given, and the scale is vast for one who has none.
+    """
+
+    seconds_left: Any
+    lower_bound: Any
+    late: Any
+    missed: Any
+    doubt: Any
+    career: Any = None
+
+
+class Forecast(NamedTuple):
+    """The rest of each runner's race.
+
+    Attributes:
+        finish, following: Quantiles of the log pace ratios to the finish and to the next mat [quantile, runner].
+        under_target: The probability that the first is under each target [target, runner].
+        absence: The probability that one who is still racing would not have been seen since their last mat [runner].
+        odds: What `log_odds` gives [2, runner].
+    """
+
+    finish: Any
+    following: Any
+    under_target: Any
+    absence: Any
+    odds: Any
 
 
 def predict(model: Model, inputs: Inputs) -> Prediction:
@@ -132,41 +180,45 @@ def forecast(
     day: Correction,
     censoring: Censoring,
     inputs: Inputs,
-    seconds_left: Array,
-    lower_bound: Array,
+    waiting: Waiting,
     probabilities: Array,
     target: Array,
-) -> tuple[Array, Array]:
-    """Forecast the log pace ratio to the finish, for runners who were last seen at one mat.
+) -> Forecast:
+    """Forecast the rest of the race, for runners who were last seen at one mat.
 
-    The normal score of that ratio has a normal prior, which is truncated below and multiplied by the likelihood of not
-    having been seen at the next mat. The likelihood is constant within each cell of `EDGES`.
+    The normal score of the log pace ratio to the finish has a normal prior, which is truncated below and multiplied by
+    the likelihoods of not having been seen at the next mat and of the runner's earlier results. The likelihood is
+    constant within each cell of `EDGES`.
 
     Args:
         model: The trained network.
         day: The day's correction at this mat.
         censoring: How the file's cut-off hides arrivals at the next mat.
         inputs: The runners' races so far.
-        seconds_left: The seconds from each runner's time at this mat until the cut-off starts [runner].
-        lower_bound: The least log ratio that is possible, since the finish has not seen the runner [runner].
+        waiting: What has become of them since.
         probabilities: The probabilities at which to give quantiles [quantile, runner].
         target: Log ratios to compare with [target, runner].
-
-    Returns:
-        The quantiles [quantile, runner], and the probability of being under each target [target, runner].
     """
     predicted = predict(model, inputs)
     shift, scale = _corrected_moments(day, predicted)
+    finish = _widened(predicted.finish, shift[0], scale, day.doubt[0] + waiting.doubt)
+    following = _widened(predicted.following, shift[1], day.scale[1], day.doubt[1] + waiting.doubt)
 
     def prior_cdf(log_ratio: Array) -> Array:
-        return ndtr((quantiles.score_of(predicted.finish, log_ratio) - shift[:1]) / scale[None])
+        return ndtr((quantiles.score_of(finish, log_ratio) - shift[:1]) / scale[None])
 
     edges, edge_cdf = (jnp.asarray(part, shift.dtype)[:, None] for part in (EDGES, EDGE_CDF))
-    to_next_mat = quantiles.value_at(predicted.following, shift[1:] + day.scale[1] * edges)
-    likelihood = _chance_unseen(censoring, inputs.pace, to_next_mat, seconds_left)
+    to_next_mat = quantiles.value_at(following, shift[1:] + day.scale[1] * edges)
+    likelihood = _chance_unseen(censoring, inputs.pace, to_next_mat, waiting.seconds_left)
+    if waiting.career is not None:
+        middles = quantiles.value_at(finish, shift[:1] + scale[None] * (edges[1:] + edges[:-1]) / 2)
+        growth = jnp.log1p(censoring.to_go * jnp.exp(jnp.minimum(middles, 5)))
+        likelihood *= (1 + ((growth - waiting.career[:1]) / waiting.career[1:]) ** 2 / _CAREER_NU) ** (
+            -(_CAREER_NU + 1) / 2
+        )
 
     # Each cell keeps the part of its prior probability that lies above the lower bound.
-    truncation = jnp.minimum(prior_cdf(lower_bound[None]), _MAX_TRUNCATION)
+    truncation = jnp.minimum(prior_cdf(waiting.lower_bound[None]), _MAX_TRUNCATION)
     starts = jnp.maximum(edge_cdf[:-1], truncation)
     width = jnp.maximum(edge_cdf[1:] - starts, 0)
     mass = width * likelihood
@@ -179,10 +231,35 @@ def forecast(
         for slope, start, size in zip(1 / likelihood, mass_below, mass, strict=True)
     )
     scores = shift[:1] + scale[None] * ndtri(jnp.clip(prior_levels, 1e-6, 1 - 1e-6))
-    log_ratios = jnp.clip(quantiles.value_at(predicted.finish, scores), -_MAX_LOG_RATIO, _MAX_LOG_RATIO)
+    log_ratios = jnp.clip(quantiles.value_at(finish, scores), -_MAX_LOG_RATIO, _MAX_LOG_RATIO)
 
     under_target = jnp.clip(prior_cdf(target)[None] - starts[:, None], 0, width[:, None])
-    return log_ratios, jnp.sum(likelihood[:, None] * under_target, axis=0) / total[None]
+    under_target = jnp.sum(likelihood[:, None] * under_target, axis=0) / total[None]
+
+    # One who has not been seen is short of the next mat, or was missed there and perhaps at the one after it too.
+    short = ndtr((shift[1:] - quantiles.score_of(following, waiting.late)) / day.scale[1])
+    unfinished = jnp.maximum(1 - truncation[0] - short[1], 0)
+    absence = short[0] + waiting.missed * (short[1] - short[0] + MISSED_AGAIN * unfinished)
+    beyond = jnp.maximum(short[:1], 1 - _MAX_TRUNCATION) * (1 - probabilities)
+    arrivals = quantiles.value_at(following, shift[1:] - day.scale[1] * ndtri(jnp.clip(beyond, 1e-9, 1 - 1e-6)))
+    arrivals = jnp.clip(arrivals, -2 * _MAX_LOG_RATIO, 2 * _MAX_LOG_RATIO)
+    return Forecast(log_ratios, arrivals, under_target, absence, log_odds(model, inputs))
+
+
+def _widened(knots: Array, shift: Array, scale: Array, variance: Array) -> Array:
+    """Add a `variance` [runner] to the distribution whose normal scores have this mean and SD, about its median."""
+    median = quantiles.value_at(knots, shift[None])
+    scores = (jnp.asarray(quantiles.SCORES, knots.dtype)[:, None] - shift[None]) / jnp.reshape(scale, (1, -1))
+    return lax.optimization_barrier(
+        median + jnp.sign(scores) * jnp.sqrt((knots - median) ** 2 + variance[None] * scores**2)
+    )
+
+
+def log_odds(model: Model, inputs: Inputs) -> Array:
+    """Return the log odds of finishing and of reaching the next mat [2, runner], or NaN if the model has none."""
+    if model.dropouts is None:
+        return jnp.full((2, len(inputs.pace)), jnp.nan)
+    return network.log_odds(model.dropouts, network.encode(model.scales, network.features(inputs)))
 
 
 def _corrected_moments(day: Correction, predicted: Prediction) -> tuple[Array, Array]:

@@ -1,10 +1,12 @@
 """A small network from a runner's race so far to the distribution of their pace to come.
 
-It gives the quantiles of log(pace from here / pace so far), twice: to the finish, and to the next mat.
+It gives the quantiles of log(pace from here / pace so far), twice: to the finish, and to the next mat. A second network
+of the same form gives the chances of getting to each.
 Runners lie along the last axis of every array, which is what vectorises on a CPU.
 """
 
 import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -15,11 +17,11 @@ from jax import Array, lax
 from fairjax.pacing.core import quantiles
 
 WINDOWS, PLACES, WIDTH = 10, 12, 64
-FEATURES = 2 * WINDOWS + 10
 BATCH = 256
 _KNOTS = len(quantiles.SCORES)
 # A change of pace this large is ordinary. Larger ones are compressed, and those past the limit are all alike.
 _ORDINARY, _LIMIT = 0.03, 1.0
+_USUAL_LOG_ODDS = 3.0, 4.5
 
 
 class Inputs(NamedTuple):
@@ -32,6 +34,7 @@ class Inputs(NamedTuple):
         gaps: The lengths of the last segment, of the mean one so far, and of the next [3, runner].
         sex: 1 for a woman, -1 for a man, and otherwise 0 [runner].
         age: The age in years, or 0 where it is unknown [runner].
+        extra: A multisport race's further features, which a running race lacks [feature, runner].
     """
 
     pace: Any
@@ -40,6 +43,7 @@ class Inputs(NamedTuple):
     gaps: Any
     sex: Any
     age: Any
+    extra: Any
 
 
 class Scales(NamedTuple):
@@ -73,7 +77,7 @@ def features(inputs: Inputs) -> Array:
 
     has_age = (inputs.age > 0).astype(log_ratios.dtype)
     linear = [jnp.log(inputs.pace), inputs.sex, has_age * (inputs.age - 40), has_age, windows[1], inputs.place]
-    return jnp.concatenate([jnp.stack(linear), jnp.log(inputs.gaps), compressed])
+    return jnp.concatenate([jnp.stack(linear), jnp.log(inputs.gaps), compressed, inputs.extra])
 
 
 def encode(scales: Scales, raw: Array) -> Array:
@@ -94,8 +98,7 @@ def forward(weights: Weights, encoded: Array) -> tuple[Array, Array, Array]:
         The knots [knot, runner] to the finish and to the next mat, in units of `Scales.spread`, and the last hidden
             layer [unit, runner].
     """
-    hidden = jax.nn.silu(_layer(weights.second, jax.nn.silu(_layer(weights.first, encoded))))
-    output = _layer(weights.output, hidden) + _layer(weights.straight, encoded)
+    output, hidden = _outputs(weights, encoded)
     # Each knot is the median plus the steps that lie between them.
     knot, step = np.ogrid[:_KNOTS, :_KNOTS]
     between = (step <= knot) * (step > quantiles.MIDDLE) * 1.0 - (step >= knot) * (step < quantiles.MIDDLE)
@@ -106,23 +109,40 @@ def forward(weights: Weights, encoded: Array) -> tuple[Array, Array, Array]:
     return finish, following, hidden
 
 
-def initial(random: np.random.Generator) -> Weights:
-    """Draw initial weights. The output layer is zero, so every runner starts with the same distribution."""
-    inputs = FEATURES + PLACES - 1
+def log_odds(weights: Weights, encoded: Array) -> Array:
+    """Return the log odds [2, runner] of finishing and of reaching the next mat, from the network of drop-outs."""
+    return _outputs(weights, encoded)[0][:2] + jnp.asarray(_USUAL_LOG_ODDS, encoded.dtype)[:, None]
+
+
+def _outputs(weights: Weights, encoded: Array) -> tuple[Array, Array]:
+    hidden = jax.nn.silu(_layer(weights.second, jax.nn.silu(_layer(weights.first, encoded))))
+    return _layer(weights.output, hidden) + _layer(weights.straight, encoded), hidden
+
+
+def initial(random: np.random.Generator, inputs: int) -> Weights:
+    """Draw initial weights for this many `inputs`. The output layer is zero, so every runner starts alike."""
     first, second = (random.normal(0, size**-0.5, (WIDTH, size + 1)) for size in (inputs, WIDTH))
     return Weights(first, second, np.zeros((2 * _KNOTS, WIDTH + 1)), np.zeros((2 * _KNOTS, inputs + 1)))
 
 
-def loss(weights: Weights, batch: Array) -> Array:
+def pinball_loss(weights: Weights, batch: Array) -> Array:
     """Return the mean pinball loss of a `batch` [encoded features and then the two targets, row]."""
     finish, following, _ = forward(weights, batch[:-2])
     return jnp.mean(quantiles.pinball(finish, batch[-2]) + quantiles.pinball(following, batch[-1]) / 4)
 
 
-def train(state: tuple[Weights, Any], batches: Array, rates: Array, decay: Array) -> tuple[Weights, Any]:
+def logistic_loss(weights: Weights, batch: Array) -> Array:
+    """Return the mean log loss of a `batch` whose two targets are 1 for finishing and for reaching the next mat."""
+    return jnp.mean(jax.nn.softplus((1 - 2 * batch[-2:]) * log_odds(weights, batch[:-2])))
+
+
+def train(
+    loss: Callable[[Weights, Array], Array], state: tuple[Weights, Any], batches: Array, rates: Array, decay: Array
+) -> tuple[Weights, Any]:
     """Take an AdamW step on each batch, and return the new state.
 
     Args:
+        loss: `pinball_loss` or `logistic_loss`.
         state: The weights, and the leaves of Adam's state.
         batches: The training rows [step, row, encoded features and then the two targets].
         rates: The learning rates [step].
