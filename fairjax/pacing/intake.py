@@ -50,7 +50,9 @@ class Intake(NamedTuple):
         """The seconds after midnight of the first start, if the starts are known."""
         start = self.splits.start
         # Starts that are only offsets from the gun say nothing of the time of day.
-        return None if start is None or self.field.start is None or are_offsets(start) else float(np.nanmin(start))
+        if start is None or self.field.start is None or (are_offsets(start) and not self.splits.gun_given):
+            return None
+        return float(np.nanmin(start))
 
     @property
     def marked_out(self) -> Any:

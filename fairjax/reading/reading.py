@@ -1,6 +1,7 @@
 """Files or frames of results to the tidy frame, whether they hold a triathlon's legs or a running race's splits."""
 
 import contextlib
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -137,7 +138,8 @@ def read_splits(
                 raise InputError(f"{faults.source} is of a multisport race. Give `distances=...`, not `distance=...`.")
             if len(sources) > 1:
                 raise InputError("A multisport race's splits must be in one file or table; got a list of several.")
-            return leg_splits.from_table(table, faults, km, hints, start, start_list)
+            parts.append(leg_splits.from_table(table, faults, km, hints, start, start_list))
+            break
         if start_list and not checkpoints.find(headers, hints)[0]:
             parts.append(entry_list.from_table(table, faults, length or expected, hints, start))
             continue
@@ -145,7 +147,8 @@ def read_splits(
         if start_list and expected and not part.length and expected > part.km[-1] and np.isnan(part.seconds).all():
             part = splits.from_table(table, faults, expected, hints, expected, start)
         parts.append(part)
-    return parts[0] if len(parts) == 1 else splits.concatenate(parts, expected)
+    race = parts[0] if len(parts) == 1 else splits.concatenate(parts, expected)
+    return dataclasses.replace(race, gun_given=start is not None)
 
 
 def _either(of_legs: Header, of_splits: Header, missing: str) -> Header:

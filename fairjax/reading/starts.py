@@ -18,4 +18,4 @@ def with_starts(splits: Splits, start: Start) -> Splits:
     """
     if start is None:
         return splits
-    return replace(splits, start=start_times.merged(splits.table, splits.start, start, splits.source))
+    return replace(splits, start=start_times.merged(splits.table, splits.start, start, splits.source), gun_given=True)

@@ -52,7 +52,8 @@ class Splits:
     halfway mat shows, and `unfinished` says that a column for the finish is there and still empty.
     `ages` [2, runner] are the least and the most that each may be. `status` [runner] is what the table states, as a
     position in `statuses.NAMES`, and `faults` are its cells that could not be read. `start` [runner] has the seconds
-    after midnight at which each began, if the table says. A `multisport` race's `km` do not rise in a transition.
+    after midnight at which each began, if the table says; unless `gun_given`, small ones count from the gun instead.
+    A `multisport` race's `km` do not rise in a transition.
     """
 
     table: pd.DataFrame
@@ -69,6 +70,7 @@ class Splits:
     faults: Faults
     start: Floats | None = None
     multisport: Multisport | None = None
+    gun_given: bool = False
 
     @property
     def labels(self) -> list[str]:
