@@ -21,7 +21,8 @@ NAMES = {
     "triathlon": "fit reference audit example_results TriathlonFit HierarchicalFit Audit AuditComparison",
     "effects": "fit example_results EffectsFit GroupFits",
     "mixed": "fit MixedFit",
-    "pacing": "fit validate plot_errors review count_qualifiers example_splits PacingFit",
+    "pacing": "fit validate validate_live plot_errors review count_qualifiers read_careers example_splits "
+    "example_triathlon PacingFit Live",
     "handicap": "fit example_times example_series HandicapFit",
     "gallery": "thesis hierarchical shoes published_shoes handicap",
     "batch": "run Study Replicate",

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 import fairjax as fj
 from experiments.common.timing import launch, run_parts, seconds
+from fairjax.cli import projecting
 from fairjax.reading import format_duration
 
 HISTORY = 100_000
@@ -70,6 +71,39 @@ def projection(folder: Path) -> None:
     print("\nOne runner:", ", ".join(f"{name} {1000 * seconds(call, 200):.2f} ms" for name, call in calls.items()))
 
 
+def live(folder: Path) -> None:
+    """Time one update of a race in progress with every output, as `--watch` makes it: from the file to the files."""
+    print(
+        "\n| race | athletes | answers, s | with reading and writing, s | a command, s |", "| --- " * 5 + "|", sep="\n"
+    )
+    for count in (2_000, 50_000):
+        marathon = fj.pacing.example_splits(count, stopped="3:30:00").assign(start="09:00:00")
+        triathlon, earlier = fj.pacing.example_triathlon(count, stopped="4:30:00")
+        earlier.to_csv(folder / "earlier.csv", index=False)
+        legs = {"swim": "1.9km", "bike": "90km", "run": "21.1km"}
+        for name, frame, distances in (("marathon", marathon, None), ("triathlon, with careers", triathlon, legs)):
+            frame.to_csv(folder / "today.csv", index=False)
+            print(f"| {name} | {count:,} | {' | '.join(f'{each:.2f}' for each in update(folder, distances))} |")
+
+
+def update(folder: Path, distances: dict[str, str] | None) -> tuple[float, float, float]:
+    """Return the seconds for the answers, for a whole update, and for a new process with a warm cache."""
+    fit, today, earlier = fj.pacing.fit(distances=distances), folder / "today.csv", folder / "earlier.csv"
+    question = {"careers": fj.pacing.read_careers(earlier) if distances else None, "cutoffs": {"finish": "6:00:00"}}
+    race, files = fit.read(today), {name: folder / f"{name}.csv" for name in ("output", "arrivals", "overdue", "flow")}
+
+    def answers() -> object:
+        found = fit.live(race, **question)
+        return found.arrivals(), found.overdue(), found.flow()
+
+    job = projecting.Job(fit, {}, {}, question, projecting.Outputs(*files.values(), *[None] * 7), [])
+    flags = [each for name, file in files.items() for each in (f"--{name}", file)] + ["--cutoff", "finish=6:00:00"]
+    if distances:
+        flags += ["--careers", earlier, "--distances", ",".join(map("=".join, distances.items()))]
+    command = [launch(["-m", "fairjax", "project", today, *flags], folder)[0] for _ in range(2)][-1]
+    return seconds(answers, 5), seconds(lambda: job.update(today), 5), command
+
+
 READERS = {
     "fairjax": "import fairjax.reading as r; t = time.perf_counter(); r.read_results(sys.argv[1])",
     "pandas": "import pandas as pd; t = time.perf_counter(); f = pd.read_csv(sys.argv[1]); "
@@ -93,4 +127,4 @@ def reading(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts({"projection": projection, "reading": reading})
+    run_parts({"projection": projection, "live": live, "reading": reading})

@@ -20,8 +20,6 @@ RUNS = {
     "half_marathon": (("wroclaw_half",), "Wrocław, 2023 and 2024"),
     "hundred_miles": (("mauerweg",), "Mauerweg, 2015 to 2018"),
 }
-# Fewer dropped out in earlier years, and the later ones are kept for scoring.
-FIRST_YEAR, LAST_YEAR = 2017, 2022
 
 
 def write(name: str, fit: fj.pacing.PacingFit, source: str) -> None:
@@ -39,6 +37,7 @@ if __name__ == "__main__":
             write(name, fj.pacing.fit(files), source)
     for name in shipped.TRIATHLONS:
         if name in wanted:
-            races = ironman.races(name.removesuffix("_triathlon"), FIRST_YEAR, LAST_YEAR)
-            fit = fj.pacing.fit([splits for _, splits in races], careers=ironman.careers())
-            write(name, fit, f"{len(races)} Ironman races, {FIRST_YEAR} to {LAST_YEAR}")
+            races = ironman.history(name.removesuffix("_triathlon"), ironman.LAST_YEAR + 1)
+            fit = fj.pacing.fit(races, careers=ironman.careers())
+            years = f"{ironman.LAST_YEAR - ironman.HISTORY_YEARS + 1} to {ironman.LAST_YEAR}"
+            write(name, fit, f"{len(races)} Ironman races, {years}")

@@ -30,6 +30,7 @@ from experiments.validation.accelerator_fits import (
     fit_checks,
     handicap_case,
     hierarchical_case,
+    live_check,
     matrix_case,
     mixed_case,
     own_case,
@@ -54,6 +55,7 @@ def parts(full: bool) -> dict[str, Callable[[], Iterable[Check]]]:
         "handicap": fits(handicap_case, 3000 if full else 600),
         "own": fits(own_case, full),
         "projections": lambda: projection_checks(["default"], 30_000 if full else 2_000),
+        "live": single(live_check, 50_000 if full else 500),
         "batch-thesis": single(check_batch, "thesis", full),
     }
     if full:

@@ -219,3 +219,24 @@ def projection_checks(methods: Sequence[str], runners: int) -> Iterator[Check]:
         )
 
     return (functools.partial(check, method) for method in methods)
+
+
+def live_check(athletes: int) -> tuple[bool, str]:
+    """Project a triathlon with careers by the fit that ships, and compare every live answer with the CPU's."""
+    today, earlier = fj.pacing.example_triathlon(athletes, stopped="5:00:00")
+    fit = fj.pacing.fit(distances={"swim": "1.9km", "bike": "90km", "run": "21.1km"})
+    race, known = fit.read(today), fj.pacing.read_careers(earlier)
+
+    def answers() -> list[pd.Series]:
+        live = fit.live(race, careers=known, cutoffs={"finish": "7:00:00"})
+        live.arrivals(), live.overdue(), live.flow()
+        return [live.table[name] for name in ("finish_s", "next_s", "p_finish", "p_cutoff_run")]
+
+    found, took = answers(), seconds(answers, 3)
+    with fj.devices.host_cpu():
+        expected, cpu = answers(), seconds(answers, 3)
+    finish, following, *chances = ((a - b).abs().mean() for a, b in zip(found, expected, strict=True))
+    return max(finish, following) < 2 and max(chances) < 0.002, (
+        f"{athletes:,} athletes with every output in {took:.2f} s (CPU {cpu:.2f} s), {finish:.2f} s from the CPU's "
+        f"finishes and {max(chances):.4f} from its chances"
+    )

@@ -24,7 +24,7 @@ from fairjax.reading.tables.splits import Splits
 
 EARLIER = "--earlier" in sys.argv
 MARATHONS = ("boston", "berlin", "london")
-YEARS = (2022, 2022) if EARLIER else (2023, 2024)
+YEARS = (2022,) if EARLIER else (2023, 2024)
 BIKE = 2
 
 
@@ -37,11 +37,9 @@ def held_out(event: str) -> tuple[fj.pacing.PacingFit, Intake, list[Intake]]:
 
 
 @functools.cache
-def triathlon_fit(kind: str) -> fj.pacing.PacingFit:
-    if not EARLIER:
-        return fj.pacing.fit(distances=ironman.distances(kind))
-    history = [splits for _, splits in ironman.races(kind, 2017, YEARS[0] - 1)]
-    return fj.pacing.fit(history, careers=ironman.careers())
+def triathlon_fit(kind: str, year: int) -> fj.pacing.PacingFit:
+    """Return a fit that is made as the one that ships is, from the years before this one."""
+    return fj.pacing.fit(ironman.history(kind, year), careers=ironman.careers())
 
 
 def until(race: Intake, mats: np.ndarray | int) -> Splits:
@@ -67,43 +65,49 @@ def after_the_bike(race: Intake, shown: np.ndarray) -> pd.DataFrame:
     return table.assign(sex=field.sex, age=age, usual=np.exp(medians[3]), elapsed=field.seconds[BIKE], real=finish)
 
 
-def triathlons() -> None:
-    """Half of each field is hidden after the bike. The other half shows the day, to the model and to its rivals."""
+def triathlon_forecasts(kind: str, year: int) -> pd.DataFrame:
+    """Hide half of each field after the bike. The other half shows the day, to the model and to its rivals."""
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
-    regressors, random = ["swim", "t1", "bike", "sex", "age"], np.random.default_rng(0)
+    fit, careers, rows, random = triathlon_fit(kind, year), ironman.careers(), [], np.random.default_rng(0)
+    for date, splits in ironman.races(kind, year, year):
+        race = fit.take(splits)
+        hidden = random.random(len(race.field)) < 0.5
+        table, today = after_the_bike(race, ~hidden), until(race, np.where(hidden, BIKE, 9))
+        ours = fit.project(today, careers=careers, race_date=date)
+        earlier = careers.before(today, year + (pd.Timestamp(date).dayofyear - 2) / 366)
+        table = table.assign(ours=ours["finish_s"], p=ours["p_finish"], covered=covered(ours, table["real"]))
+        table = table.assign(
+            alone=fit.project(today)["finish_s"], career=np.isfinite(earlier.ability(race.field, 0).expected)
+        )
+        rows.append(table[hidden & np.isin(splits.status, (statuses.FINISHED, statuses.DNF))])
+    regressors = ["swim", "t1", "bike", "sex", "age"]
+    table = pd.concat(rows, ignore_index=True).dropna(subset=[*regressors, "ours"])
+
+    races = [race for race in map(fit.take, ironman.history(kind, year)) if len(race.km) == 5]
+    past = pd.concat(after_the_bike(race, np.ones(len(race.field), bool)) for race in races).dropna(subset=regressors)
+    finishers = past.dropna(subset="real")
+    regression = LinearRegression().fit(finishers[regressors], finishers["rest"])
+    logistic = LogisticRegression(max_iter=500).fit(past[regressors], past["real"].notna())
+    return table.assign(
+        regression=table["elapsed"] + table["usual"] * np.exp(regression.predict(table[regressors])),
+        percentage=table["elapsed"] + table["usual"] * np.exp(table["bike"]),
+        logistic=logistic.predict_proba(table[regressors])[:, 1],
+        year=year,
+    )
+
+
+def triathlons() -> None:
+    """Score the finish and the chance of finishing after the bike."""
     for kind in ("half", "full"):
-        fit, rows = triathlon_fit(kind), []
-        past = [fit.take(splits) for _, splits in ironman.races(kind, 2017, YEARS[0] - 1)]
-        past = pd.concat(after_the_bike(race, np.ones(len(race.field), bool)) for race in past if len(race.km) == 5)
-        past = past.dropna(subset=regressors).assign(finished=lambda table: table["real"].notna())
-        finishers = past[past["finished"]]
-        regression = LinearRegression().fit(finishers[regressors], finishers["rest"])
-        logistic = LogisticRegression(max_iter=500).fit(past[[*regressors]], past["finished"])
-        for date, splits in ironman.races(kind, *YEARS):
-            race = fit.take(splits)
-            hidden = random.random(len(race.field)) < 0.5
-            table, today = after_the_bike(race, ~hidden), until(race, np.where(hidden, BIKE, 9))
-            ours = fit.project(today, careers=ironman.careers(), race_date=date)
-            earlier = ironman.careers().before(
-                today, pd.Timestamp(date).year + (pd.Timestamp(date).dayofyear - 2) / 366
-            )
-            known = np.isfinite(earlier.ability(race.field, 0).expected)
-            table = table.assign(ours=ours["finish_s"], p=ours["p_finish"], covered=covered(ours, table["real"]))
-            table = table.assign(alone=fit.project(today)["finish_s"], career=known)
-            rows.append(table[hidden & np.isin(splits.status, (statuses.FINISHED, statuses.DNF))])
-        table = pd.concat(rows, ignore_index=True).dropna(subset=[*regressors, "ours"])
-        table["regression"] = table["elapsed"] + table["usual"] * np.exp(regression.predict(table[regressors]))
-        table["percentage"] = table["elapsed"] + table["usual"] * np.exp(table["bike"])
+        table = pd.concat([triathlon_forecasts(kind, year) for year in YEARS], ignore_index=True)
         errors = table[["ours", "alone", "regression", "percentage"]].sub(table["real"], axis=0).abs() / 60
         means = errors.assign(covered=table["covered"].astype(float)).groupby(table["career"]).mean()
         for rival in ("regression", "percentage"):
             means[f"below {rival}"] = 1 - means["ours"] / means[rival]
-        print(
-            f"{kind}, {len(rows)} races, {len(table):,} athletes. MAE in minutes:", means.round(3).to_string(), sep="\n"
-        )
-        theirs = pd.Series(logistic.predict_proba(table[regressors])[:, 1], table.index)
-        print_chances({"ours": table["p"], "logistic": theirs}, table["real"].notna())
+        print(f"{kind}, {len(table):,} athletes. MAE in minutes:", means.round(3).to_string(), sep="\n")
+        for years, part in (("all", table), *table.groupby("year")):
+            print_chances({f"{years}, ours": part["p"], f"{years}, logistic": part["logistic"]}, part["real"].notna())
 
 
 def print_chances(chances: dict[str, pd.Series], finished: pd.Series) -> None:
@@ -162,9 +166,10 @@ def replays() -> None:
     for event in (*MARATHONS, "wroclaw_half", "mauerweg"):
         score(event, [(*held_out(event)[:2], {})])
     for kind in ("half", "full"):
-        fit, races = triathlon_fit(kind), ironman.races(kind, *YEARS)
-        chosen = races[:: len(races) // 25]
-        score(kind, [(fit, fit.take(each), {"careers": ironman.careers(), "race_date": date}) for date, each in chosen])
+        races = ironman.races(kind, YEARS[0], YEARS[-1])
+        chosen = [(triathlon_fit(kind, int(date[:4])), date, each) for date, each in races[:: len(races) // 25]]
+        careers = ironman.careers()
+        score(kind, [(fit, fit.take(each), {"careers": careers, "race_date": date}) for fit, date, each in chosen])
     print(pd.DataFrame(tables).round(3).to_string(), end="\n\n")
 
 
@@ -202,9 +207,9 @@ def hard_cases() -> None:
         return
     (race,) = fitting.read_history(real_data() / "splits" / "boston_2014.csv.gz", None, fj.Hints())
     fit = fj.pacing.fit([real_data() / "splits" / f"boston_{year}.csv.gz" for year in (2011, 2013)])
-    wheels = race.apart
-    shares = [covered(fit.project(until(race, mat)), race.field.seconds[-1])[wheels] for mat in range(len(race.km) - 1)]
-    print(f"{wheels.sum()} wheelchair racers, covered from each mat:", *(f"{each.mean():.0%}" for each in shares))
+    real = np.where(race.apart, race.field.seconds[-1], np.nan)
+    shares = [covered(fit.project(until(race, mat)), real) for mat in range(len(race.km) - 1)]
+    print(f"{race.apart.sum()} wheelchair racers, covered from each mat:", *(f"{each.mean():.0%}" for each in shares))
 
 
 def widths() -> None:

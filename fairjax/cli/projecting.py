@@ -65,7 +65,8 @@ class Job:
 
     def update(self, file: Path | None) -> None:
         """Project the race in a `file`, or an example. Nothing is written until every answer is ready."""
-        reporting.forget_last_update()
+        if self.outputs.report:
+            reporting.forget_last_update()
         if file is None:
             _log.info("No file was given, so this is a simulated marathon, stopped at 4:00:00.")
         splits, wanted = self._read(file or fairjax.pacing.example_splits(stopped="4:00:00")), self.outputs

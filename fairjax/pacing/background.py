@@ -23,12 +23,14 @@ class Background(NamedTuple):
         finishes: The median log finish time in each band of runners [3, band].
         pacing: Their median pace up to each of `STAGES`, over that of their whole race [3, band, stage].
         lengths: In a multisport race, the typical time of the stretch before each stage, over its nominal time [stage].
+        races: The number of races in the history.
         mismatch: How far today's length is from the history's, as the size of the log of their ratio.
     """
 
     finishes: Floats
     pacing: Floats
     lengths: Floats
+    races: Any
     mismatch: Any = 0.0
 
     @property
@@ -77,7 +79,8 @@ def of(history: Sequence[Field]) -> Background:
         )
 
     by_sex = map(np.array, zip(*map(banded, (sex < 0, sex > -2, sex > 0)), strict=True))
-    return Background(next(by_sex), next(by_sex), np.median(lengths, axis=0) if lengths else np.ones(len(STAGES)))
+    usual = np.median(lengths, axis=0) if lengths else np.ones(len(STAGES))
+    return Background(next(by_sex), next(by_sex), usual, len(history))
 
 
 def _nominal_stretches(course: Multisport) -> Floats:

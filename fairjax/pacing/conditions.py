@@ -19,9 +19,9 @@ from fairjax.pacing.field import Field
 from fairjax.reading.tables.tidy import sport
 
 # A mat is usually within this SD in km of where it should be. This share of them are misplaced, with the last SD.
-_USUAL_KM, _MISPLACED, _MISPLACED_KM = 0.09, 0.1, 0.45
-# The forecast takes a segment that seems quick for a sign of form, so the next seems this much slower still.
-_ECHO = 1.6
+_USUAL_KM, _MISPLACED, _MISPLACED_KM = 0.06, 0.1, 0.45
+# The forecast takes a segment that seems quick for a sign of form, and carries this share of it forward.
+_ECHO = 0.6
 # In log time on the road: the SD of a 5 km segment's anomaly, and of the day's drift over a whole race.
 _SEGMENT_SD, _DRIFT_SD = 0.025, 0.02
 # The SD that a network of another length of race adds, for each unit of the log of the lengths' ratio.
@@ -54,8 +54,9 @@ class Conditions(NamedTuple):
         ahead = np.arange(len(self.km)) > mat
         lengths = np.diff(self.km, prepend=0) * np.array([ahead, np.arange(len(self.km)) == mat + 1])
         weights, to_go = lengths / lengths.sum(axis=1, keepdims=True), lengths.sum(axis=1)
-        # This mat's misplacement also spoils the pace so far. A later one matters where the runners have yet to go on.
-        own = self.misplacement[mat] * (1 / to_go + 1 / self.km[mat]) ** 2
+        # This mat's misplacement also spoils the paces so far. A later one matters where runners have yet to go on.
+        behind = (1 - _ECHO) / self.km[mat] + _ECHO / np.diff(self.km, prepend=0)[mat]
+        own = self.misplacement[mat] * (1 / to_go + behind) ** 2
         own[0] += self.misplacement[ahead].sum() / to_go[0] ** 2
         return np.sum(weights @ self.posterior * weights, axis=1) + own
 
@@ -87,7 +88,7 @@ def estimate(
         if background is None:
             return field, Conditions(field.km, 0 * measured, np.zeros((count, count)), 0 * measured), arrivals, stop
         rule = _multisport_course if course else _road_course
-        km, prior, misplacement = rule(field, nominal, measured, noise, background.mismatch)
+        km, prior, misplacement = rule(field, nominal, measured, noise, background)
         if turn == _ROUNDS - 1 or np.allclose(np.diff(km, prepend=0), np.diff(field.km, prepend=0), _SETTLED, 0.02):
             break
         field = field.replace(km=km)
@@ -133,7 +134,7 @@ def _anomalies(field: Field, arrivals: Arrivals, stop: Cutoff, training: Any) ->
 
 
 def _multisport_course(
-    field: Field, nominal: Floats, measured: Floats, noise: Floats, _: float
+    field: Field, nominal: Floats, measured: Floats, noise: Floats, _: Background
 ) -> tuple[Floats, Floats, Floats]:
     """Return the mats' places that the anomalies imply, their prior covariance, and the mats' misplacements."""
     course: Any = field.multisport
@@ -151,7 +152,7 @@ def _multisport_course(
 
 
 def _road_course(
-    field: Field, nominal: Floats, measured: Floats, noise: Floats, mismatch: float
+    field: Field, nominal: Floats, measured: Floats, noise: Floats, background: Background
 ) -> tuple[Floats, Floats, Floats]:
     """Do what `_multisport_course` does for a running race, in which only the most surely misplaced mat is moved."""
     lengths, shown = np.diff(field.km, prepend=0), noise < _SEGMENT_SD**2
@@ -159,16 +160,20 @@ def _road_course(
     spread = max(_SEGMENT_SD, 1.48 * np.median(np.abs(measured[shown])) if shown.sum() > 3 else 0)
     own = spread**2 * np.sqrt(5 / lengths)
     middles = field.stages - lengths / field.km[-1] / 2
-    prior = (_DRIFT_SD**2 + 3 * (MISMATCH_SD * mismatch) ** 2) * np.minimum.outer(middles, middles) + np.diag(own)
+    prior = (_DRIFT_SD**2 + 3 * (MISMATCH_SD * background.mismatch) ** 2) * np.minimum.outer(
+        middles, middles
+    ) + np.diag(own)
 
     # A mat that lies e km too far on adds e to the segment before it, and takes as much from the one after.
     weight, extra = 1 / (own + noise), np.expm1(measured)
-    before, after = 1 / lengths[:-1], -_ECHO / lengths[1:]
+    before, after = 1 / lengths[:-1], -1 / lengths[1:] - _ECHO / lengths[:-1]
     information = before**2 * weight[:-1] + after**2 * weight[1:]
     score = before * weight[:-1] * extra[:-1] + after * weight[1:] * extra[1:]
-    sds = np.array([[_USUAL_KM], [_MISPLACED_KM]])
+    # The history's mats may have been misplaced too, which tells most if it is of few races.
+    either = 1 + 1 / background.races
+    sds, share = np.c_[[_USUAL_KM * either**0.5, _MISPLACED_KM]], _MISPLACED * either
     variances = 1 / (information + sds**-2)
-    evidence = np.log(np.c_[[1 - _MISPLACED, _MISPLACED]] * np.sqrt(variances) / sds) + score**2 * variances / 2
+    evidence = np.log(np.c_[[1 - share, share]] * np.sqrt(variances) / sds) + score**2 * variances / 2
     misplaced = (1 + np.tanh((evidence[1] - evidence[0]) / 2)) / 2
     # A mat that has been moved already is known to be misplaced.
     misplaced[field.km[:-1] != nominal[:-1]] = 1

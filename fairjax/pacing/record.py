@@ -96,4 +96,6 @@ def network_from(named: Mapping[str, Any]) -> Network:
     stretch, link = (named[name].reshape(()) for name in ("stretch", "link"))
     scales = scales._replace(spread=scales.spread.reshape(()))
     model = Model(part(network.Weights), scales, stretch, link, part(network.Weights, "dropouts_"))
-    return Network(model, background and background._replace(mismatch=background.mismatch.item()))
+    return Network(
+        model, background and background._replace(races=background.races.item(), mismatch=background.mismatch.item())
+    )

@@ -47,7 +47,7 @@ def test_standards_reviews_and_plots_are_written(table):
     found = table("project today.csv --standards boston-2014 --qualifiers q.csv --review r.csv --plots plots --fan 7")
     assert pd.read_csv("q.csv").iloc[-1]["projected"] == found["projected"].sum()
     assert "reason" in pd.read_csv("r.csv")
-    assert {file.name for file in Path("plots").iterdir()} == {"fan.png", "finishes.png"}
+    assert {file.name for file in Path("plots").iterdir()} == {"fan.png", "finishes.png", "flow.png"}
 
 
 def test_validate(table, run):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fairjax.reading.cells import vocabulary
 from fairjax.reading.cells.units import KILOMETRES, KM_PER_MILE, MARATHON_KM, SECONDS, parse_distance
 from fairjax.reading.hints import IGNORE, Hints
-from fairjax.reading.tables.columns import FORMAT, MAX_HEADER, Column, candidates
+from fairjax.reading.tables.columns import FORMAT, MAX_HEADER, Column, candidates, without_projections
 
 # The place of the halfway mat, until the race's length is known.
 HALFWAY = -1.0
@@ -81,8 +81,7 @@ def find(headers: Sequence[object], hints: Hints) -> tuple[dict[float, list[Colu
         for name, columns in candidates(headers, (), hints).items()
         if (left := [column for column in columns if column.position not in placed])
     }
-    if "lower_s" in headers and "total_s" in others:  # then finish_s is an earlier projection
-        others["total_s"] = [column for column in others["total_s"] if column.header != "finish_s"]
+    others = without_projections(others, headers)
     if 0 in mats:
         others["start_s"] = mats.pop(0) + others.get("start_s", [])
     return mats, others

@@ -111,3 +111,11 @@ def _without_time(word: str) -> str:
     return next(
         (known for known in (stem, f"{stem}en") if stem and known in (*_PARTS, *vocabulary.TOTALS, "start")), word
     )
+
+
+def without_projections(found: dict[str, list[Column]], headers: Sequence[str]) -> dict[str, list[Column]]:
+    """Return the columns that were `found`, less the finishes that an earlier projection added to the table."""
+    if "lower_s" not in headers or "total_s" not in found:
+        return found
+    projected = ("finish_s", "finish_hms", "finish_clock")
+    return found | {"total_s": [column for column in found["total_s"] if column.header not in projected]}

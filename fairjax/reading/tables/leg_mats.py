@@ -9,7 +9,7 @@ from fairjax.reading.cells import vocabulary
 from fairjax.reading.hints import IGNORE, Hints
 from fairjax.reading.tables import checkpoints
 from fairjax.reading.tables.checks import POSSIBLE_KMH
-from fairjax.reading.tables.columns import FORMAT, MAX_HEADER, Column, candidates, meaning
+from fairjax.reading.tables.columns import FORMAT, MAX_HEADER, Column, candidates, meaning, without_projections
 from fairjax.reading.tables.tidy import leg_names, sport
 
 # A leg's number is not the start of a range of distances, as in `Run 1 - 5km`.
@@ -94,8 +94,7 @@ def find(headers: Sequence[object], legs: Sequence[str], hints: Hints) -> Found:
     for column, found in placed.items():
         if leg := leg_of(found.leg, column):
             mats.setdefault(leg, {}).setdefault(found.km, []).append(column)
-    if "lower_s" in headers and "total_s" in others:  # then finish_s is an earlier projection
-        others["total_s"] = [column for column in others["total_s"] if column.header != "finish_s"]
+    others = without_projections(others, headers)
     return Found(legs, mats, others)
 
 
