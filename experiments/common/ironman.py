@@ -12,7 +12,6 @@ from fairjax.reading import read_splits
 from fairjax.reading.tables.splits import Splits
 
 PARTS = ["swim_s", "t1_s", "bike_s", "t2_s", "run_s"]
-HISTORY_YEARS, LAST_YEAR = 3, 2024
 # A race is used if it has this many finishers, nearly all with every part timed, and legs of about the usual length.
 FEWEST, USUAL_S = 300, {"half": (2350, 11_000, 7900), "full": (4650, 22_700, 17_300)}
 
@@ -47,8 +46,3 @@ def races(kind: str, first: int, last: int) -> list[tuple[str, Splits]]:
             columns = race[["athlete", "sex", "age_from", "status", *PARTS, "total_s"]].reset_index(drop=True)
             found.append((str(date)[:10], read_splits(columns, None, fj.Hints(), distances=distances(kind))))
     return found
-
-
-def history(kind: str, year: int) -> list[Splits]:
-    """Return the races that a `year` is projected from. They are recent, since time limits and drop-outs drift."""
-    return [splits for _, splits in races(kind, year - HISTORY_YEARS, year - 1)]

@@ -20,6 +20,8 @@ RUNS = {
     "half_marathon": (("wroclaw_half",), "Wrocław, 2023 and 2024"),
     "hundred_miles": (("mauerweg",), "Mauerweg, 2015 to 2018"),
 }
+# Slow athletes have finished a half far more often since 2023, so its history is short.
+YEARS = {"half_triathlon": (2022, 2024), "full_triathlon": (2019, 2024)}
 
 
 def write(name: str, fit: fj.pacing.PacingFit, source: str) -> None:
@@ -37,7 +39,7 @@ if __name__ == "__main__":
             write(name, fj.pacing.fit(files), source)
     for name in shipped.TRIATHLONS:
         if name in wanted:
-            races = ironman.history(name.removesuffix("_triathlon"), ironman.LAST_YEAR + 1)
-            fit = fj.pacing.fit(races, careers=ironman.careers())
-            years = f"{ironman.LAST_YEAR - ironman.HISTORY_YEARS + 1} to {ironman.LAST_YEAR}"
+            races = ironman.races(name.removesuffix("_triathlon"), *YEARS[name])
+            fit = fj.pacing.fit([splits for _, splits in races], careers=ironman.careers())
+            years = " to ".join(map(str, YEARS[name]))
             write(name, fit, f"{len(races)} Ironman races, {years}")

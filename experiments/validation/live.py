@@ -1,6 +1,6 @@
 """Score the live answers on the real races under FAIRJAX_DATA. Needs scikit-learn for the logistic regression.
 
-python -m experiments.validation.live [triathlons] [replays] [hard_cases] [widths] [hundred_miles] [--earlier]
+python -m experiments.validation.live [STUDY ...] [--earlier]
 
 Each race is projected from earlier ones. With --earlier, the years scored are those on which the model was chosen.
 """
@@ -24,7 +24,7 @@ from fairjax.reading.tables.splits import Splits
 
 EARLIER = "--earlier" in sys.argv
 MARATHONS = ("boston", "berlin", "london")
-YEARS = (2022,) if EARLIER else (2023, 2024)
+HISTORY, YEARS = ((2017, 2021), (2022, 2022)) if EARLIER else ((2017, 2022), (2023, 2024))
 BIKE = 2
 
 
@@ -37,9 +37,8 @@ def held_out(event: str) -> tuple[fj.pacing.PacingFit, Intake, list[Intake]]:
 
 
 @functools.cache
-def triathlon_fit(kind: str, year: int) -> fj.pacing.PacingFit:
-    """Return a fit that is made as the one that ships is, from the years before this one."""
-    return fj.pacing.fit(ironman.history(kind, year), careers=ironman.careers())
+def triathlon_fit(kind: str) -> fj.pacing.PacingFit:
+    return fj.pacing.fit([splits for _, splits in ironman.races(kind, *HISTORY)], careers=ironman.careers())
 
 
 def until(race: Intake, mats: np.ndarray | int) -> Splits:
@@ -65,17 +64,17 @@ def after_the_bike(race: Intake, shown: np.ndarray) -> pd.DataFrame:
     return table.assign(sex=field.sex, age=age, usual=np.exp(medians[3]), elapsed=field.seconds[BIKE], real=finish)
 
 
-def triathlon_forecasts(kind: str, year: int) -> pd.DataFrame:
+def triathlon_forecasts(kind: str) -> pd.DataFrame:
     """Hide half of each field after the bike. The other half shows the day, to the model and to its rivals."""
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
-    fit, careers, rows, random = triathlon_fit(kind, year), ironman.careers(), [], np.random.default_rng(0)
-    for date, splits in ironman.races(kind, year, year):
+    fit, careers, rows, random = triathlon_fit(kind), ironman.careers(), [], np.random.default_rng(0)
+    for date, splits in ironman.races(kind, *YEARS):
         race = fit.take(splits)
         hidden = random.random(len(race.field)) < 0.5
         table, today = after_the_bike(race, ~hidden), until(race, np.where(hidden, BIKE, 9))
         ours = fit.project(today, careers=careers, race_date=date)
-        earlier = careers.before(today, year + (pd.Timestamp(date).dayofyear - 2) / 366)
+        earlier = careers.before(today, int(date[:4]) + (pd.Timestamp(date).dayofyear - 2) / 366)
         table = table.assign(ours=ours["finish_s"], p=ours["p_finish"], covered=covered(ours, table["real"]))
         table = table.assign(
             alone=fit.project(today)["finish_s"], career=np.isfinite(earlier.ability(race.field, 0).expected)
@@ -84,7 +83,7 @@ def triathlon_forecasts(kind: str, year: int) -> pd.DataFrame:
     regressors = ["swim", "t1", "bike", "sex", "age"]
     table = pd.concat(rows, ignore_index=True).dropna(subset=[*regressors, "ours"])
 
-    races = [race for race in map(fit.take, ironman.history(kind, year)) if len(race.km) == 5]
+    races = [fit.take(splits) for _, splits in ironman.races(kind, *HISTORY) if len(splits.km) == 5]
     past = pd.concat(after_the_bike(race, np.ones(len(race.field), bool)) for race in races).dropna(subset=regressors)
     finishers = past.dropna(subset="real")
     regression = LinearRegression().fit(finishers[regressors], finishers["rest"])
@@ -93,21 +92,19 @@ def triathlon_forecasts(kind: str, year: int) -> pd.DataFrame:
         regression=table["elapsed"] + table["usual"] * np.exp(regression.predict(table[regressors])),
         percentage=table["elapsed"] + table["usual"] * np.exp(table["bike"]),
         logistic=logistic.predict_proba(table[regressors])[:, 1],
-        year=year,
     )
 
 
 def triathlons() -> None:
     """Score the finish and the chance of finishing after the bike."""
     for kind in ("half", "full"):
-        table = pd.concat([triathlon_forecasts(kind, year) for year in YEARS], ignore_index=True)
+        table = triathlon_forecasts(kind)
         errors = table[["ours", "alone", "regression", "percentage"]].sub(table["real"], axis=0).abs() / 60
         means = errors.assign(covered=table["covered"].astype(float)).groupby(table["career"]).mean()
         for rival in ("regression", "percentage"):
             means[f"below {rival}"] = 1 - means["ours"] / means[rival]
         print(f"{kind}, {len(table):,} athletes. MAE in minutes:", means.round(3).to_string(), sep="\n")
-        for years, part in (("all", table), *table.groupby("year")):
-            print_chances({f"{years}, ours": part["p"], f"{years}, logistic": part["logistic"]}, part["real"].notna())
+        print_chances({"ours": table["p"], "logistic": table["logistic"]}, table["real"].notna())
 
 
 def print_chances(chances: dict[str, pd.Series], finished: pd.Series) -> None:
@@ -166,11 +163,41 @@ def replays() -> None:
     for event in (*MARATHONS, "wroclaw_half", "mauerweg"):
         score(event, [(*held_out(event)[:2], {})])
     for kind in ("half", "full"):
-        races = ironman.races(kind, YEARS[0], YEARS[-1])
-        chosen = [(triathlon_fit(kind, int(date[:4])), date, each) for date, each in races[:: len(races) // 25]]
-        careers = ironman.careers()
-        score(kind, [(fit, fit.take(each), {"careers": careers, "race_date": date}) for fit, date, each in chosen])
+        fit, races, careers = triathlon_fit(kind), ironman.races(kind, *YEARS), ironman.careers()
+        chosen = races[:: len(races) // 25]
+        score(kind, [(fit, fit.take(each), {"careers": careers, "race_date": date}) for date, each in chosen])
     print(pd.DataFrame(tables).round(3).to_string(), end="\n\n")
+
+
+def short_triathlons() -> None:
+    """Stop real sprint and Olympic races, which no fit that ships has seen, and project them by the half's."""
+    results = pd.read_csv(real_data() / "triathlon" / "results.csv.gz").dropna(subset=ironman.PARTS)
+    for kind in ("sprint", "olympic"):
+        parts = []
+        for _, table in results[(results["format"] == kind) & (results["field"] == "age_group")].groupby("race"):
+            if len(table) >= 100:
+                (race,) = fitting.read_history(table.drop(columns="total_s"), None, fj.Hints())
+                fit, usual = fitting.without_history(race.splits), np.nanmedian(race.field.seconds[-1])
+                parts += [replay.cases(fit, race, share * usual)["finish"] for share in (0.3, 0.6, 0.9)]
+        found = pd.concat(parts)
+        share = found["real"].between(found["lower"], found["upper"]).mean()
+        print(f"{kind}, {len(parts) // 3} races: {share:.1%} of finishes covered")
+
+
+def before_the_start() -> None:
+    """Project entry lists from careers alone, beside each athlete's last time at that distance."""
+    results = ironman.results().dropna(subset="total_s").query("status == 'finished'").sort_values("date")
+    for kind in ("half", "full"):
+        fit, rows, own = triathlon_fit(kind), [], results[results["format"] == kind]
+        for date, splits in ironman.races(kind, *YEARS)[::4]:
+            race = fit.take(splits)
+            table = fit.project(until(race, -1), careers=ironman.careers(), race_date=date)
+            last = own[own["date"].astype(str) < date].groupby("athlete")["total_s"].last()
+            real = np.where(race.marked_out, np.nan, race.field.seconds[-1])
+            both = {"ours": table["finish_s"], "last time": table["athlete"].map(last)}
+            rows.append((pd.DataFrame(both).sub(real, axis=0).abs() / 60).assign(covered=covered(table, real)))
+        means = pd.concat(rows).dropna().astype(float).mean().round(3).to_dict()
+        print(f"{kind}, before the start. MAE in minutes:", means)
 
 
 def hard_cases() -> None:
@@ -237,6 +264,6 @@ def widths() -> None:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    studies = [triathlons, hundred_miles, replays, hard_cases, widths]
+    studies = [triathlons, hundred_miles, replays, short_triathlons, before_the_start, hard_cases, widths]
     for study in [each for each in studies if each.__name__ in sys.argv] or studies:
         study()

@@ -20,6 +20,8 @@ from fairjax.reading.tables.tidy import sport
 
 # A mat is usually within this SD in km of where it should be. This share of them are misplaced, with the last SD.
 _USUAL_KM, _MISPLACED, _MISPLACED_KM = 0.06, 0.1, 0.45
+# The SD of a mat's new place, as a share of the move. It may be the history's mat that was misplaced.
+_MOVE_SD = 0.2
 # The forecast takes a segment that seems quick for a sign of form, and carries this share of it forward.
 _ECHO = 0.6
 # In log time on the road: the SD of a 5 km segment's anomaly, and of the day's drift over a whole race.
@@ -156,8 +158,9 @@ def _road_course(
 ) -> tuple[Floats, Floats, Floats]:
     """Do what `_multisport_course` does for a running race, in which only the most surely misplaced mat is moved."""
     lengths, shown = np.diff(field.km, prepend=0), noise < _SEGMENT_SD**2
-    # A hilly course shows itself by anomalies all along it.
-    spread = max(_SEGMENT_SD, 1.48 * np.median(np.abs(measured[shown])) if shown.sum() > 3 else 0)
+    # A course that is unlike the history's shows itself by anomalies all along it. The usual SD counts for two.
+    found = 1.48 * np.median(np.abs(measured[shown])) if shown.any() else 0
+    spread = (2 * _SEGMENT_SD + shown.sum() * found) / (2 + shown.sum())
     own = spread**2 * np.sqrt(5 / lengths)
     middles = field.stages - lengths / field.km[-1] / 2
     prior = (_DRIFT_SD**2 + 3 * (MISMATCH_SD * background.mismatch) ** 2) * np.minimum.outer(
@@ -178,7 +181,7 @@ def _road_course(
     # A mat that has been moved already is known to be misplaced.
     misplaced[field.km[:-1] != nominal[:-1]] = 1
     moves, km = score * variances, field.km.copy()
-    squares = np.array([1 - misplaced, misplaced]) * (variances + moves**2)
+    squares = np.array([1 - misplaced, misplaced]) * (variances + moves**2 + (_MOVE_SD * (km - nominal)[:-1]) ** 2)
     if misplaced[mat := int(np.argmax(np.where(misplaced > 0.5, np.abs(score) * np.sqrt(variances[1]), 0)))] > 0.5:
         km[mat] += np.clip(moves[1, mat], -lengths[mat] / 2, lengths[mat + 1] / 2)
     # A mat's place matters only to a forecast from it, or until runners have gone on from it.

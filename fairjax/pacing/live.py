@@ -71,7 +71,7 @@ class Live:
         times = {"last_s": field.seconds[last, runner], "due_s": due.round()}
         columns = self._who(runner) | {"last_mat": self._labels.take(last), "next_mat": self._labels.take(last + 1)}
         columns |= times | {"late_s": np.maximum(self.answer.cutoff.reached(field)[runner] - due, 0).round()}
-        columns |= {"p_absence": ahead.absence[runner], "p_finish": ahead.finishing[runner].round(4)}
+        columns |= {"p_absence": ahead.absence[runner].round(4), "p_finish": ahead.finishing[runner].round(4)}
         table = pd.DataFrame(columns | clock.columns(self.intake, times, runner))
         return table.sort_values(["p_absence", "late_s"], ascending=[True, False], ignore_index=True)
 
@@ -99,7 +99,7 @@ class Live:
 
     def mat(self, name: str) -> int:
         """Return the number of the mat with this name or distance, or of the `finish`."""
-        labels = [*self.field.labels[:-1], "finish", self.field.labels[-1]]
+        labels = [*self.intake.field.labels[:-1], "finish", self.intake.field.labels[-1]]
         plain = "_".join(str(name).lower().replace(" km", "km").split())
         if plain in labels:
             return min(labels.index(plain), len(labels) - 2)
@@ -162,7 +162,7 @@ class Live:
 
     @functools.cached_property
     def _labels(self) -> Any:
-        return pd.array(self.field.labels, dtype="str")
+        return pd.array(self.intake.field.labels, dtype="str")
 
     @functools.cached_property
     def _racing(self) -> Any:
@@ -215,7 +215,7 @@ class Live:
         counts["expected"] = np.bincount(coming.ravel(), weights.ravel(), size).round(1)
         busy = np.flatnonzero(counts["passed"] + counts["expected"])
         rows = np.arange(busy[0], busy[-1] + 1) if len(busy) else busy
-        columns: dict[str, Any] = {"mat": field.labels[mat], "from_s": origin + period * rows}
+        columns: dict[str, Any] = {"mat": self._labels[mat], "from_s": origin + period * rows}
         columns |= {name: values[rows] for name, values in counts.items()}
         if self.intake.gun is not None:
             columns["from_clock"] = clock.written(self.intake.gun + columns["from_s"])
@@ -235,7 +235,7 @@ class Live:
         times = np.where(racing, self._following[:3], np.nan).round()
         mats = self._labels.take(np.where(racing, field.last + 1, -1), allow_fill=True)
         found = {"next_mat": mats} | dict(zip(("next_s", "next_lower_s", "next_upper_s"), times, strict=True))
-        return found | {f"p_cutoff_{field.labels[mat]}": self.chance(mat, cutoffs[mat]) for mat in sorted(cutoffs)}
+        return found | {f"p_cutoff_{self._labels[mat]}": self.chance(mat, cutoffs[mat]) for mat in sorted(cutoffs)}
 
 
 @functools.cache

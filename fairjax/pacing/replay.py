@@ -84,7 +84,7 @@ def cases(fit: PacingFit, race: Intake, moment: float, **question: Any) -> dict[
     finally:
         log.disabled = quiet
     # A mat that timed nobody all day is not known for one until runners are past it.
-    real = pd.DataFrame(race.field.seconds, race.field.labels).reindex(live.field.labels).to_numpy()
+    real = pd.DataFrame(race.field.seconds, race.field.labels).reindex(live.intake.field.labels).to_numpy()
     last, status = live.field.last, race.splits.status
     finished = race.field.seen[-1] & ~race.marked_out
     dropped = (status == statuses.DNF) | (

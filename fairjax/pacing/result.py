@@ -274,7 +274,7 @@ class PacingFit(Shown):
         if rows := self.spec["rows"]:
             line += f", from {rows['used']:,} finishers over {self.spec.get('history_km', self.length):g} km"
             line += self.spec["source"] and f" in {self.spec['source']}"
-        line += f", stretched to {self.length:g} km" * ("history_km" in self.spec)
+        line += f", stretched to {self.length:g} km" if "history_km" in self.spec else ""
         return line + (", with the day's conditions fixed." if "day" in self.spec else ".")
 
     def verdict(self) -> str:
@@ -384,7 +384,11 @@ class PacingFit(Shown):
 
         times = tracking.projections_by_mat(self._for(live.intake.field), live, row)
         return plots.fan(
-            live.field if live.answer.day else live.intake.field, row, times, live.intake.splits.name(row), self
+            live.field if live.intake.field.multisport and live.answer.day else live.intake.field,
+            row,
+            times,
+            live.intake.splits.name(row),
+            self,
         )
 
     def save(self, path: PathLike) -> None:

@@ -47,10 +47,10 @@ def test_careers_that_hold_todays_race_do_not_give_it_away(half, triathlon):
     own = race[["swim", "t1", "bike", "t2", "run"]].diff(axis=1).assign(swim=race["swim"]).add_suffix("_s")
     own = own.assign(athlete=race["athlete"], race="Today", date="2026-06-01", format="half", status="finished")
     today, own = race.assign(**AFTER_BIKE), own.assign(total_s=race["run"]).dropna()
-    found, expected = (
-        errors(half.project(today, careers=each), race["run"]) for each in (pd.concat([earlier, own]), earlier)
-    )
-    assert found.mean() == pytest.approx(expected.mean(), rel=0.03)
+    others = own.assign(run_s=own["run_s"].to_numpy()[::-1])
+    others["total_s"] += others["run_s"] - own["run_s"]
+    found, expected = (half.project(today, careers=pd.concat([earlier, each])) for each in (own, others))
+    assert (found["finish_s"] - expected["finish_s"]).abs().mean() < 30
 
 
 def test_an_entry_list_is_projected_before_the_start(half, triathlon):
@@ -101,4 +101,9 @@ def test_a_fit_refuses_another_kind_of_race(half, triathlon):
     with pytest.raises(fj.InputError, match="cannot speak for"):
         fj.pacing.fit().project(triathlon[0], distances=HALF)
     with pytest.raises(fj.InputError, match="cannot speak for"):
-        half.project(triathlon[0], distances=HALF | {"bike": "70km"})
+        half.project(triathlon[0].drop(columns="bike 45km"), distances=HALF | {"bike": "70km"})
+
+
+def test_a_few_athletes_with_starts_are_read_as_the_whole_field_is(half):
+    today = fj.pacing.example_triathlon(300, stopped="4:00:00", seed=11)[0]
+    np.testing.assert_array_equal(half.read(today[:12]).seconds, half.read(today).seconds[:, :12])

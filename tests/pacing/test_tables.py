@@ -53,7 +53,7 @@ def test_a_column_of_the_same_name_is_kept(default):
     [
         (lambda fit, today: fj.pacing.fit(method="knn"), "needs a history"),
         (lambda fit, today: fj.pacing.fit(example_splits(10)), "at least 30 finishers"),
-        (lambda fit, today: fj.pacing.fit(distance="100km"), "give a history"),
+        (lambda fit, today: fj.pacing.fit(distances={"swim": "1km", "run": "5km"}), "three legs"),
         (lambda fit, today: fj.pacing.fit(method="magic"), "must be one of"),
         (lambda fit, today: fit.project(today, distance="100km"), "cannot speak for"),
         (lambda fit, today: fit.project(today, distance="10km"), "past the race's 10 km"),

@@ -86,8 +86,8 @@ def _choose(race: Race, parts: Mapping[str, Times], hints: Hints, labelled: bool
     if len(parts) == 1 and not hints.layout:  # the first part's own time is also the elapsed time
         plain = "segment" if labelled else "elapsed"
         hints = replace(hints, layout=plain if race.origin is None or first.bare else "clock")
-    elif not hints.layout and race.origin is None and _rises_through_t1(sheet.parts):
-        hints = replace(hints, layout="elapsed")
+    elif not hints.layout and _rises_through_t1(sheet.parts):
+        hints = replace(hints, layout="elapsed" if race.origin is None or first.bare else "clock")
     if reading := leg_layout.choose(sheet, race.source, hints, labelled):
         return reading
     if reading := leg_layout.choose(sheet._replace(totals=[]), race.source, hints, labelled):
