@@ -20,24 +20,27 @@ def watch(file: Path, update: Callable[[Path], None], pause: Callable[[float], N
 
     An `InputError` leaves the outputs as they were, and is reported once. The next change is then tried afresh.
     """
-    done, lines, ended_lines = None, 0, False
-    if not file.is_file():
-        _log.warning("There is no %s yet.", file)
+    done: object = object()
+    lines, ended_lines = 0, False
     _log.info("Watching %s. Stop with Ctrl-C.", file)
     with tempfile.TemporaryDirectory() as folder, _naming(copy := Path(folder) / file.name, file):
         try:
             while True:
                 content = _read(file)
                 pause(_SHRUNK_S if content != done and (content or b"").count(b"\n") < lines else _SETTLED_S)
-                if content is None or content == done or content != _read(file):
+                if content == done or content != _read(file):
                     continue
-                done, whole = content, content.endswith((b"\n", b"\r", b"\n\0"))
+                done = content
                 try:
+                    if content is None:
+                        raise InputError("It is missing or locked.")
+                    whole = content.endswith((b"\n", b"\r", b"\n\0"))
                     # A time that is cut short, as 1:23 from 1:23:45, can still be read.
                     if ended_lines and not whole:
                         raise InputError("Its last line is cut short.")
                     copy.write_bytes(content)
                     update(copy)
+                    _log.info("Updated at %s.", time.strftime("%H:%M:%S"))
                     if file.suffix.lower() in _TEXT:
                         lines, ended_lines = content.count(b"\n"), whole
                 except InputError as error:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairjax.arrays import Floats
+from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.pacing import legs
 from fairjax.pacing.field import Field, interpolation
 from fairjax.reading.tables.multisport import Multisport
@@ -51,6 +52,13 @@ class Background(NamedTuple):
             own = np.flatnonzero(sex == group - 1)
             found[:, own] = [np.interp(log_finish[own], finishes, at_mat) for at_mat in pacing.T]
         return found * (field.km / field.km[-1])[:, None]
+
+    def typical_times(self, field: Field, count: int) -> Floats:
+        """Return the times [mat, value] on a `field`'s course of so many equally likely runners, the fastest first."""
+        bands, values = (normal_quantiles((np.arange(n) + 0.5) / n) for n in (_BANDS, count))
+        finishes = np.polyval(np.polyfit(bands, self.finishes[1], 2), values)
+        longer = field.km[-1] / self.positions(field.multisport)[-1] if field.multisport else 1
+        return longer * np.exp(finishes) * self.shares(field, finishes, np.zeros(count))
 
 
 def of(history: Sequence[Field]) -> Background:

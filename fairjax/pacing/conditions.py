@@ -31,6 +31,8 @@ MISMATCH_SD = 0.08
 # For each sport, the SDs of a whole leg's anomaly and of a segment's within it. Then a transition's, and the day's.
 _LEG_SDS = {"swim": (0.15, 0.08), "bike": (0.05, 0.08), "run": (0.05, 0.03)}
 _OTHER_SDS, _TRANSITION_SD, _DAY_SD = (0.1, 0.08), 0.3, 0.045
+# What is added to those variances, as a multiple, with a network of a race of quite other lengths.
+_BORROWED_LEGS = 5.0
 # The SD of the log of the time to the first mat, among athletes.
 _FIRST_SD = 0.17
 _ROUNDS, _SETTLED, _SCORING_STEPS = 4, 0.004, 8
@@ -136,7 +138,7 @@ def _anomalies(field: Field, arrivals: Arrivals, stop: Cutoff, training: Any) ->
 
 
 def _multisport_course(
-    field: Field, nominal: Floats, measured: Floats, noise: Floats, _: Background
+    field: Field, nominal: Floats, measured: Floats, noise: Floats, background: Background
 ) -> tuple[Floats, Floats, Floats]:
     """Return the mats' places that the anomalies imply, their prior covariance, and the mats' misplacements."""
     course: Any = field.multisport
@@ -148,7 +150,8 @@ def _multisport_course(
     same = np.equal.outer(course.part, course.part)
     # A leg's hills and winds make some of its segments slow and others quick, and add nothing to the whole.
     apart = np.eye(len(lengths)) - same * lengths / (same @ lengths)[:, None]
-    prior = _DAY_SD**2 + same * np.outer(whole, whole) + apart * own**2 @ apart.T
+    prior = (1 + _BORROWED_LEGS * min(background.mismatch, 1)) * (_DAY_SD**2 + same * np.outer(whole, whole))
+    prior += apart * own**2 @ apart.T
     anomalies = _gain(prior, noise) @ (measured + np.log(np.diff(field.km, prepend=0) / lengths))
     return np.cumsum(lengths * np.exp(anomalies)), prior, np.zeros(len(lengths))
 
@@ -182,7 +185,10 @@ def _road_course(
     misplaced[field.km[:-1] != nominal[:-1]] = 1
     moves, km = score * variances, field.km.copy()
     squares = np.array([1 - misplaced, misplaced]) * (variances + moves**2 + (_MOVE_SD * (km - nominal)[:-1]) ** 2)
-    if misplaced[mat := int(np.argmax(np.where(misplaced > 0.5, np.abs(score) * np.sqrt(variances[1]), 0)))] > 0.5:
+    if (
+        misplaced.any()
+        and misplaced[mat := int(np.argmax(np.where(misplaced > 0.5, np.abs(score) * np.sqrt(variances[1]), 0)))] > 0.5
+    ):
         km[mat] += np.clip(moves[1, mat], -lengths[mat] / 2, lengths[mat + 1] / 2)
     # A mat's place matters only to a forecast from it, or until runners have gone on from it.
     unresolved = 1 / (1 + _SEGMENT_SD**2 / noise)

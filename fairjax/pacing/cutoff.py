@@ -24,11 +24,13 @@ _USUAL_RATE, _BEST_RATE = 0.98, 0.999
 # The least share that a working mat detects.
 _LEAST_RATE = 0.9
 # A runner is overdue after a walk to the next mat at this km/h, and these seconds more. One who was slow already has
-# a multiple of their expected time instead, which in an ultra allows for a rest.
+# a multiple of their expected time instead, which in an ultra or a multisport race allows for a rest.
 _WALKING_KMH, _GRACE_S, _LATE, _ULTRA_LATE = 5.0, 600, 1.3, 2.0
 # The largest share of starters that drops out: in a run up to 50 km, in a longer one, and in a multisport race.
 _DROPOUTS, _ULTRA_DROPOUTS, _MULTISPORT_DROPOUTS, _ULTRA_KM = 0.06, 0.5, 0.25, 51
 _LEAST_FINISHERS = 20
+# A mat has failed if it has timed nobody for these seconds, in which at least this many were due.
+_SILENT_S, _SILENT_RUNNERS = 180, 30
 # The SD of log(a segment's time / its expected time), where no network gives one.
 _SEGMENT_SD = 0.07
 # The normal scores at which a runner's time at the next mat is forecast, and their positions among a network's knots.
@@ -122,22 +124,43 @@ def overdue(field: Field, stop: Cutoff) -> Any:
     late, working = np.zeros(len(field), bool), np.flatnonzero(field.working)
     if not stop.passed:
         return late
-    pacing, multiple = field.usual_pacing, _ULTRA_LATE if field.km[-1] > _ULTRA_KM else _LATE
+    pacing, multiple = field.usual_pacing, _ULTRA_LATE if field.km[-1] > _ULTRA_KM or field.multisport else _LATE
+    # A multisport race's next leg is so long that it must count before anyone has finished it.
+    ahead = np.r_[working, np.arange(working.max(initial=0) + 1, len(field.km))] if field.multisport else working
     for index, mat in enumerate(working[:-1]):
         runners, following = np.flatnonzero(field.last == mat), working[index + 1]
         elapsed, never_missed = field.seconds[mat, runners], field.seen[working[:index, None], runners].all(axis=0)
-        second = np.where(never_missed, working[min(index + 2, len(working) - 1)], working[-1])
+        second = np.where(never_missed, ahead[min(index + 2, len(ahead) - 1)], ahead[-1])
         pace = elapsed / pacing[mat]
         if index:  # one who has just slowed down is expected to stay slow
             before = working[index - 1]
             pace = np.fmax(pace, (elapsed - field.seconds[before, runners]) / (pacing[mat] - pacing[before]))
-        walk = 3600 * (field.km[following] - field.km[mat]) / _WALKING_KMH
+        walk = 0 if field.multisport else 3600 * (field.km[following] - field.km[mat]) / _WALKING_KMH
         allowed = np.maximum(multiple * pace * (pacing[following] - pacing[mat]), walk)
         late[runners] = (
             stop.passed - field.delay[runners]
             > elapsed + np.maximum(allowed, pace * (pacing[second] - pacing[mat])) + _GRACE_S
         )
     return late
+
+
+def due_at_next(field: Field, mat: int, runners: Any) -> Floats:
+    """Return the time since the gun at which `runners` at a mat are due at the next, at the field's usual pacing."""
+    return field.seconds[mat, runners] * (field.usual_pacing[mat + 1] / field.usual_pacing[mat]) + field.delay[runners]
+
+
+def silences(field: Field, stop: Cutoff) -> Floats:
+    """Return the time of each mat's last read if it has failed since, and otherwise infinity [mat].
+
+    It has if it has timed none of many who were due, while other mats went on.
+    """
+    found = np.full(len(field.km), np.inf)
+    for mat in np.flatnonzero(field.working[1:] & bool(stop.passed)).tolist():
+        last_read = np.nanmax(field.since_gun[mat + 1], initial=0)
+        due = due_at_next(field, mat, field.last >= mat) if last_read < stop.passed - _SILENT_S else np.zeros(0)
+        if np.count_nonzero((due > last_read) & (due < stop.passed)) >= max(_SILENT_RUNNERS, 0.02 * len(due)):
+            found[mat + 1] = last_read
+    return found
 
 
 def most_dropouts(field: Field) -> float:
@@ -181,9 +204,10 @@ def find(field: Field, arrivals: Arrivals, at: float | None, among: Any) -> Cuto
             early, ramp = math.inf, 0
 
     rates, passed = model.rates(1.0 * (arrivals.due[-1] < early)), early
-    if not math.isfinite(early) or (at is None and field.working[-1] and rates[-1] < _LEAST_RATE):
+    least = 1 - _MULTISPORT_DROPOUTS if field.multisport else _LEAST_RATE  # many stop in a long leg
+    if not math.isfinite(early) or (at is None and field.working[-1] and rates[-1] < least):
         passed = 0  # a finish that seems to miss so many would not have seen a runner
-    elif (at is None or ramp) and np.median(rates) < _LEAST_RATE:
+    elif (at is None or ramp) and np.median(rates) < least:
         passed = max(early + ramp - _RAMPS[-1], 0)  # those whom most mats seem to miss have started late
     return Cutoff(early, ramp, rates, passed)
 

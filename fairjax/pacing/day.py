@@ -31,6 +31,8 @@ _TRAINING_ROWS = 768, 6144
 _TREND_SD, _CARRY = 0.1, 2.5
 # With a network of another length of race, its spread counts for this many of today's runners.
 _BORROWED_RUNNERS = 10
+# One who was due at a mat before it failed may still have come after, up to this multiple of their due time.
+_LATE_FOR_MAT = 1.04
 
 
 class _Today(NamedTuple):
@@ -40,6 +42,7 @@ class _Today(NamedTuple):
     field: Field
     stop: cutoff.Cutoff
     ask: Ask
+    silences: Floats
 
 
 def project(model: Model, background: Background | None, field: Field, ask: Ask, known: Day | None = None) -> Answer:
@@ -63,7 +66,7 @@ def project(model: Model, background: Background | None, field: Field, ask: Ask,
         field = field.replace(km=known.km)
         stop = ask.cutoff or cutoff.by_pace(field, training, ask.at)
 
-    today, corrections = _Today(model, field, stop, ask), dict(known.corrections)
+    today, corrections = _Today(model, field, stop, ask, cutoff.silences(field, stop)), dict(known.corrections)
     sizes = len(ask.probabilities), len(ask.probabilities), len(ask.target), 1, 2
     found = Forecast(*(np.full((size, len(field)), np.nan) for size in sizes))
     finishes = field.seconds[-1].astype(float)  # those of the runners still racing are imputed as the mats are taken
@@ -109,7 +112,7 @@ def _prior(field: Field, mat: int, trend: Floats, shared: conditions.Conditions,
 
 def _learn(today: _Today, mat: int, runners: Integers, finishes: Floats, prior: learning.Prior) -> Correction:
     """Fit the correction at a mat to the `runners` who went further, whose `finishes` [runner] may be imputed."""
-    model, field, stop, _ = today
+    model, field, stop = today[:3]
     if not len(runners):
         return learning.unlearnt(model, prior)
     to_finish = field.log_pace_ratio(mat, runners, -1, finishes[runners])
@@ -129,7 +132,7 @@ def _forecast(today: _Today, day: Correction, mat: int, runners: Integers) -> tu
     Returns:
         The forecast, with elapsed seconds in place of its log ratios, and a draw of each runner's finish [runner].
     """
-    model, field, stop, ask = today
+    model, field, stop, ask, silences = today
     here, following, finish = field.km[[mat, mat + 1, -1]]
     correlation = forecast.correlation(model.link, (following - here) / (finish - here))
     transition = _transition_matrix(round(float(correlation), 3))
@@ -145,11 +148,14 @@ def _forecast(today: _Today, day: Correction, mat: int, runners: Integers) -> tu
     def block(runners: Integers) -> Forecast:
         levels = np.array([*(np.full(len(runners), p) for p in ask.probabilities), field.uniform[runners]], np.float32)
         elapsed, missed_before = field.seconds[mat, runners], ~field.seen[:mat, runners].all(axis=0)
+        missed = np.maximum(field.missing[mat + 1], forecast.MISSED_AGAIN * missed_before)
+        if math.isfinite(silences[mat + 1]):
+            missed[_LATE_FOR_MAT * cutoff.due_at_next(field, mat, runners) > silences[mat + 1]] = 1
         waiting = forecast.Waiting(
-            early - field.delay[runners] - elapsed,
+            min(early, silences[mat + 1]) - field.delay[runners] - elapsed,
             field.log_pace_ratio(mat, runners, -1, earliest[runners]),
             np.array([field.log_pace_ratio(mat, runners, later, reached[runners]) for later in next_two]),
-            np.maximum(field.missing[mat + 1], forecast.MISSED_AGAIN * missed_before),
+            missed,
             np.zeros(len(runners)) if ask.doubt is None else ask.doubt[runners],
             None if ask.career is None else ask.career[:, runners] - [np.log(elapsed), 0 * elapsed],
         )

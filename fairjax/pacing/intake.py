@@ -20,6 +20,8 @@ from fairjax.reading.tables.start_times import are_offsets
 from fairjax.reading.tables.tidy import sport
 
 MIN_HISTORY, _LEAST_DROPOUTS = 30, 10
+# With more different start times than this, and than the root of the field's size, they are a mat's and not waves'.
+_MOST_WAVES = 20
 # In km/h: faster than any runner between two mats, and than any wheelchair downhill; slower than any walker overall.
 _FASTEST, _WHEELS, _SLOWEST = 27.0, 70.0, 1.0
 
@@ -62,7 +64,20 @@ class Intake(NamedTuple):
     @property
     def typical(self) -> Any:
         """The rows that the day's conditions are estimated from: runners on foot who are in the race, each once."""
-        return ~(self.apart | self.repeated | self.marked_out)
+        return ~(self.apart | self.repeated | self.marked_out | self.unplaced)
+
+    @property
+    def unplaced(self) -> Any:
+        """A mask [runner] of those who have been seen further on than their elapsed times show."""
+        return np.broadcast_to(self.splits.unplaced > 0, len(self.field))
+
+    @property
+    def crossed_start(self) -> Any:
+        """A mask [runner] of those whom the table shows to have started, by a status or a start time of their own."""
+        start, racing = self.splits.start, self.splits.status == statuses.RACING
+        if start is None or len(np.unique(start[~np.isnan(start)])) <= max(_MOST_WAVES, len(start) ** 0.5):
+            return racing
+        return racing | ~np.isnan(start)
 
     @property
     def ignored(self) -> Any:

@@ -68,10 +68,14 @@ class Live:
         """
         field, ahead, runner = self.field, self._ahead, self.overdue_rows
         last, due = field.last[runner], self.due(runner)
-        times = {"last_s": field.seconds[last, runner], "due_s": due.round()}
-        columns = self._who(runner) | {"last_mat": self._labels.take(last), "next_mat": self._labels.take(last + 1)}
+        times = {"last_s": np.where(last < 0, 0, field.seconds[last, runner]), "due_s": due.round()}
+        names = pd.array(["start", *self._labels], dtype="str")
+        columns = self._who(runner) | {"last_mat": names.take(last + 1), "next_mat": names.take(last + 2)}
         columns |= times | {"late_s": np.maximum(self.answer.cutoff.reached(field)[runner] - due, 0).round()}
-        columns |= {"p_absence": ahead.absence[runner].round(4), "p_finish": ahead.finishing[runner].round(4)}
+        columns |= {
+            "p_absence": np.nan_to_num(ahead.absence[runner]).round(4),
+            "p_finish": ahead.finishing[runner].round(4),
+        }
         table = pd.DataFrame(columns | clock.columns(self.intake, times, runner))
         return table.sort_values(["p_absence", "late_s"], ascending=[True, False], ignore_index=True)
 
@@ -90,7 +94,9 @@ class Live:
         """Plot how many have passed a mat in each period, and how many are expected."""
         from fairjax.pacing import plots
 
-        return plots.flow(self.flow(mat, minutes), minutes, self.caption)
+        return plots.flow(
+            self.flow(mat, minutes).assign(mat="the finish" if mat == "finish" else mat), minutes, self.caption
+        )
 
     def mats(self) -> pd.DataFrame:
         """Give each mat's stated `km`, how many have `passed` it, and in a running race the `estimated_km`."""
@@ -122,13 +128,14 @@ class Live:
         """The positions of the runners whom `overdue` lists."""
         unlikely = (self.state == states.RACING) & (self._ahead.absence < _UNLIKELY)
         return np.flatnonzero(
-            (unlikely | (self.state == states.OVERDUE)) & ~self.intake.repeated & (self.field.last >= 0)
+            (unlikely | (self.state == states.OVERDUE)) & ~(self.intake.repeated | self.intake.unplaced)
         )
 
     def due(self, runners: Integers) -> Floats:
-        """Return the elapsed time at which runners under way were due at their next mat, at the usual pacing."""
+        """Return the elapsed time at which runners were due at their next mat, at the usual pacing."""
         last = self.field.last[runners]
-        return self.field.seconds[last, runners] * self._shares[last + 1, runners] / self._shares[last, runners]
+        due = self.field.seconds[last, runners] * self._shares[last + 1, runners] / self._shares[last, runners]
+        return np.where(last < 0, self.usual_time(0), due)
 
     def usual_time(self, mat: int) -> float:
         """Return roughly the middle runner's elapsed time at a mat, or 0 if nobody has a time."""
@@ -187,6 +194,7 @@ class Live:
         """The quantiles of the time at each runner's next mat, which is never after the finish [quantile, runner]."""
         last, finish = self.field.last, self.answer.times
         following = np.where(last < 0, finish * self._shares[0], self._ahead.following)
+        following = np.maximum(following, self.answer.cutoff.reached(self.field) * self.field.working[0])
         return np.where(last >= len(self.field.km) - 2, finish, np.minimum(following, finish))
 
     def _way(self, mat: int, runners: Integers) -> Floats:
@@ -204,13 +212,15 @@ class Live:
         field = self.field
         runners = np.flatnonzero(self._racing & (field.last < mat))
         coming = _between_levels() @ self.at(mat, runners)[-len(GRID) :] + field.delay[runners]
+        weights = np.broadcast_to(self._reaching(mat, runners) / _SPREAD, coming.shape)
+        unseen, shares = self._unseen_times(mat)
+        coming, weights = np.hstack([coming, unseen]), np.hstack([weights, shares])
         passed = (field.filled[mat] + field.delay)[(field.last >= mat) & ~self.intake.repeated]
         origin = -((self.intake.gun or 0) % period)
         coming, passed = (
             np.minimum((each - origin) / period, _MOST_PERIODS).astype(np.intp) for each in (coming, passed)
         )
         size = max(coming.max(initial=0), passed.max(initial=0)) + 1
-        weights = np.broadcast_to(self._reaching(mat, runners) / _SPREAD, coming.shape)
         counts: dict[str, Any] = {"passed": np.bincount(passed, minlength=size)}
         counts["expected"] = np.bincount(coming.ravel(), weights.ravel(), size).round(1)
         busy = np.flatnonzero(counts["passed"] + counts["expected"])
@@ -220,6 +230,20 @@ class Live:
         if self.intake.gun is not None:
             columns["from_clock"] = clock.written(self.intake.gun + columns["from_s"])
         return pd.DataFrame(columns)
+
+    def _unseen_times(self, mat: int) -> tuple[Floats, Floats]:
+        """Return times since the gun at a mat, and their weights [value, runner], for those with no projection yet.
+
+        They are taken to be like the history's finishers who would not yet have come to the first mat.
+        """
+        field, background = self.field, self.background
+        runners = np.flatnonzero((self.state == states.RACING) & (field.last < 0) & np.isnan(self.answer.times[0]))
+        if background is None or not len(runners):
+            return np.zeros((_SPREAD, 0)), np.zeros((_SPREAD, 0))
+        times = background.typical_times(field, _SPREAD)
+        now = max(self.answer.cutoff.passed, np.nanmax(field.since_gun, initial=0)) - field.delay[runners]
+        later = (times[0][:, None] >= now) | (np.arange(_SPREAD) == _SPREAD - 1)[:, None]
+        return np.maximum(times[mat][:, None], now) + field.delay[runners], later / later.sum(axis=0)
 
     def _who(self, runners: Integers) -> dict[str, Any]:
         """Return the columns that say which runners these are."""

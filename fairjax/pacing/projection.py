@@ -10,7 +10,7 @@ import pandas as pd
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
 from fairjax.inference.intervals import check_level
-from fairjax.pacing import states
+from fairjax.pacing import cutoff, states
 from fairjax.pacing.answers import Answer
 from fairjax.pacing.field import Field
 from fairjax.pacing.intake import Intake
@@ -19,6 +19,9 @@ from fairjax.reading.cells import statuses
 from fairjax.reading.faults import FRAME, some_rows
 
 _MAX_QUANTILES = 99
+# Over a leg's usual time: what a field can take, even in a river or off road; and what is odd. It needs so many times.
+_POSSIBLE_RATIOS, _ODD_RATIO, _LEAST_ARRIVALS = {"swim": (0.2, 1.75), "bike": (0.57, 3.0)}, 1.6, 20
+_CHECK = "Check `distances=...`."
 _log = logging.getLogger("fairjax")
 
 
@@ -74,7 +77,7 @@ def notes(intake: Intake, state: Any, projected: Any, method: str, unlike: Any) 
         unlike: A mask [runner] of those whose pace is outside the history's range.
     """
     field, ignored, splits = intake.field, intake.ignored, intake.splits
-    waiting, unread = ~projected & (state == states.RACING), splits.faults.notes(splits.table.index)
+    waiting, unread = ~projected & (state == states.RACING) & ~intake.unplaced, splits.faults.notes(splits.table.index)
     marks = {
         "disqualified": state == states.DQ,
         "did not finish": state == states.DNF,
@@ -89,6 +92,7 @@ def notes(intake: Intake, state: Any, projected: Any, method: str, unlike: Any) 
         "marked as finished, with no finish time": (splits.status == statuses.FINISHED) & np.isnan(intake.raw[-1]),
         "not a runner on foot, unlike the history": projected & intake.apart,
         "faster or slower than anyone in the history": projected & unlike & ~intake.apart,
+        "seen later, after a part whose own time is missing": intake.unplaced,
         "the finish time does not fit the splits": ignored[-1],
     }
     marks |= {
@@ -127,11 +131,38 @@ def misplaced(intake: Intake, answer: Answer) -> list[str]:
     ]
 
 
+def leg_ratios(intake: Intake, answer: Answer) -> dict[str, float]:
+    """Return how many times longer than usual the field takes over each leg of a multisport race, so far."""
+    if not (course := intake.field.multisport) or answer.day is None:
+        return {}
+    shown = intake.field.seen.sum(axis=1) >= _LEAST_ARRIVALS
+    found, usual = (np.bincount(course.part, shown * np.diff(km, prepend=0)) for km in (answer.day.km, intake.field.km))
+    return {part: found[n] / usual[n] for n, part in enumerate(course.parts) if course.km[n] and usual[n]}
+
+
+def require_plausible_legs(intake: Intake, answer: Answer) -> None:
+    """Refuse a triathlon whose swim or bike shows that the distances are another race's."""
+    ratios = leg_ratios(intake, answer)
+    for leg, (least, most) in _POSSIBLE_RATIOS.items():
+        if not least < ratios.get(leg, 1) < most:
+            raise InputError(f"The field takes {ratios[leg]:.1f} times as long as usual over such a {leg}. {_CHECK}")
+
+
 def account(intake: Intake, state: Any, projected: Any, answer: Answer) -> None:
     """Log what became of the rows, which mats seem to be misplaced, and where the file was found to stop."""
     stop = answer.cutoff
     for sentence in misplaced(intake, answer):
         _log.warning("%s", sentence)
+    for leg, ratio in leg_ratios(intake, answer).items():
+        if not 1 / _ODD_RATIO < ratio < _ODD_RATIO:
+            _log.warning("The field takes %.1f times as long as usual over such a %s. %s", ratio, leg, _CHECK)
+    for mat in np.flatnonzero(np.isfinite(last_reads := cutoff.silences(intake.field, stop))):
+        _log.warning(
+            "The mat at %s has timed nobody since %s, though many were due. It is taken to have failed, so they are "
+            "not overdue until they miss the next.",
+            intake.field.labels[mat],
+            format_duration(last_reads[mat]),
+        )
     counts = dict(zip(states.NAMES, np.bincount(state, minlength=len(states.NAMES)), strict=True))
     listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     _log.info("Runners: %s. Projected: %s. Any other row has a note.", listed, f"{projected.sum():,}")

@@ -26,6 +26,8 @@ from fairjax.report.protocols import Captioned
 Duration = str | datetime.timedelta
 # The SD of the log pace to come of one who is not on foot or is faster than all the history, and of one who is slower.
 _UNLIKE_SD, _SLOWER_SD = 0.2, 0.1
+# A file may have times from this many seconds after the moment that is given for it.
+_SLACK_S = 600
 
 
 class Question(NamedTuple):
@@ -72,11 +74,12 @@ def answer(
         else method.project(field, ask)
     )
 
+    projection.require_plausible_legs(intake, found)
     state = states.of(intake, found.cutoff)
     times, chance = projection.settle(field, intake.raw, found, targets)
     stopped, out = np.isin(state, (states.OVERDUE, states.DNF)), state > states.RACING
     times[:, out], chance[:, out] = np.nan, np.where(state[out] == states.OVERDUE, np.nan, 0)
-    untimed = (state == states.FINISHED) & np.isnan(intake.raw[-1])
+    untimed = ((state == states.FINISHED) | intake.unplaced) & np.isnan(intake.raw[-1])
     times[:, untimed], chance[:, untimed] = np.nan, np.nan
     background = method.background if isinstance(method, Network) else None
     live = Live(pd.DataFrame(), intake, state, found._replace(times=times), background, caption)
@@ -95,7 +98,7 @@ def answer(
     notes = projection.notes(intake, state, projected, spec["model"], strange)
     projection.account(intake, state, projected, found)
     added |= {"projected": projected, "state": states.labels(state), "note": notes}
-    added["p_finish"] = _finishing(method, found, state)
+    added["p_finish"] = np.where(untimed & (state == states.RACING), np.nan, _finishing(method, found, state))
     if default:
         added |= live.columns(_deadlines(live, question))
     shown = ("finish_s", "lower_s", "upper_s", "next_s", "next_lower_s", "next_upper_s")
@@ -129,9 +132,14 @@ def _end(intake: Intake, question: Question) -> float | None:
     if question.at is not None:
         raise InputError("Give the moment once: `at=...` since the gun, or `now=...` as a time of day.")
     latest = np.nanmax(intake.field.since_gun, initial=0)
-    if (end := clock.since_gun(intake, question.now, latest - DAY / 4)) < latest - 600 and latest:
-        raise InputError(f"The file has times from after {question.now}. Check `now=...` and the start.")
-    return max(end, 1e-3)
+    end = clock.since_gun(intake, question.now, latest - DAY / 2)
+    if latest and not -_SLACK_S < end - latest < DAY / 4:
+        last = clock.written(np.array([(intake.gun or 0) + latest]))[0]
+        raise InputError(
+            f"The file's latest time is {last}, so it cannot be {question.now}. Check the start, and give `now=...` "
+            "by the 24-hour clock."
+        )
+    return max(end if latest else end % DAY * (end % DAY < DAY / 2), 1e-3)
 
 
 def _with_careers(method: Network, spec: Mapping[str, Any], intake: Intake, ask: Ask, question: Question) -> Answer:

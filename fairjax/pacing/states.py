@@ -19,18 +19,20 @@ def of(intake: Intake, stop: Cutoff) -> Any:
     unseen = intake.blank & ~intake.splits.faults.rows(intake.splits.table.index)
     # One who has no time has not started, once the slowest would long have been at the first mat.
     first = field.seconds[0][field.seen[0]]
-    started = len(first) > 0 and stop.early - field.delay > 3 * np.median(first)
+    now = stop.early if np.isfinite(stop.early) else np.nanmax(field.since_gun, initial=0)
+    missing = unseen & (len(first) > 0 and now - field.delay > 3 * np.median(first))
     # A finish that cannot be read is a finish all the same.
     finish = intake.splits.taken.get(field.labels[-1])
     garbled = finish is not None and intake.splits.faults.in_column(finish.position, len(field))
+    ended = intake.splits.unplaced == intake.km[-1]
     rules = {
         DQ: stated == statuses.DQ,
         DNF: stated == statuses.DNF,
         DNS: stated == statuses.DNS,
-        FINISHED: ~np.isnan(intake.raw[-1]) | garbled | ((stated == statuses.FINISHED) & unseen),
-        OVERDUE: overdue(field, stop),
+        FINISHED: ~np.isnan(intake.raw[-1]) | garbled | ended | ((stated == statuses.FINISHED) & unseen),
+        OVERDUE: (overdue(field, stop) | (missing & intake.crossed_start)) & ~intake.unplaced,
     }
-    otherwise = np.where(unseen & started & (stated != statuses.RACING), DNS, RACING)
+    otherwise = np.where(missing & ~intake.unplaced, DNS, RACING)
     return np.select(list(rules.values()), list(rules), otherwise)
 
 

@@ -10,7 +10,7 @@ from fairjax.pacing.field import Field
 from fairjax.reading import format_duration
 
 # In log time, how far outside the history's bands of runners a target may be.
-_REACH = 0.5
+_REACH = 0.3
 
 
 def splits(background: Background, course: Field, km: Floats, seconds: float, sex: float) -> pd.DataFrame:

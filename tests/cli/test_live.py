@@ -67,4 +67,4 @@ def test_a_watched_file_never_spoils_the_outputs(run, monkeypatch):
     assert status == 0
     assert [table.equals(seen[0]) for table in seen] == [True] * 5 + [False] * 2
     assert (seen[5]["finish_s"].notna().all(), (seen[6]["state"] == "finished").all()) == (True, True)
-    assert errors.count("The outputs stay as they were") == 3
+    assert errors.count("The outputs stay as they were") == 4

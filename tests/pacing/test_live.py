@@ -111,7 +111,7 @@ def test_target_splits_are_those_of_real_finishers(default, history):
     [
         ({"cutoffs": {"33km": "4:00:00"}}, "no mat '33km'"),
         ({"closes": {"finish": "15:00"}}, "needs the start"),
-        ({"start": "9:00", "now": "10:00"}, "times from after"),
+        ({"start": "9:00", "now": "10:00"}, "cannot be 10:00"),
     ],
 )
 def test_a_question_that_cannot_be_answered_says_why(default, today, question, message):

@@ -113,7 +113,7 @@ def _without_time(word: str) -> str:
     )
 
 
-def without_projections(found: dict[str, list[Column]], headers: Sequence[str]) -> dict[str, list[Column]]:
+def without_projections(found: dict[str, list[Column]], headers: Sequence[object]) -> dict[str, list[Column]]:
     """Return the columns that were `found`, less the finishes that an earlier projection added to the table."""
     if "lower_s" not in headers or "total_s" not in found:
         return found

@@ -110,7 +110,11 @@ def _rises_through_t1(parts: Mapping[str, Times]) -> bool:
 
 
 def apply(race: Race, reading: Reading, hints: Hints) -> Floats:
-    """Return the elapsed seconds [mat, row] under a reading. After a part's own time is missed, they are not known."""
+    """Return the elapsed seconds [mat, row] under a reading.
+
+    After a leg's own time is missed, they are not known. A missed transition is taken to be the field's median, which
+    serves for the later mats but not for a finish time.
+    """
     course, usual = race.course, usual_seconds(race.course)
     ends = {part: times.seconds(reading.unit) for part, times in race.ends.items()}
     own = reading.layout == "segment"
@@ -119,6 +123,7 @@ def apply(race: Race, reading: Reading, hints: Hints) -> Floats:
         ends = dict(zip(ends, marks, strict=True))
     seconds = np.full((len(race.times), len(race.times[0].values)), np.nan)
     began, form, inside = np.zeros(seconds.shape[1]), np.ones(seconds.shape[1]), own and _inside_legs(race, ends)
+    guessed = np.zeros(seconds.shape[1], bool)
     for number, part in enumerate(course.parts):
         if not len(mats := np.flatnonzero(course.part == number)):
             continue
@@ -136,7 +141,9 @@ def apply(race: Race, reading: Reading, hints: Hints) -> Floats:
             continue
         if part not in TRANSITIONS:
             form = np.nan_to_num(np.clip((seconds[mats[-1]] - began) / usual[number], 0.6, 1.6), nan=1) ** _CARRIED
-        began = seconds[mats[-1]].copy()
+        missed = np.isnan(seconds[mats[-1]]) & (own and part in TRANSITIONS)
+        began, guessed = np.where(missed, began + median(ends[part]), seconds[mats[-1]]), guessed | missed
+    seconds[-1, guessed] = np.nan
     return seconds
 
 

@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -130,9 +131,12 @@ def from_table(
     unfinished = last in taken and bool(np.isnan(seconds[-1]).all())
     start = entrants.blank_unless(start, table, starts)
     length, taken = float(places[-1]), taken | others
-    return Splits(
-        table, source, places, seconds, length, None, unfinished, sex, ages, taken, status, faults, start, course
+    cells = np.array([each.values for each in race.times]) > 0
+    unplaced = np.where(cells & ~np.logical_or.accumulate(~np.isnan(seconds[::-1]))[::-1], places[:, None], 0).max(
+        axis=0
     )
+    splits = Splits(table, source, places, seconds, length, None, unfinished, sex, ages, taken, status, faults, start)
+    return replace(splits, multisport=course, unplaced=unplaced)
 
 
 def _origin(race: Race, stated: Floats | None) -> Floats | None:

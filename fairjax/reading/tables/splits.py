@@ -53,7 +53,8 @@ class Splits:
     `ages` [2, runner] are the least and the most that each may be. `status` [runner] is what the table states, as a
     position in `statuses.NAMES`, and `faults` are its cells that could not be read. `start` [runner] has the seconds
     after midnight at which each began, if the table says; unless `gun_given`, small ones count from the gun instead.
-    A `multisport` race's `km` do not rise in a transition.
+    A `multisport` race's `km` do not rise in a transition. Where a row has a part's own time past its last known
+    elapsed time, `unplaced` [runner] has the km of the furthest such, and otherwise 0.
     """
 
     table: pd.DataFrame
@@ -71,6 +72,7 @@ class Splits:
     start: Floats | None = None
     multisport: Multisport | None = None
     gun_given: bool = False
+    unplaced: Any = 0
 
     @property
     def labels(self) -> list[str]:
