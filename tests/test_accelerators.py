@@ -45,6 +45,9 @@ def accelerated(results, trial):
         patch.setattr(fj.devices, "on_cpu", lambda: True)
         for method in ("default", "knn", "rescaled-knn", "linear"):
             fj.pacing.fit(fj.pacing.example_splits(250), method).project(fj.pacing.example_splits(9, stopped="3h"))
+        legs, (today, earlier) = {"swim": "1.9km", "bike": "90km", "run": "21.1km"}, fj.pacing.example_triathlon(300)
+        triathlon = fj.pacing.fit(today, distances=legs)
+        triathlon.project(fj.pacing.example_triathlon(300, stopped="4h")[0], careers=earlier)
     return {"thesis": thesis, "audit": audit, "times": times, "shoes": shoes, "programs": list(programs.values())}
 
 

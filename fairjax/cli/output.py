@@ -15,6 +15,7 @@ import pandas as pd
 
 from fairjax.cli import wording
 from fairjax.errors import InputError
+from fairjax.files import replacing
 from fairjax.reading import to_csv, writing
 
 # The columns of times that fairjax adds to a table. A difference, which may be negative, has no form as a clock time.
@@ -54,7 +55,13 @@ def print_csv(frame: pd.DataFrame) -> None:
 
 def write_csv(frame: pd.DataFrame, path: Path, what: str) -> None:
     """Write a table to `path`, whole or not at all, and log `what` was written."""
-    writing.write_csv(frame, path)
+    write_bytes(writing.csv_bytes(frame), path, what)
+
+
+def write_bytes(content: bytes, path: Path, what: str) -> None:
+    """Do what `write_csv` does, for a file's `content`."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
     logging.getLogger("fairjax").info("Wrote %s to %s.", what, path)
 
 

@@ -2,17 +2,20 @@
 
 import dataclasses
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 import fairjax
 from fairjax.cli import output, reporting
 from fairjax.errors import InputError
+from fairjax.inference.threads import in_threads
 from fairjax.pacing import PacingFit, fitting, report
 from fairjax.pacing.live import Live
-from fairjax.reading import read_splits
+from fairjax.reading import read_splits, writing
 from fairjax.reading.tables.splits import Splits
 
 # A watched file may lose this share of its rows or of its times, and this many more, as a timer corrects it.
@@ -83,8 +86,8 @@ class Job:
 
         if wanted.save:
             fit.save(wanted.save)
-        for path, (table, what) in tables.items():
-            output.write_csv(table, path, what)
+        for path, (content, what) in tables.items():
+            output.write_bytes(content, path, what)
         if wanted.plots:
             output.write_plots(figures, wanted.plots)
         if wanted.report:
@@ -113,22 +116,21 @@ class Job:
             return self.fit.read(source, **self.reading, entries=entries)
         return read_splits(source, **self.reading, start_list=entries)
 
-    def _tables(self, live: Live) -> dict[Path, tuple[Any, str]]:
-        """Return each table that is wanted, with what to call it, by its file."""
-        wanted, found = self.outputs, dict[Path, tuple[Any, str]]()
-        if wanted.table:
-            found[wanted.table] = output.for_people(live.table), "the projections"
-        if wanted.arrivals:
-            found[wanted.arrivals] = output.for_people(live.arrivals()), "the arrivals at each mat"
-        if wanted.overdue:
-            listed = output.for_people(live.overdue())
-            found[wanted.overdue] = listed, f"{len(listed):,} overdue runners"
-        if wanted.flow:
-            found[wanted.flow] = output.for_people(live.flow()), "the flow at each mat"
-        if wanted.qualifiers:
-            counts = fairjax.pacing.count_qualifiers(live.table).reset_index()
-            found[wanted.qualifiers] = counts, "the counts of qualifiers"
-        if wanted.review:
-            flagged = output.for_people(fairjax.pacing.review(live.intake.splits))
-            found[wanted.review] = flagged, f"{len(flagged):,} segments to check"
-        return found
+    def _tables(self, live: Live) -> dict[Path, tuple[bytes, str]]:
+        """Return the content of each table that is wanted, and what to call it, by its file."""
+        makers: list[tuple[Callable[[], pd.DataFrame], str]] = [
+            (lambda: live.table, "the projections"),
+            (live.arrivals, "the arrivals at each mat"),
+            (live.overdue, "{:,} overdue runners"),
+            (live.flow, "the flow at each mat"),
+            (lambda: fairjax.pacing.count_qualifiers(live.table).reset_index(), "the counts of qualifiers"),
+            (lambda: fairjax.pacing.review(live.intake.splits), "{:,} segments to check"),
+        ]
+        wanted = {path: maker for path, maker in zip(self.outputs.tables, makers, strict=True) if path}
+
+        def content(path: Path) -> tuple[bytes, str]:
+            make, what = wanted[path]
+            table = make()
+            return writing.csv_bytes(output.for_people(table)), what.format(len(table))
+
+        return dict(zip(wanted, in_threads(content, list(wanted)), strict=True))

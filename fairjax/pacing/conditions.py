@@ -35,7 +35,7 @@ _OTHER_SDS, _TRANSITION_SD, _DAY_SD = (0.1, 0.08), 0.3, 0.045
 _BORROWED_LEGS = 5.0
 # The SD of the log of the time to the first mat, among athletes.
 _FIRST_SD = 0.17
-_ROUNDS, _SETTLED, _SCORING_STEPS = 4, 0.004, 8
+_ROUNDS, _SETTLED, _SCORING_STEPS = 4, 0.01, 8
 
 
 class Conditions(NamedTuple):

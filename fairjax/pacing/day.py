@@ -26,7 +26,7 @@ from fairjax.pacing.core.forecast import Correction, Forecast, Model
 from fairjax.pacing.field import Field
 
 # The training rows of one mat are padded to one of these numbers, and are at most the last.
-_TRAINING_ROWS = 768, 6144
+_TRAINING_ROWS = 1536, 6144
 # The prior SD of the trend so far at each basis function, and the multiple of it that carries on over a whole race.
 _TREND_SD, _CARRY = 0.1, 2.5
 # With a network of another length of race, its spread counts for this many of today's runners.

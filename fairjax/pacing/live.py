@@ -31,6 +31,8 @@ _GROWTH, _MULTISPORT_GROWTH = 1.3, 1.25
 _UNLIKELY = 0.003
 # Each runner's time at a mat is spread over this many equally likely values, to count how many pass when.
 _SPREAD, _MOST_PERIODS = 40, 5_000
+# In a larger field, the flow is worked out from a systematic sample of about this many.
+_FLOW_RUNNERS = 5_000
 _LIMITS = ("arrival_s", "lower_s", "upper_s")
 
 
@@ -117,7 +119,9 @@ class Live:
 
     def at(self, mat: int, runners: Integers, count: int | None = None) -> Floats:
         """Return the first `count` quantiles [quantile, runner] of these `runners`' times at a mat ahead."""
-        following, finish = self._following[:count, runners], self.answer.times[:count, runners]
+        following, finish = (times[:count].take(runners, axis=1) for times in (self._following, self.answer.times))
+        if mat == len(self.field.km) - 1:
+            return finish
         way = self._way(mat, runners)
         power = np.where(self.field.last[runners] < 0, 1, _MULTISPORT_GROWTH if self.field.multisport else _GROWTH)
         beyond = finish - following
@@ -146,7 +150,7 @@ class Live:
         field = self.field
         passed, runners = field.last >= mat, np.flatnonzero(self._racing & (field.last < mat))
         found = np.where(passed, field.filled[mat] <= deadline, np.where(self.state > states.OVERDUE, 0, np.nan))
-        grid = np.maximum.accumulate(self.at(mat, runners)[-len(GRID) :])
+        grid = self.at(mat, runners)[-len(GRID) :]
         steps = np.clip((deadline[runners] - grid[:-1]) / np.maximum(np.diff(grid, axis=0), 1e-3), 0, 1)
         levels = np.interp(steps.sum(axis=0), np.arange(len(GRID)), np.r_[0, GRID[1:-1], 1])
         found[runners] = levels * self._reaching(mat, runners)
@@ -175,6 +179,12 @@ class Live:
     def _racing(self) -> Any:
         """A mask [runner] of those who are racing and have a projection, each once."""
         return (self.state == states.RACING) & ~np.isnan(self.answer.times[0]) & ~self.intake.repeated
+
+    @functools.cached_property
+    def _by_finish(self) -> Integers:
+        """The positions of those runners, by their last mat and then by their projected finish since the gun."""
+        runners = np.flatnonzero(self._racing)
+        return runners[np.argsort((1e7 * self.field.last + self.answer.times[0] + self.field.delay)[runners])]
 
     @functools.cached_property
     def _shares(self) -> Floats:
@@ -210,9 +220,12 @@ class Live:
 
     def _flow(self, mat: int, period: float) -> pd.DataFrame:
         field = self.field
-        runners = np.flatnonzero(self._racing & (field.last < mat))
+        everyone = self._by_finish[field.last[self._by_finish] < mat]
+        step = len(everyone) // _FLOW_RUNNERS + 1
+        runners = everyone[step // 2 :: step]
         coming = _between_levels() @ self.at(mat, runners)[-len(GRID) :] + field.delay[runners]
-        weights = np.broadcast_to(self._reaching(mat, runners) / _SPREAD, coming.shape)
+        reaching = self._reaching(mat, runners) * len(everyone) / max(len(runners), 1)
+        weights = np.broadcast_to(reaching / _SPREAD, coming.shape)
         unseen, shares = self._unseen_times(mat)
         coming, weights = np.hstack([coming, unseen]), np.hstack([weights, shares])
         passed = (field.filled[mat] + field.delay)[(field.last >= mat) & ~self.intake.repeated]

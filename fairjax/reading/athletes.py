@@ -55,6 +55,8 @@ def id_keys(cells: pd.Series) -> Any:
         cells = cells.astype("Int64")
     if cells.dtype.kind in "iu":
         return named.labels(cells)
+    if isinstance(cells.dtype, pd.StringDtype) and cells.str.fullmatch("[1-9][0-9]*").all():
+        return cells.array
     return pd.Series(named.labels(cells)).str.lower().str.replace(r"^0*(\d+)(?:\.0+)?$", r"\1", regex=True).array
 
 

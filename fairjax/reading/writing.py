@@ -43,10 +43,15 @@ def for_excel(text: str) -> str:
     return text if text.isascii() else f"\ufeff{text}"
 
 
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """Return the content of a table's file."""
+    return for_excel(to_csv(frame)).encode(errors="replace")
+
+
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
     """Write a table as a file, whole or not at all."""
     with replacing(path) as scratch:
-        scratch.write_bytes(for_excel(to_csv(frame)).encode(errors="replace"))
+        scratch.write_bytes(csv_bytes(frame))
 
 
 def with_clock_times(frame: pd.DataFrame, headers: dict[str, str]) -> pd.DataFrame:

@@ -92,6 +92,26 @@ def test_a_duathlon_borrows_the_triathlons_fit(triathlon):
     assert table["p_finish"].isna().all()
 
 
+def test_a_missed_transition_loses_nobody(half):
+    today = fj.pacing.example_triathlon(400, stopped="5:00:00")[0][["swim", "t1", "bike", "t2", "run"]]
+    own = today.diff(axis=1).assign(swim=today["swim"]).add_suffix("_s")
+    whole, missed = (half.project(each) for each in (own, own.assign(t1_s=own["t1_s"].mask(own.index % 8 == 0))))
+    further = own["bike_s"].notna()
+    assert (missed["state"] == whole["state"])[further].all()
+    assert (missed["finish_s"] - whole["finish_s"])[further].abs().mean() < 60
+
+
+def test_a_full_triathlon_is_not_taken_for_a_half(half, triathlon):
+    with pytest.raises(fj.InputError, match="times as long as usual over such a swim"):
+        half.project((triathlon[0][["swim", "t1"]] * 2.2).round())
+
+
+def test_a_running_entry_list_is_projected_before_the_start(default):
+    earlier = pd.DataFrame({"name": ["Runner 1", "Runner 2"], "km": 21.1, "time": ["1:30:00", "2:00:00"]})
+    table = default.project(pd.DataFrame({"name": ["Runner 2", "Runner 3"]}), careers=earlier)
+    assert table["finish_s"].tolist() == pytest.approx([7200 * 2**1.06, np.nan], rel=0.05, nan_ok=True)
+
+
 def test_a_projected_table_reads_as_the_race_that_it_came_from(half):
     first = half.project(fj.pacing.example_triathlon(200, stopped="4:00:00")[0])
     pd.testing.assert_series_equal(half.project(first)["finish_s"], first["finish_s"])

@@ -85,6 +85,28 @@ def test_those_who_stopped_are_listed_with_the_least_likely_absence_first(defaul
     assert set(listed["row"][:5]) <= set(stopped[:10])
 
 
+def test_a_mat_that_fails_raises_a_warning_and_no_alarms(default, today, caplog):
+    live = default.live(today.assign(**{"25km": today["25km"].where(today["25km"] < NOW - 1200)}))
+    assert "The mat at 25km has timed nobody since" in caplog.text
+    assert len(live.overdue()) < 10
+
+
+def test_a_field_that_is_passing_the_first_mat_has_all_started(default, race):
+    mats = race.filter(regex="km$")
+    live = default.live(race.assign(**mats.where(mats <= mats["5km"].median())))
+    assert (live.table["state"] == "racing").all()
+    assert live.flow("finish")["expected"].sum() == pytest.approx(len(race), rel=0.01)
+
+
+def test_a_starter_who_never_reaches_the_first_mat_is_listed(default, today):
+    starts = pd.Series([f"09:{number % 300 // 60:02}:{number % 60:02}" for number in today.index])
+    today = today.assign(start=starts.mask(today.index == 1))
+    today.loc[:1, "5km":"42.195km"] = np.nan
+    live = default.live(today)
+    assert live.table["state"][:2].tolist() == ["overdue", "dns"]
+    assert live.overdue().loc[0, ["row", "last_mat"]].tolist() == [0, "start"]
+
+
 def test_waves_are_timed_from_their_own_guns(default, race):
     wave = np.where(race.index % 2, "B", "A")
     mats = race.filter(regex="km$")

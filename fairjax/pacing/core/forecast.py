@@ -208,7 +208,8 @@ def forecast(
         return ndtr((quantiles.score_of(finish, log_ratio) - shift[:1]) / scale[None])
 
     edges, edge_cdf = (jnp.asarray(part, shift.dtype)[:, None] for part in (EDGES, EDGE_CDF))
-    to_next_mat = quantiles.value_at(following, shift[1:] + day.scale[1] * edges)
+    # Fused into what uses it, this would be worked out several times, and the program would take twice as long.
+    to_next_mat = lax.optimization_barrier(quantiles.value_at(following, shift[1:] + day.scale[1] * edges))
     likelihood = _chance_unseen(censoring, inputs.pace, to_next_mat, waiting.seconds_left)
     if waiting.career is not None:
         middles = quantiles.value_at(finish, shift[:1] + scale[None] * (edges[1:] + edges[:-1]) / 2)
