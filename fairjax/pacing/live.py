@@ -247,7 +247,8 @@ class Live:
     def _unseen_times(self, mat: int) -> tuple[Floats, Floats]:
         """Return times since the gun at a mat, and their weights [value, runner], for those with no projection yet.
 
-        They are taken to be like the history's finishers who would not yet have come to the first mat.
+        They are taken to be like the history's finishers who would not yet have come to the first mat or, if all
+        of those would have, not to have started.
         """
         field, background = self.field, self.background
         runners = np.flatnonzero((self.state == states.RACING) & (field.last < 0) & np.isnan(self.answer.times[0]))
@@ -255,8 +256,8 @@ class Live:
             return np.zeros((_SPREAD, 0)), np.zeros((_SPREAD, 0))
         times = background.typical_times(field, _SPREAD)
         now = max(self.answer.cutoff.passed, np.nanmax(field.since_gun, initial=0)) - field.delay[runners]
-        later = (times[0][:, None] >= now) | (np.arange(_SPREAD) == _SPREAD - 1)[:, None]
-        return np.maximum(times[mat][:, None], now) + field.delay[runners], later / later.sum(axis=0)
+        later = times[0][:, None] >= now
+        return times[mat][:, None] + field.delay[runners], later / np.maximum(later.sum(axis=0), 1)
 
     def _who(self, runners: Integers) -> dict[str, Any]:
         """Return the columns that say which runners these are."""

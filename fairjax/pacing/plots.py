@@ -32,16 +32,17 @@ def fan(field: Field, row: int, times: Floats, name: str, caption: Captioned) ->
     figure, ((left, right),) = style.grid(1, 2, caption, name)
     km, elapsed = np.r_[0, field.km[mats]], np.r_[0, field.seconds[mats, row]]
     pace, length, colour = elapsed[-1] / km[-1], field.km[-1], style.colour(0)
+    places = np.arange(len(mats)) if field.multisport else km[1:]
     behind = (times[:, -1] - pace * length) / 60
     left.plot(km, (elapsed - pace * km) / 60, "o-", color="black", markersize=4, label="so far")
     left.plot([km[-1], length], [0, behind[0]], color=colour, label="projected")
-    right.plot(km[1:], times[0], "o-", color=colour, markersize=4, label="projected")
-    right.plot(km[1:], elapsed[1:] / km[1:] * length, ":", color=style.GREY, label="at constant pace")
+    right.plot(places, times[0], "o-", color=colour, markersize=4, label="projected")
+    right.plot(places, elapsed[1:] / km[1:] * length, ":", color=style.GREY, label="at constant pace")
     for band, (lower, upper, alpha) in _BANDS.items() if np.isfinite(behind[1]) else ():
         left.fill_between(
             [km[-1], length], [0, behind[lower]], [0, behind[upper]], color=colour, alpha=alpha, lw=0, label=band
         )
-        right.fill_between(km[1:], times[lower], times[upper], color=colour, alpha=alpha, lw=0)
+        right.fill_between(places, times[lower], times[upper], color=colour, alpha=alpha, lw=0)
     if field.seen[-1, row]:
         left.plot(
             length,
@@ -57,9 +58,10 @@ def fan(field: Field, row: int, times: Floats, name: str, caption: Captioned) ->
     right.set(xlabel="last mat, km")
     if course := field.multisport:
         ends = np.flatnonzero((course.along == 1) & (course.part % 2 == 0))
-        for ax in (left, right):
-            ax.set_xticks(field.km[ends], np.take(field.labels, ends))
-            ax.set_xlabel("the end of each leg")
+        left.set_xticks(field.km[ends], np.take(field.labels, ends))
+        right.set_xticks(places, [field.labels[mat].replace("_", "\n") for mat in mats])
+        left.set(xlabel="the end of each leg", ylabel="minutes behind a typical race at this pace")
+        right.set_xlabel("last mat")
     style.clock(right.yaxis)
     style.title(left, f"From {field.labels[mats[-1]].replace('_', ' ')}: {format_duration(times[0, -1])}")
     style.title(right, "The finish time, as projected at each mat")

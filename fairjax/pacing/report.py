@@ -37,7 +37,12 @@ _QUANTITIES = {
     "slowest_s_per_km": "slowest pace, seconds a km",
 }
 _MOST_ROWS = 100
-_OUT = {"overdue": "are overdue at a mat", "dnf": "did not finish", "dns": "did not start", "dq": "were disqualified"}
+_OUT = {
+    "overdue": ["is overdue at a mat", "are overdue at a mat"],
+    "dnf": ["did not finish"],
+    "dns": ["did not start"],
+    "dq": ["was disqualified", "were disqualified"],
+}
 
 
 def once(table: pd.DataFrame) -> Any:
@@ -135,7 +140,11 @@ def page(live: Live, figures: Mapping[str, Figure], level: float, target: object
         answer.append(f"Of those projected, about {(1 - rows[name]).sum():,.0f} will not make the cut-off at {mat}.")
     if target:
         answer.append(f"Of those projected, about {rows['p_target'].sum():,.0f} would finish within {target}.")
-    out = [f"{counts[state]:,} {words}" for state, words in _OUT.items() if state in counts]
+    out = [
+        f"{counts[state]:,} {words[0] if counts[state] == 1 else words[-1]}"
+        for state, words in _OUT.items()
+        if state in counts
+    ]
     if left := counts.get("racing", 0) - len(rows):
         out.append(f"{left:,} could not be projected")
     if out:

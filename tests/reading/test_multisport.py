@@ -73,12 +73,17 @@ def test_a_leg_is_a_mat_with_no_column_and_a_transition_is_not():
     np.testing.assert_array_equal(splits.seconds, [elapsed[0], *np.full((2, 60), np.nan)])
 
 
-def test_after_a_missed_part_only_the_total_is_known():
+def test_a_missed_transition_is_the_median_and_after_a_missed_leg_only_the_total_is_known():
     elapsed, start = race()
     frame = table(elapsed, start, mats=ENDS).assign(Total=written(elapsed[-1]))
-    frame.loc[0, "T1"] = frame.loc[1, ["T2", "Run"]] = None
+    frame.loc[0, "T1"] = frame.loc[1, ["T2", "Run"]] = frame.loc[2, "Bike"] = None
     seconds = read(frame).seconds
-    np.testing.assert_array_equal(seconds[:, 0], [elapsed[0, 0], np.nan, np.nan, np.nan, elapsed[-1, 0]])
+    assert np.isnan(seconds[1, 0])
+    assert (
+        seconds[2, 0] - seconds[0, 0]
+        == np.median(np.diff(seconds[:2, 1:], axis=0)) + pd.Timedelta(frame["Bike"][0]).seconds
+    )
+    np.testing.assert_array_equal(seconds[2:, 2], [np.nan, np.nan, elapsed[-1, 2]])
     np.testing.assert_array_equal(seconds[-1], elapsed[-1])
 
 
