@@ -101,7 +101,7 @@ def update(folder: Path, distances: dict[str, str] | None) -> tuple[float, float
     if distances:
         flags += ["--careers", earlier, "--distances", ",".join(map("=".join, distances.items()))]
     command = [launch(["-m", "fairjax", "project", today, *flags], folder)[0] for _ in range(2)][-1]
-    return seconds(answers, 5), seconds(lambda: job.update(today), 5), command
+    return seconds(answers, 9), seconds(lambda: job.update(today), 9), command
 
 
 READERS = {

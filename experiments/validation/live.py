@@ -65,13 +65,13 @@ def after_the_bike(race: Intake, shown: np.ndarray) -> pd.DataFrame:
 
 
 def triathlon_forecasts(kind: str) -> pd.DataFrame:
-    """Hide half of each field after the bike. The other half shows the day, to the model and to its rivals."""
+    """Hide each half of a field in turn after the bike. The other shows the day, to the model and to its rivals."""
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
     fit, careers, rows, random = triathlon_fit(kind), ironman.careers(), [], np.random.default_rng(0)
-    for date, splits in ironman.races(kind, *YEARS):
+    halves = [(date, splits, random.random(len(splits.table)) < 0.5) for date, splits in ironman.races(kind, *YEARS)]
+    for date, splits, hidden in halves + [(date, splits, ~hidden) for date, splits, hidden in halves]:
         race = fit.take(splits)
-        hidden = random.random(len(race.field)) < 0.5
         table, today = after_the_bike(race, ~hidden), until(race, np.where(hidden, BIKE, 9))
         ours = fit.project(today, careers=careers, race_date=date)
         earlier = careers.before(today, int(date[:4]) + (pd.Timestamp(date).dayofyear - 2) / 366)

@@ -55,10 +55,10 @@ def print_csv(frame: pd.DataFrame) -> None:
 
 def write_csv(frame: pd.DataFrame, path: Path, what: str) -> None:
     """Write a table to `path`, whole or not at all, and log `what` was written."""
-    write_bytes(writing.csv_bytes(frame), path, what)
+    write_bytes(path, writing.csv_bytes(frame), what)
 
 
-def write_bytes(content: bytes, path: Path, what: str) -> None:
+def write_bytes(path: Path, content: bytes, what: str) -> None:
     """Do what `write_csv` does, for a file's `content`."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)

@@ -86,8 +86,7 @@ class Job:
 
         if wanted.save:
             fit.save(wanted.save)
-        for path, (content, what) in tables.items():
-            output.write_bytes(content, path, what)
+        in_threads(lambda path: output.write_bytes(path, *tables[path]), list(tables))
         if wanted.plots:
             output.write_plots(figures, wanted.plots)
         if wanted.report:

@@ -9,7 +9,6 @@ import math
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from fairjax import devices
@@ -77,9 +76,7 @@ def project(model: Model, background: Background | None, field: Field, ask: Ask,
             went_further = training & field.seen[mat] & (field.last > mat) if learning_day else []
             corrections[mat] = _learn(today, mat, field.sample(went_further, _TRAINING_ROWS[-1]), finishes, prior)
         if len(runners := np.flatnonzero(field.last == mat)):
-            own, finishes[runners] = _forecast(today, corrections[mat], mat, runners)
-            for whole, part in zip(found, own, strict=True):
-                whole[:, runners] = part
+            _forecast(today, corrections[mat], mat, runners, found, finishes)
     absence = found.absence[0]
     if learning_day and model.dropouts is not None and stop.passed:
         known = known._replace(stopping=dropouts.shifts(model, field, ask.training, found.odds, absence))
@@ -126,11 +123,11 @@ def _learn(today: _Today, mat: int, runners: Integers, finishes: Floats, prior: 
     )
 
 
-def _forecast(today: _Today, day: Correction, mat: int, runners: Integers) -> tuple[Forecast, Floats]:
+def _forecast(today: _Today, day: Correction, mat: int, runners: Integers, found: Forecast, draws: Floats) -> None:
     """Forecast the `runners` who were last seen at `mat`, under the `day`'s correction there.
 
-    Returns:
-        The forecast, with elapsed seconds in place of its log ratios, and a draw of each runner's finish [runner].
+    Their columns of `found` get the forecast, with elapsed seconds in place of its log ratios. Their entries of `draws`
+    [runner] get a draw of each one's finish.
     """
     model, field, stop, ask, silences = today
     here, following, finish = field.km[[mat, mat + 1, -1]]
@@ -145,7 +142,7 @@ def _forecast(today: _Today, day: Correction, mat: int, runners: Integers) -> tu
     shared = compilation.to_device((model, day, censoring), "float32") if len(blocks) > 1 else (model, day, censoring)
     next_two = mat + 1, min(mat + 2, len(field.km) - 1)
 
-    def block(runners: Integers) -> Forecast:
+    def block(runners: Integers) -> None:
         levels = np.array([*(np.full(len(runners), p) for p in ask.probabilities), field.uniform[runners]], np.float32)
         elapsed, missed_before = field.seconds[mat, runners], ~field.seen[:mat, runners].all(axis=0)
         missed = np.maximum(field.missing[mat + 1], forecast.MISSED_AGAIN * missed_before)
@@ -160,14 +157,14 @@ def _forecast(today: _Today, day: Correction, mat: int, runners: Integers) -> tu
             None if ask.career is None else ask.career[:, runners] - [np.log(elapsed), 0 * elapsed],
         )
         targets = field.log_pace_ratio(mat, runners, -1, ask.target[:, runners])
-        found = over_runners(forecast.forecast, shared, (field.inputs(mat, runners), waiting, levels, targets))
-        return found._replace(
-            finish=field.arrival(mat, runners, -1, found.finish),
-            following=field.arrival(mat, runners, mat + 1, found.following[:-1]),
-        )
+        own = over_runners(forecast.forecast, shared, (field.inputs(mat, runners), waiting, levels, targets))
+        finishes = field.arrival(mat, runners, -1, own.finish)
+        own = own._replace(finish=finishes[:-1], following=field.arrival(mat, runners, mat + 1, own.following[:-1]))
+        draws[runners] = finishes[-1]
+        for whole, part in zip(found, own, strict=True):
+            whole[:, runners] = part
 
-    found = jax.tree.map(lambda *parts: np.hstack(parts), *in_threads(block, blocks))
-    return found._replace(finish=found.finish[:-1]), found.finish[-1]
+    in_threads(block, blocks)
 
 
 @functools.lru_cache(256)

@@ -18,6 +18,8 @@ from fairjax.reading.tables.splits import label
 _EDGES = np.array([0, 1.0975, 5, 10, 15, 20, 25, 30, 35, 40]) / MARATHON_KM
 # The share of runners that a mat usually misses, and how many of today's runners that counts for.
 _MISSED, _MISSED_RUNNERS = 0.01, 100
+# The cached properties that need not be worked out again when the mats are moved.
+_OF_TIMES_ALONE = {"delay", "since_gun", "seen", "working", "missing", "latest", "uniform", "_sampling_key"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,10 @@ class Field:
 
     def replace(self, **changes: Any) -> Self:
         """Return the field with some attributes changed."""
-        return dataclasses.replace(self, **changes)
+        changed = dataclasses.replace(self, **changes)
+        if changes.keys() <= {"km", "careers"}:
+            vars(changed).update({name: value for name, value in vars(self).items() if name in _OF_TIMES_ALONE})
+        return changed
 
     def showing(self, shown: Any) -> Self:
         """Return the field with only the times that the mask `shown` [mat, runner] marks."""

@@ -32,7 +32,7 @@ _UNLIKELY = 0.003
 # Each runner's time at a mat is spread over this many equally likely values, to count how many pass when.
 _SPREAD, _MOST_PERIODS = 40, 5_000
 # In a larger field, the flow is worked out from a systematic sample of about this many.
-_FLOW_RUNNERS = 5_000
+_FLOW_RUNNERS = 2_000
 _LIMITS = ("arrival_s", "lower_s", "upper_s")
 
 
