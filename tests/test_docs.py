@@ -12,6 +12,7 @@ import races
 
 import fairjax as fj
 from fairjax import cli
+from fairjax.cli import watching
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("d*/*.md"))]}
@@ -41,7 +42,9 @@ def files(results, trial, tmp_path, monkeypatch):
         marathons.assign(time=trial["time_s"].map(fj.reading.format_duration)).to_csv(f"{name}.csv", index=False)
     for year in (2024, 2025, 2026):
         fj.pacing.example_splits(300, seed=year).to_csv(f"{year}.csv", index=False)
-    fj.pacing.example_splits(300, stopped="4:00:00").to_csv("today.csv", index=False)
+    fj.pacing.example_splits(300, stopped="4:00:00").assign(wave=["A", "B"] * 150).to_csv("today.csv", index=False)
+    for name, table in zip(("tri", "earlier"), fj.pacing.example_triathlon(300, stopped="4:30:00"), strict=True):
+        table.to_csv(f"{name}.csv", index=False)
     (club := fj.handicap.example_times(30, 5)).to_csv("club.csv", index=False)
     Path("results").mkdir()
     for name, race in club.groupby("race"):
@@ -50,7 +53,8 @@ def files(results, trial, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
-def test_the_commands_run(page, files, capsys):
+def test_the_commands_run(page, files, capsys, monkeypatch):
+    monkeypatch.setattr(watching, "watch", lambda file, update: update(file))  # once, and not until Ctrl-C
     Path("study.toml").write_text("".join(blocks(page, "toml")))
     for line in commands(page):
         command, _, target = line.partition(" > ")
@@ -79,7 +83,9 @@ def converged(value):
         return [not value.diagnostics.problems()]
     if isinstance(value, pd.DataFrame):
         return [value["converged"].all()] if "converged" in value else []
-    if isinstance(value, fj.pacing.PacingFit):
+    if isinstance(value, fj.pacing.Live):
+        return [value.table["projected"].any()]
+    if isinstance(value, fj.pacing.PacingFit) and not value.distances:
         return [value.project(fj.pacing.example_splits(9, stopped="3h"))["finish_s"].notna().any()]
     if isinstance(value, fj.triathlon.Audit):
         return [value.fit.converged]
