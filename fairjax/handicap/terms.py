@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairjax.arrays import Floats
+from fairjax.reading.cells.units import CLIMB_AS_DISTANCE, RIEGEL
 
 # The years in which the slow and the quick drift lose all but 1/e of their correlation.
 SLOW_YEARS, QUICK_YEARS = 8.0, 1 / 3
@@ -25,10 +26,6 @@ PRIOR_SDS = {
 UNMEASURED_SD = 0.4
 # The scales of the priors of nu - 1, which is gamma with shape 2, and of the skew, which is half-normal.
 SHAPE_SCALES = 1.5, 2.0
-# A metre of climb takes as long as this many on the flat (Scarf 2007).
-CLIMB_AS_DISTANCE = 7.92
-# The power of distance to which time is proportional (Riegel 1981).
-RIEGEL = 1.06
 # The prior means and SDs of a race's intercept, and of its powers of distance and of the stretch that climb adds.
 COURSE_MEANS, COURSE_SDS = np.array([0, RIEGEL, 1.0]), np.array([1.0, 0.08, 0.25])
 # A runner's leaning to steep races is counted for each this many metres of climb in a kilometre.

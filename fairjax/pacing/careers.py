@@ -13,6 +13,7 @@ from fairjax import reading
 from fairjax.arrays import Floats, Integers
 from fairjax.pacing import legs
 from fairjax.pacing.field import Field
+from fairjax.reading.cells.units import CLIMB_AS_DISTANCE, RIEGEL
 from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.tables.splits import Splits
 
@@ -24,8 +25,6 @@ _MEAN_ATHLETE, _MEAN_RACE, _BACKFITS = 0.4, 4.0, 4
 _LEAST_FIELD = 5
 # The limits of a log time against its race's, beyond which it is a fault of timing or a very bad day.
 _LIMITS = -0.55, 0.7
-# Time grows as distance to this power (Riegel 1981), and a metre of climb counts as this many (Scarf 2007).
-RIEGEL, _CLIMB = 1.06, 7.92
 # The SDs in log time of a day around an athlete's ability, and of the level of a race that nobody has yet run.
 _DAY_SD, _LEVEL_SD, _UNKNOWN_LEVEL_SD = 0.06, 0.065, 0.15
 _COLUMNS = ("swim_s", "transitions_s", "bike_s", "run_s", "total_s")
@@ -108,7 +107,7 @@ class Careers:
     def flat_km(self) -> Floats:
         """The length of a flat run as hard as each row's race, or NaN [row]."""
         results = self.table.results
-        return (results["km"] + _CLIMB * results["climb_m"].fillna(0) / 1000).to_numpy()
+        return (results["km"] + CLIMB_AS_DISTANCE * results["climb_m"].fillna(0) / 1000).to_numpy()
 
     @functools.cached_property
     def level(self) -> float:

@@ -190,7 +190,7 @@ def find(field: Field, arrivals: Arrivals, at: float | None, among: Any) -> Cuto
     max_dropouts = most_dropouts(field) * np.count_nonzero(starters)
     if at is not None:
         early, ramp = _ending_at(model, at)
-        if at > (end := np.nanmax(field.since_gun)) + _RAMPS[-1] and unfinished > max(_LEAST_FINISHERS, max_dropouts):
+        if at > (end := field.last_time) + _RAMPS[-1] and unfinished > max(_LEAST_FINISHERS, max_dropouts):
             raise InputError(
                 f"The file's latest time is {format_duration(end)}, so it cannot end at {format_duration(at)}. Give "
                 "`at=...` as the time since the start, and not as a time of day."

@@ -19,7 +19,17 @@ _EDGES = np.array([0, 1.0975, 5, 10, 15, 20, 25, 30, 35, 40]) / MARATHON_KM
 # The share of runners that a mat usually misses, and how many of today's runners that counts for.
 _MISSED, _MISSED_RUNNERS = 0.01, 100
 # The cached properties that need not be worked out again when the mats are moved.
-_OF_TIMES_ALONE = {"delay", "since_gun", "seen", "working", "missing", "latest", "uniform", "_sampling_key"}
+_OF_TIMES_ALONE = {
+    "delay",
+    "since_gun",
+    "last_time",
+    "seen",
+    "working",
+    "missing",
+    "latest",
+    "uniform",
+    "_sampling_key",
+}
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,11 @@ class Field:
     def since_gun(self) -> Floats:
         """The times since the first gun [mat, runner]."""
         return self.seconds if self.start is None else self.seconds + self.start
+
+    @functools.cached_property
+    def last_time(self) -> float:
+        """The latest of all the times since the first gun, or 0 if there is none."""
+        return float(np.nanmax(self.since_gun, initial=0))
 
     @property
     def stages(self) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fairjax.arrays import Floats
-from fairjax.reading.tables.leg_course import given
+from fairjax.reading.tables.leg_course import cumulative, given
 from fairjax.reading.tables.multisport import Multisport
 from fairjax.reading.tables.tidy import sport
 
@@ -41,8 +41,7 @@ def nominal_lengths(parts: Sequence[str], km: Sequence[float]) -> Floats:
 
 def positions(course: Multisport, lengths: Floats | None = None) -> Floats:
     """Return each mat's place [mat], if the parts have these `lengths` [part], or else the nominal ones."""
-    lengths = nominal_lengths(course.parts, course.km) if lengths is None else lengths
-    return np.cumsum(lengths)[course.part] - (1 - course.along) * lengths[course.part]
+    return cumulative(course, nominal_lengths(course.parts, course.km) if lengths is None else lengths)
 
 
 def least_seconds(course: Multisport) -> Floats:

@@ -255,7 +255,7 @@ class Live:
         if background is None or not len(runners):
             return np.zeros((_SPREAD, 0)), np.zeros((_SPREAD, 0))
         times = background.typical_times(field, _SPREAD)
-        now = max(self.answer.cutoff.passed, np.nanmax(field.since_gun, initial=0)) - field.delay[runners]
+        now = max(self.answer.cutoff.passed, field.last_time) - field.delay[runners]
         later = times[0][:, None] >= now
         return times[mat][:, None] + field.delay[runners], later / np.maximum(later.sum(axis=0), 1)
 

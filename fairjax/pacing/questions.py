@@ -131,7 +131,7 @@ def _end(intake: Intake, question: Question) -> float | None:
         return None if question.at is None else parse_duration(question.at)
     if question.at is not None:
         raise InputError("Give the moment once: `at=...` since the gun, or `now=...` as a time of day.")
-    latest = np.nanmax(intake.field.since_gun, initial=0)
+    latest = intake.field.last_time
     end = clock.since_gun(intake, question.now, latest - DAY / 2)
     if latest and not -_SLACK_S < end - latest < DAY / 4:
         last = clock.written(np.array([(intake.gun or 0) + latest]))[0]
@@ -139,7 +139,7 @@ def _end(intake: Intake, question: Question) -> float | None:
             f"The file's latest time is {last}, so it cannot be {question.now}. Check the start, and give `now=...` "
             "by the 24-hour clock."
         )
-    return max(end if latest else end % DAY * (end % DAY < DAY / 2), 1e-3)
+    return max(end, 1e-3)  # a moment before the gun counts as the gun
 
 
 def _with_careers(method: Network, spec: Mapping[str, Any], intake: Intake, ask: Ask, question: Question) -> Answer:

@@ -9,15 +9,15 @@ import numpy as np
 
 from fairjax.errors import InputError
 from fairjax.pacing import legs, record
-from fairjax.pacing.careers import RIEGEL
 from fairjax.pacing.methods import Network
-from fairjax.reading.cells.units import MARATHON_KM
+from fairjax.reading.cells.units import MARATHON_KM, RIEGEL
+from fairjax.reading.tables.formats import STANDARD_KM
 from fairjax.reading.tables.multisport import Multisport
 from fairjax.reading.tables.tidy import sport
 
 # The length of each running race, and of each triathlon's legs, in km.
 RUNS = {"half_marathon": MARATHON_KM / 2, "marathon": MARATHON_KM, "hundred_miles": 161.0}
-TRIATHLONS = {"half_triathlon": (1.9, 90.0, 21.1), "full_triathlon": (3.8, 180.0, 42.2)}
+TRIATHLONS = {"half_triathlon": STANDARD_KM["half"], "full_triathlon": STANDARD_KM["full"]}
 # A fit serves as it is for lengths that are this near to its own, in logs.
 _SAME_RUN, _SAME_LEGS = 0.05, 0.15
 

@@ -19,7 +19,7 @@ def of(intake: Intake, stop: Cutoff) -> Any:
     unseen = intake.blank & ~intake.splits.faults.rows(intake.splits.table.index)
     # One who has no time has not started, once the slowest would long have been at the first mat.
     first = field.seconds[0][field.seen[0]]
-    now = stop.early if np.isfinite(stop.early) else np.nanmax(field.since_gun, initial=0)
+    now = stop.early if np.isfinite(stop.early) else field.last_time
     missing = unseen & (len(first) > 0 and now - field.delay > 3 * np.median(first))
     # A finish that cannot be read is a finish all the same.
     finish = intake.splits.taken.get(field.labels[-1])

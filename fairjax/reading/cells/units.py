@@ -11,6 +11,10 @@ TimeOfDay = str | datetime.time | datetime.datetime
 
 KM_PER_MILE = 1.609344
 MARATHON_KM = 42.195
+# A metre of climb takes as long as this many on the flat (Scarf 2007).
+CLIMB_AS_DISTANCE = 7.92
+# The power of distance to which time is proportional (Riegel 1981).
+RIEGEL = 1.06
 HOUR, DAY = 3600, 86_400
 
 
