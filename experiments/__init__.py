@@ -12,5 +12,5 @@ ROOT = Path(__file__).resolve().parents[1]
 def real_data() -> Path:
     """Return the folder of real results that FAIRJAX_DATA names, or exit if it is not set."""
     if not (folder := os.environ.get("FAIRJAX_DATA")):
-        raise SystemExit("Set FAIRJAX_DATA to the folder of real results, which data/README.md describes.")
+        raise SystemExit("Set FAIRJAX_DATA to the folder of real results, which docs/guides/data.md describes.")
     return Path(folder)

@@ -4,7 +4,7 @@
     FAIRJAX_DATA=folder python -m experiments.benchmarks [PART...]
 
 The parts are listed in PARTS. It needs a Unix-like system and nothing else running, and takes about half an hour.
-`docs/performance.md` explains the figures.
+`docs/validation/performance.md` explains the figures.
 """
 
 from experiments.benchmarks import batch, effects, features, handicap, host, mixed, pacing, posteriordb, races, thesis

@@ -1,6 +1,6 @@
 """Rebuild the reference fits that ship in the package, from the real results in FAIRJAX_DATA.
 
-Only draws of the population are kept. `data/README.md` credits the sources.
+Only draws of the population are kept. `docs/guides/data.md` credits the sources.
 """
 
 import json
