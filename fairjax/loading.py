@@ -1,5 +1,7 @@
 """Opening a saved fit as the kind of fit it was. Only the study that wrote it is imported."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 from fairjax.errors import InputError

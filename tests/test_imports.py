@@ -1,5 +1,7 @@
 """No module imports itself by way of others, not even within a function or for its types alone."""
 
+from __future__ import annotations
+
 import ast
 import graphlib
 from pathlib import Path

@@ -84,7 +84,7 @@ def run_part(name: str, checks: Callable[[], Iterable[Check]]) -> bool:
     def attempt(check: Check) -> bool:
         try:
             return report(*check())
-        except Exception, SystemExit:
+        except (Exception, SystemExit):
             return report(False, traceback.format_exc())
 
     try:

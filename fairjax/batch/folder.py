@@ -39,7 +39,7 @@ class Folder:
     def _require_same(self, record: dict[str, Any]) -> None:
         try:
             before = dict(json.loads((self.path / _RECORD).read_text(encoding="utf-8")))
-        except FileNotFoundError, TypeError, ValueError:
+        except (FileNotFoundError, TypeError, ValueError):
             raise InputError(f"{self.path} has a {RESULTS} or {_RECORD} of its own. Choose another folder.") from None
         if changed := [name for name in record if before.get(name) != record[name]]:
             raise InputError(
@@ -51,7 +51,7 @@ class Folder:
         """A finished block's rows. One that is missing or damaged is fitted again."""
         try:
             return pd.read_parquet(self._parts / f"{block}.parquet", page_checksum_verification=True)
-        except OSError, ValueError:
+        except (OSError, ValueError):
             return None
 
     def store(self, block: int, rows: pd.DataFrame) -> None:

@@ -15,6 +15,7 @@ from fairjax.reading import leg_names, screening
 from fairjax.reading.cells import people
 from fairjax.reading.hints import find
 from fairjax.reading.tables import named
+from fairjax.strings import TEXT
 from fairjax.triathlon import core
 
 _ATTEMPTS = 1_000
@@ -59,7 +60,7 @@ def by_athlete(table: pd.DataFrame, athlete: str, random: np.random.Generator) -
     drawn = pd.DataFrame({"code": random.integers(codes.max() + 1, size=codes.max() + 1)}).reset_index(names="copy")
     rows = drawn.merge(pd.DataFrame({"code": codes}).reset_index(names="row"))
     resampled = table.iloc[rows["row"]].copy()
-    resampled.isetitem(column, rows["copy"].astype(str).array)
+    resampled.isetitem(column, rows["copy"].astype(TEXT).array)
     return pd.concat([resampled, table[codes < 0]], ignore_index=True)
 
 

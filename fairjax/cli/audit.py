@@ -1,5 +1,7 @@
 """`fairjax audit`."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 

@@ -63,7 +63,7 @@ def _as_flags(code: str) -> str:
         if call.args:
             (call,) = call.args
         flags = [_as_flag(keyword.arg, ast.literal_eval(keyword.value)) for keyword in call.keywords]
-    except SyntaxError, ValueError, TypeError, AttributeError:
+    except (SyntaxError, ValueError, TypeError, AttributeError):
         return ""
     return " ".join(flags) or _CALLS.get(ast.unparse(call.func), "")
 

@@ -1,5 +1,7 @@
 """Options that commands share, and their values."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path

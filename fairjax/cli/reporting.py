@@ -1,5 +1,7 @@
 """What a run was asked and what it logged, and the page that `--report` makes of them."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import hashlib

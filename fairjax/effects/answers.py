@@ -1,5 +1,7 @@
 """The effect in seconds and in percent: on average, for a newcomer, and for each athlete and course."""
 
+from __future__ import annotations
+
 import itertools
 from typing import Any, NamedTuple
 

@@ -1,5 +1,7 @@
 """One fit for each group of rows, and the differences between them."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass

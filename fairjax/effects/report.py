@@ -1,5 +1,7 @@
 """A treatment's effect as plain data and as a page."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any

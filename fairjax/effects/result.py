@@ -1,5 +1,7 @@
 """A fitted treatment effect, and the questions it answers."""
 
+from __future__ import annotations
+
 import copy
 import dataclasses
 import functools

@@ -18,8 +18,8 @@ from fairjax.effects.models import MODELS, SLOPES, TRENDS
 from fairjax.errors import InputError
 from fairjax.mixed.core.priors import SHAPE_SCALES
 
-type Refit = Callable[..., Draws | None]
-type Effects = dict[str, Effect | None]
+Refit = Callable[..., Draws | None]
+Effects = dict[str, Effect | None]
 
 WITHIN, DIFFERENCE = "within athletes", "fast less slow"
 # The athletes whose effects are given, by the share of all who are faster.

@@ -14,6 +14,7 @@ from fairjax.reading.cells import vocabulary
 from fairjax.reading.faults import Faults
 from fairjax.reading.tables import named
 from fairjax.reading.tables.columns import Column
+from fairjax.strings import TEXT
 
 MAX_TREATMENTS = 6
 _MOST_LISTED = 12
@@ -30,7 +31,7 @@ def check(columns: Columns) -> None:
         )
     if twice := [name for name in treated if (named.positions(pd.Series([name]), [*columns.control]) >= 0).any()]:
         raise InputError(f"{twice[0]!r} cannot be both treated and a control.")
-    if named.keys(pd.Series(treated, dtype="str")).duplicated().any() or columns.treated == []:
+    if named.keys(pd.Series(treated, dtype=TEXT)).duplicated().any() or columns.treated == []:
         raise InputError("Name each value once in `treated=...`.")
 
 
@@ -55,7 +56,7 @@ def levels(values: pd.Series) -> Any:
     """Return each row's treatment as a label, which is missing if unknown. The word `None` is a treatment."""
     codes, distinct = pd.factorize(named.labels(values))
     unknown = vocabulary.UNKNOWN - {"none"}
-    return pd.array([*(None if vocabulary.plain(name) in unknown else name for name in distinct), None], "str").take(
+    return pd.array([*(None if vocabulary.plain(name) in unknown else name for name in distinct), None], TEXT).take(
         codes
     )
 

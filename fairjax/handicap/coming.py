@@ -12,6 +12,7 @@ from fairjax.handicap.forecasts import Forecast
 from fairjax.handicap.form import Form
 from fairjax.handicap.tables import LIMITS, UNLINKED, Tables
 from fairjax.handicap.terms import Course, Starts
+from fairjax.strings import TEXT
 
 # A coming race's level is measured from those of about the last this many years.
 _RECENT_YEARS = 0.5
@@ -160,7 +161,7 @@ def _by_form(tables: Tables, form: Form, entries: pd.DataFrame, course: Course) 
 
 def _joined(notes: list[Any]) -> pd.Series:
     """Join each entry's notes with semicolons."""
-    joined = pd.Series(notes[0], dtype="str")
+    joined = pd.Series(notes[0], dtype=TEXT)
     for note in notes[1:]:
         joined += np.where((joined != "") & (note != ""), "; ", "") + note
     return joined

@@ -1,5 +1,7 @@
 """A history of results as the arrays and priors of the default model."""
 
+from __future__ import annotations
+
 import functools
 from collections import Counter
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """The answers of models in which a runner is equally good in every race: least squares, and fits of pseudo-times."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 

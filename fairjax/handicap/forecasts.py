@@ -1,5 +1,7 @@
 """The distribution of a time to come: its quantiles, and the chance that it wins a staggered race."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A club's handicaps as plain data and as a page."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple

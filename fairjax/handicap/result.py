@@ -1,5 +1,7 @@
 """A club's fitted handicaps, and the questions they answer."""
 
+from __future__ import annotations
+
 import datetime
 import functools
 import logging

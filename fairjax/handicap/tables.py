@@ -16,6 +16,7 @@ from fairjax.handicap.forecasts import Estimates, Forecast
 from fairjax.handicap.form import Form
 from fairjax.handicap.records.history import History
 from fairjax.handicap.terms import Course
+from fairjax.strings import TEXT
 
 MAX_PAIRS = 10_000_000
 LIMITS = ("predicted_s", "lower_s", "upper_s")
@@ -97,7 +98,7 @@ class Tables:
         limits[:, linked] = np.exp(self.estimates.limits(self.in_races(runner[linked], race[linked]), level))
         columns = {"runner": self.names("runners").take(runner), "race": self.names("races").take(race)}
         columns |= {"time_s": times[0]} | dict(zip(LIMITS, limits.round(1), strict=True))
-        return pd.DataFrame(columns | {"note": pd.array([UNLINKED, ""], dtype="str").take(linked.astype(int))})
+        return pd.DataFrame(columns | {"note": pd.array([UNLINKED, ""], dtype=TEXT).take(linked.astype(int))})
 
     def races(self, level: float) -> pd.DataFrame:
         """Give a row for each race."""

@@ -3,6 +3,8 @@
 The priors' centres are round figures from fits to British fell races, international trail races and Ironman races.
 """
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np

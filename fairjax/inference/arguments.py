@@ -1,7 +1,7 @@
 """A user's table or dict as the data of their model."""
 
-import annotationlib
 import inspect
+import sys
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
@@ -76,7 +76,7 @@ def _require_arguments(function: Any, data: Any, headers: Sequence[str] | None) 
     """Refuse data that a NumPyro function cannot be called with, or a table that leaves a site unobserved."""
     if not isinstance(data, Mapping):
         raise InputError(f"data must be a dict of the model's arguments, or a table; got {type(data).__name__}.")
-    signature, has = _signature(function), ", ".join(map(str, headers or data)) or "nothing"
+    signature, has = signature_of(function), ", ".join(map(str, headers or data)) or "nothing"
     try:
         signature.bind(**data)
     except TypeError as error:
@@ -89,14 +89,18 @@ def _require_arguments(function: Any, data: Any, headers: Sequence[str] | None) 
             )
 
 
-def _signature(function: Any) -> inspect.Signature:
+def signature_of(function: Any) -> inspect.Signature:
     """Return a function's signature, although its annotations may use names that only a type checker imports."""
-    return inspect.signature(function, annotation_format=annotationlib.Format.STRING)
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        return inspect.signature(function, annotation_format=annotationlib.Format.STRING)
+    return inspect.signature(function)
 
 
 def _columns_taken(model: Any, source: Any) -> tuple[list[str], list[str]]:
     """Return the names under which a model takes a table's columns, and all the table's headers."""
-    wanted = list(_signature(model).parameters) if callable(model) else None
+    wanted = list(signature_of(model).parameters) if callable(model) else None
 
     def taken(row: Sequence[Any]) -> list[str]:
         if wanted is None:

@@ -10,7 +10,7 @@ import functools
 import secrets
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -32,9 +32,10 @@ _LIGHTWEIGHT: set[Any] = set()
 
 Statics = tuple[Hashable, ...]
 Devices = tuple[Any, ...]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def lightweight[Function: Callable[..., Any]](function: Function) -> Function:
+def lightweight(function: Function) -> Function:
     """Mark a function that does so little work that XLA should not optimise it. A CPU then compiles it sooner."""
     _LIGHTWEIGHT.add(function)
     return function

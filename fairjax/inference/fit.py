@@ -1,5 +1,7 @@
 """What every study's result shares: labelled draws, their checks, and how they were made."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 from collections.abc import Callable, Mapping

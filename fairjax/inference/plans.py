@@ -1,15 +1,17 @@
 """A study's fit as a plan that can be sampled alone or together with others."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from fairjax.inference import batching, compilation, driver
 from fairjax.inference.options import Options
 from fairjax.inference.problem import Problem
 from fairjax.inference.target import Target
 
+Result = TypeVar("Result")
 
-class Plan[Result](NamedTuple):
+
+class Plan(NamedTuple, Generic[Result]):
     """Everything that comes before sampling, and the way from the draws to a result.
 
     Attributes:
@@ -23,13 +25,13 @@ class Plan[Result](NamedTuple):
     finish: Callable[[driver.Run], Result]
 
 
-class DirectPlan[Result](NamedTuple):
+class DirectPlan(NamedTuple, Generic[Result]):
     """A fit whose posterior can be drawn from directly. `draw` goes from the options to the result."""
 
     draw: Callable[[Options], Result]
 
 
-def run_plan[Result](plan: Plan[Result] | DirectPlan[Result], options: Options) -> Result:
+def run_plan(plan: Plan[Result] | DirectPlan[Result], options: Options) -> Result:
     """Sample one plan."""
     if isinstance(plan, DirectPlan):
         return plan.draw(options)
@@ -37,7 +39,7 @@ def run_plan[Result](plan: Plan[Result] | DirectPlan[Result], options: Options) 
         return plan.finish(driver.run_one(Problem.of(plan.target, [plan.data], options.precision), options))
 
 
-def run_plans[Result](
+def run_plans(
     plans: Sequence[Plan[Result]], seeds: Sequence[int], options: Options, metropolis: bool = True, fill_to: int = 1
 ) -> list[Result]:
     """Sample plans, each with its seed. Those with the same model and shapes share a vmapped program.

@@ -4,6 +4,8 @@ It is a square root of the inverse of an arrowhead matrix: dense among the share
 and zero between blocks. With no blocks it is dense, and with no shared coordinates and blocks of one it is diagonal.
 """
 
+from __future__ import annotations
+
 import functools
 from typing import Any, NamedTuple
 

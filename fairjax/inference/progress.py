@@ -1,5 +1,7 @@
 """A progress bar on standard error, which appears only once a run has proved long."""
 
+from __future__ import annotations
+
 import threading
 import time
 from typing import TYPE_CHECKING, Self

@@ -1,5 +1,7 @@
 """A distribution fitted to a posterior in a few dimensions, which can be drawn from and evaluated exactly."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, NamedTuple
 

@@ -8,7 +8,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Emulation(NamedTuple):
     centre: Floats
 
 
-def emulate(mode: Mode[Any, Any], progress: bool = False) -> Emulation:
+def emulate(mode: Mode, progress: bool = False) -> Emulation:
     """Fit the emulator around a posterior's mode. It depends on the data alone, and not on any seed.
 
     An ensemble of particles follows the posterior of each round's emulator, and gives the next round's points.
@@ -79,7 +79,7 @@ def emulate(mode: Mode[Any, Any], progress: bool = False) -> Emulation:
             count = min(max(tried // 2, int(enough) // 2, 6), _MOST_POINTS // 4) // 2 * 2
 
 
-def _point(mode: Mode[Any, Any], x: Floats, at: Point) -> Points:
+def _point(mode: Mode, x: Floats, at: Point) -> Points:
     return Points(x, mode.likelihood.gradient(at, mode.chart.parameters, x), at.coefficients, at.covariance)
 
 
@@ -87,7 +87,7 @@ def _stacked(points: list[Points]) -> Points:
     return Points(*map(np.array, zip(*points, strict=True)))
 
 
-def _evaluate(mode: Mode[Any, Any], positions: Floats, bar: ProgressBar) -> list[Points]:
+def _evaluate(mode: Mode, positions: Floats, bar: ProgressBar) -> list[Points]:
     """Evaluate the likelihood at some `positions` [point, parameter], side by side."""
     finished = itertools.count(1)
 

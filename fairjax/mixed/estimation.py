@@ -14,7 +14,7 @@ from fairjax.errors import InputError
 from fairjax.inference import Model, Options, compilation, driver, threads
 from fairjax.inference.diagnostics import normal_quantiles
 from fairjax.inference.groups import sample_stats
-from fairjax.inference.plans import Plan
+from fairjax.inference.plans import Plan, Result
 from fairjax.inference.problem import Problem
 from fairjax.mixed import core, emulation, model, search
 from fairjax.mixed.core.priors import GAMMA_PRECISION
@@ -85,7 +85,7 @@ def estimate(mode: Mode, options: Options, metropolis: bool) -> Estimate:
         return finish(driver.run_one(Problem.of(target, [data], options.precision), options, metropolis))
 
 
-def plan[Result](mode: Mode, options: Options, metropolis: bool, finish: Callable[[Estimate], Result]) -> Plan[Result]:
+def plan(mode: Mode, options: Options, metropolis: bool, finish: Callable[[Estimate], Result]) -> Plan[Result]:
     """Return the plan of sampling the parameters, and of drawing the coefficients given each draw.
 
     The likelihood is emulated, unless it is Gaussian, cheap and in float64. `finish` makes the study's result.

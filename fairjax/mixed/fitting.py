@@ -109,7 +109,7 @@ def _weights(given: Any, index: Any) -> Any:
     """Return the weights [row] as floats, with NaN where one is missing."""
     try:
         weight = np.ones(len(index)) if given is None else np.asarray(given, float)
-    except TypeError, ValueError:
+    except (TypeError, ValueError):
         raise InputError("The weights must be numbers.") from None
     if weight.shape != (len(index),):
         raise InputError(f"Give a weight for each of the {len(index):,} rows; got the shape {weight.shape}.")

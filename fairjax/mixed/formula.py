@@ -4,6 +4,8 @@ The package formulae works out each fixed part. It would make a matrix of rows b
 terms such as `(1 + x | a)` are taken out first, and only their left sides go to it.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 from typing import NamedTuple, Self
@@ -15,6 +17,7 @@ from fairjax import formulas
 from fairjax.arrays import Floats, Integers
 from fairjax.errors import InputError
 from fairjax.mixed.matrices import Factor
+from fairjax.strings import TEXT
 
 EXAMPLE = "y ~ x + (1 + x | a) + (1 | b:c)"
 MAX_COLUMNS = 8
@@ -134,8 +137,8 @@ def as_variables(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
         if values.dtype.kind in "biuf" and not (values.dtype.kind in "iu" and values.abs().max() > 2**53):
             table[name] = values.to_numpy(float, na_value=np.nan)
             continue
-        given = values.array if isinstance(values.dtype, pd.CategoricalDtype) else pd.Categorical(values.astype("str"))
-        table[name] = given.rename_categories(given.categories.astype(str)).as_ordered()
+        given = values.array if isinstance(values.dtype, pd.CategoricalDtype) else pd.Categorical(values.astype(TEXT))
+        table[name] = given.rename_categories(given.categories.astype(TEXT)).as_ordered()
     return pd.DataFrame(table, next(iter(columns.values())).index if columns else None)
 
 

@@ -1,5 +1,7 @@
 """The collapsed mixed model as the samplers take it. Its parameters are a dict, under the design's names."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -5,7 +5,7 @@ It uses gradients alone, since conjugate gradients give those more cheaply and m
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fairjax.errors import InputError
 from fairjax.inference.progress import ProgressBar
 from fairjax.mixed.core.priors import FLAT, Priors, log_prior, split, variances
 from fairjax.mixed.design import Design
-from fairjax.mixed.likelihood import Likelihood, Point, jacobian
+from fairjax.mixed.likelihood import Likelihood, jacobian
 
 _MAX_STEPS, _BACKFITS, _SWEEPS, _LAST_SWEEPS = 150, 5, 3, 8
 # In standard errors, how near the top a search stops. The posterior's emulator finds its own centre afterwards.
@@ -71,7 +71,11 @@ class MarginalLikelihood(Protocol):
         """Return the gradient in coordinates `x`, from which `chart` gives the point's parameters."""
 
 
-class Mode[Searched: MarginalLikelihood = Likelihood, Evaluation = Point](NamedTuple):
+Searched = TypeVar("Searched", bound=MarginalLikelihood)
+Evaluation = TypeVar("Evaluation")
+
+
+class Mode(NamedTuple, Generic[Searched, Evaluation]):
     """Where a search ended.
 
     Attributes:
@@ -106,7 +110,7 @@ def find_mode(design: Design, progress: bool = False) -> Mode:
     return climb(Likelihood(design), *_start(design), check, progress, near=near, digits=digits)
 
 
-def climb[Searched: MarginalLikelihood](
+def climb(
     likelihood: Searched,
     chart: Chart,
     x: Floats,

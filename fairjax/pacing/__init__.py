@@ -1,5 +1,7 @@
 """When a runner who has not finished will finish, or would have."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from fairjax.pacing.careers import read_careers

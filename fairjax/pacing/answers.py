@@ -1,5 +1,7 @@
 """What a method is asked about a field, and what it answers."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple, Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """What athletes' earlier races say of today's: features for a multisport network, and an ability for any race."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import logging

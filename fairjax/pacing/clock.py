@@ -12,6 +12,7 @@ from fairjax.errors import InputError
 from fairjax.pacing.intake import Intake
 from fairjax.reading import parse_time_of_day
 from fairjax.reading.cells.units import DAY
+from fairjax.strings import TEXT
 
 
 def since_gun(intake: Intake, time: Any, not_before: float = 0) -> float:
@@ -37,4 +38,4 @@ def written(seconds: Floats) -> Any:
 @functools.cache
 def _times_of_day() -> Any:
     two = [f"{number:02}" for number in range(60)]
-    return pd.array([f"{hour}:{minute}:{second}" for hour in two[:24] for minute in two for second in two], dtype="str")
+    return pd.array([f"{hour}:{minute}:{second}" for hour in two[:24] for minute in two for second in two], dtype=TEXT)

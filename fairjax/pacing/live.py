@@ -1,5 +1,7 @@
 """A race at one moment, and what its timer, its crew and its medical team ask of it."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 from collections.abc import Mapping
@@ -19,6 +21,7 @@ from fairjax.pacing.field import Field
 from fairjax.pacing.intake import Intake
 from fairjax.reading import parse_distance
 from fairjax.report.protocols import Captioned
+from fairjax.strings import TEXT
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -71,7 +74,7 @@ class Live:
         field, ahead, runner = self.field, self._ahead, self.overdue_rows
         last, due = field.last[runner], self.due(runner)
         times = {"last_s": np.where(last < 0, 0, field.seconds[last, runner]), "due_s": due.round()}
-        names = pd.array(["start", *self._labels], dtype="str")
+        names = pd.array(["start", *self._labels], dtype=TEXT)
         columns = self._who(runner) | {"last_mat": names.take(last + 1), "next_mat": names.take(last + 2)}
         columns |= times | {"late_s": np.maximum(self.answer.cutoff.reached(field)[runner] - due, 0).round()}
         columns |= {
@@ -173,7 +176,7 @@ class Live:
 
     @functools.cached_property
     def _labels(self) -> Any:
-        return pd.array(self.intake.field.labels, dtype="str")
+        return pd.array(self.intake.field.labels, dtype=TEXT)
 
     @functools.cached_property
     def _racing(self) -> Any:

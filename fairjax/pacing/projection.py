@@ -17,6 +17,7 @@ from fairjax.pacing.intake import Intake
 from fairjax.reading import format_duration, screening
 from fairjax.reading.cells import statuses
 from fairjax.reading.faults import FRAME, some_rows
+from fairjax.strings import TEXT
 
 _MAX_QUANTILES = 99
 # Over a leg's usual time: what a field can take, even in a river or off road; and what is odd. It needs so many times.
@@ -105,7 +106,7 @@ def notes(intake: Intake, state: Any, projected: Any, method: str, unlike: Any) 
         kinds, codes[rows] = np.unique(np.array([mask[rows] for mask in marks.values()]).T, axis=0, return_inverse=True)
         codes[rows] += 1
         texts += ["; ".join(np.array(list(marks))[kind]) for kind in kinds]
-    return pd.array(texts, dtype="str").take(codes)
+    return pd.array(texts, dtype=TEXT).take(codes)
 
 
 def beside(intake: Intake, added: Mapping[str, Any]) -> pd.DataFrame:

@@ -20,6 +20,7 @@ from fairjax.reading.cells import births
 from fairjax.reading.cells.units import Date, parse_date, written_seconds
 from fairjax.reading.sources import Source
 from fairjax.reading.tables.splits import Splits
+from fairjax.strings import TEXT
 
 _SPARE_MIN = (1, 2, 5, 10, 20)
 _YEAR_DAYS = 365.25
@@ -185,7 +186,7 @@ def count_qualifiers(projected: pd.DataFrame) -> pd.DataFrame:
     if "p_accepted" in projected:
         counts["accepted"] = projected["p_accepted"].where(done | ahead)
     table = pd.DataFrame(counts).groupby(projected["standard"], observed=False).sum()
-    table = pd.concat([table.set_axis(table.index.astype(str)), table.agg(["sum"]).rename({"sum": "all"})])
+    table = pd.concat([table.set_axis(table.index.astype(TEXT)), table.agg(["sum"]).rename({"sum": "all"})])
     if ahead.any() and chance[ahead].isna().all():  # a method that gives no chances
         table = table.drop(columns=["expected", "accepted"], errors="ignore")
     return table.rename_axis("standard")

@@ -1,5 +1,7 @@
 """A fitted way to project finish times, and the questions it answers."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence

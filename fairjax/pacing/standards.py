@@ -13,6 +13,7 @@ from fairjax.reading.hints import NO_HINTS
 from fairjax.reading.sources import Source
 from fairjax.reading.table import read_table, without_other_rows
 from fairjax.reading.tables.columns import Column, meaning
+from fairjax.strings import TEXT
 
 _NEEDS = "needs the columns sex, age (a band such as 35-39 or 80+) and time (h:mm:ss, or time_s)."
 
@@ -37,7 +38,7 @@ def read_standards(source: Source) -> pd.DataFrame:
     sexes, seconds = people.sexes(table, [columns["sex"]])[0], durations.in_known_unit(*time, faults).values
     faults.note_cells(~pd.Series(sexes).isin(["M", "F", "X"]).to_numpy(), *sex, "write M, F or X.", fatal=True)
     faults.note_cells(~(seconds > 600), *time, "that is missing, or under ten minutes. Write h:mm:ss.", fatal=True)
-    bands = age[0].astype(str).str.extract(r"^\D*(\d{1,3})(?:\D+(\d{1,3})\D*|( *\+|\D*(?:over|older)))? *$")
+    bands = age[0].astype(TEXT).str.extract(r"^\D*(\d{1,3})(?:\D+(\d{1,3})\D*|( *\+|\D*(?:over|older)))? *$")
     faults.note_cells(bands[0].isna().to_numpy(), *age, "write a band such as 35-39 or 80+.", fatal=True)
     youngest = bands[0].astype(float)
     oldest = bands[1].astype(float).fillna(youngest.where(bands[2].isna(), np.inf))

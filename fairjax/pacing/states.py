@@ -8,6 +8,7 @@ import pandas as pd
 from fairjax.pacing.cutoff import Cutoff, overdue
 from fairjax.pacing.intake import Intake
 from fairjax.reading.cells import statuses
+from fairjax.strings import TEXT
 
 NAMES = ("finished", "racing", "overdue", "dnf", "dns", "dq")
 FINISHED, RACING, OVERDUE, DNF, DNS, DQ = range(len(NAMES))
@@ -38,4 +39,4 @@ def of(intake: Intake, stop: Cutoff) -> Any:
 
 def labels(states: Any) -> Any:
     """Return the names of these states [runner]."""
-    return pd.array(NAMES, dtype="str").take(states)
+    return pd.array(NAMES, dtype=TEXT).take(states)

@@ -19,6 +19,7 @@ from fairjax.pacing.questions import Duration
 from fairjax.reading import parse_duration
 from fairjax.reading.cells.units import MARATHON_KM
 from fairjax.reading.hints import NO_HINTS, Hints
+from fairjax.strings import TEXT
 
 DESIGNS = ("cut", "stop", "paper")
 COMPARED = ("default", "knn", "constant-pace")
@@ -175,7 +176,7 @@ def _race_errors(method: str, project: Projector, whole: Field, shown: Field) ->
     columns = {
         "method": method,
         "km": shown.km[shown.last],
-        "mat": pd.array(shown.labels, dtype="str").take(shown.last),
+        "mat": pd.array(shown.labels, dtype=TEXT).take(shown.last),
         "sex": shown.sex,
         "age": shown.age,
         "slow": truth > (_SLOW_S if marathon else np.median(truth)),

@@ -10,6 +10,7 @@ from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.tables import named
 from fairjax.reading.tables.columns import Column
 from fairjax.reading.tables.splits import Splits
+from fairjax.strings import TEXT
 
 # These stand over ids as often as over names.
 _EITHER = ("athlete", "runner")
@@ -69,7 +70,7 @@ def name_keys(texts: Any) -> Any:
 def athlete_names(splits: Splits) -> pd.Series:
     """Return each row's id as text or, where it has none, its name. A row with neither is missing."""
     identity, table = of_splits(splits), splits.table
-    texts = pd.Series(columns.texts(table, identity.names) if identity.names else None, table.index, "str", "runner")
+    texts = pd.Series(columns.texts(table, identity.names) if identity.names else None, table.index, TEXT, "runner")
     if identity.ids is None:
         return texts
     ids = pd.Series(columns.texts(table, [identity.ids]), table.index, name="runner")
@@ -78,5 +79,5 @@ def athlete_names(splits: Splits) -> pd.Series:
 
 def _has_digits(cells: pd.Series) -> bool:
     """Return whether most cells are single words with a digit, as ids are and names are not."""
-    some = cells.iloc[:: 1 + len(cells) // 200].dropna().astype(str)
+    some = cells.iloc[:: 1 + len(cells) // 200].dropna().astype(TEXT)
     return 2 * some.str.fullmatch(r"\s*\S*\d\S*\s*").sum() > len(some)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.errors import InputError
+from fairjax.strings import TEXT
 
 # What a DataFrame is called, in place of a file's name.
 FRAME = "The table"
@@ -48,7 +49,7 @@ class Faults:
         """
         if not wrong.any():
             return
-        values, filled = cells[wrong].astype(str), cells.count()
+        values, filled = cells[wrong].astype(TEXT), cells.count()
         if self._lenient:
             fatal = False
         elif fatal is None:

@@ -15,6 +15,7 @@ from fairjax.reading.cells import vocabulary
 from fairjax.reading.club import columns
 from fairjax.reading.tables.columns import Column
 from fairjax.reading.tables.splits import Splits
+from fairjax.strings import TEXT
 
 NOBODY = -1
 _log = logging.getLogger("fairjax")
@@ -80,7 +81,7 @@ class Roster:
 
 def enrol(table: pd.DataFrame, identity: athletes.Identity) -> tuple[Integers, Roster]:
     """Return the code of each row's athlete, or NOBODY if it has neither id nor name, and the roster."""
-    none = np.full(len(table), NOBODY, np.intp), pd.array([], dtype="str")
+    none = np.full(len(table), NOBODY, np.intp), pd.array([], dtype=TEXT)
     name, names = _coded(columns.texts(table, identity.names), athletes.name_keys) if identity.names else none
     code, ids = none
     if identity.ids:

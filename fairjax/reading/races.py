@@ -14,6 +14,7 @@ from fairjax.reading.tables import named
 from fairjax.reading.tables.checks import require_distances
 from fairjax.reading.tables.legs import Legs
 from fairjax.reading.tables.tidy import leg_names
+from fairjax.strings import TEXT
 
 # A slash between digits, as in a date or in 1/2, sets no series apart.
 _SERIES = re.compile(r"([^/]+)/(?<!\d/(?=\d))")
@@ -58,7 +59,7 @@ def join(frames: Sequence[pd.DataFrame], sources: Sequence[Resolved]) -> pd.Data
         if any("/" in name or _has_slash(frame) for frame, name in zip(frames, names, strict=True)):
             frames = [frame.assign(series=series_of(frame).array) for frame in frames]
         frames = [
-            frame.assign(race=name + (" " + frame["race"].astype("str").fillna("") if "race" in frame else ""))
+            frame.assign(race=name + (" " + frame["race"].astype(TEXT).fillna("") if "race" in frame else ""))
             for frame, name in zip(frames, names, strict=True)
         ]
     results = pd.concat(frames, ignore_index=True)
@@ -70,7 +71,7 @@ def series_of(frame: pd.DataFrame) -> pd.Series:
     """Return each row's series: from a column `series`, else what comes before a slash in its `race`, else ""."""
     codes, races = pd.factorize(frame["race"]) if "race" in frame else (np.full(len(frame), -1), [])
     found = [match[1].strip() if (match := _SERIES.match(str(race))) else "" for race in races]
-    series = pd.Series(pd.array([*found, ""], dtype="str").take(codes), frame.index)
+    series = pd.Series(pd.array([*found, ""], dtype=TEXT).take(codes), frame.index)
     for header, cells in frame.items():
         if vocabulary.heading(str(header)) == "series":
             series = series.where(pd.isna(stated := named.labels(cells)), stated)

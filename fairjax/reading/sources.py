@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from fairjax.errors import InputError
 from fairjax.files import PathLike, require_distinct, short_names
+from fairjax.strings import TEXT
 
 
 class ArrowStream(Protocol):
@@ -24,10 +25,10 @@ class LazyFrame(Protocol):
     def collect(self) -> Any: ...
 
 
-type Source = PathLike | pd.DataFrame | ArrowStream | LazyFrame
-type Sources = Source | Sequence[Source]
+Source = PathLike | pd.DataFrame | ArrowStream | LazyFrame
+Sources = Source | Sequence[Source]
 # A source after `resolve`.
-type Resolved = PathLike | pd.DataFrame
+Resolved = PathLike | pd.DataFrame
 
 _MOST_NAMED = 3
 
@@ -85,7 +86,7 @@ def stack(frames: Sequence[pd.DataFrame], sources: Sequence[Resolved]) -> pd.Dat
         return frames[0]
     names = distinct_names(sources)
     labelled = [
-        frame.set_axis(frame.index.astype(str) + f" of {name}") for frame, name in zip(frames, names, strict=True)
+        frame.set_axis(frame.index.astype(TEXT) + f" of {name}") for frame, name in zip(frames, names, strict=True)
     ]
     return pd.concat(labelled)
 

@@ -16,6 +16,7 @@ from fairjax.reading.formats import delimited, html, parquet, records, workbook
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import Hints
 from fairjax.reading.sources import Resolved, Source, resolve
+from fairjax.strings import TEXT
 
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
 _JSON, _HTML = (".json", ".jsonl", ".ndjson"), (".html", ".htm")
@@ -108,7 +109,7 @@ def without_other_rows(table: pd.DataFrame, timed: int, faults: Faults, names_fi
     if first.dtype.kind == "O":
         other |= first.isin(_SUMMARIES).to_numpy()
         if not names_first and table.shape[1] > 1 and (alone := filled[:, 0] & (count == 1)).any():
-            texts = first[alone].astype(str)
+            texts = first[alone].astype(TEXT)
             cell = texts.map(vocabulary.plain).isin([*vocabulary.STATUSES, *vocabulary.SEXES])
             title[alone] = ~(cell | texts.str.match(r"[A-Za-z]{0,2}[\d:.,]+$")).to_numpy()
     ragged = faults.rows(table.index)

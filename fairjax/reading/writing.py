@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from fairjax.arrays import Floats
 from fairjax.files import PathLike, replacing
 from fairjax.reading.cells.units import HOUR, format_duration
+from fairjax.strings import TEXT
 
 # A spreadsheet runs a cell that starts with one of these signs, full-width or not, unless it is only a signed number or
 # time. Where its separator is not a comma, a cell also starts after a semicolon, a tab or a line break.
@@ -62,7 +63,7 @@ def with_clock_times(frame: pd.DataFrame, headers: dict[str, str]) -> pd.DataFra
     added = {}
     for name, seconds in frame.items():
         if name in headers and seconds.dtype.kind == "f":
-            added[headers[name]] = pd.array(_clock_times(seconds.to_numpy(float, na_value=np.nan)), dtype="str")
+            added[headers[name]] = pd.array(_clock_times(seconds.to_numpy(float, na_value=np.nan)), dtype=TEXT)
     return pd.concat([frame, pd.DataFrame(added, frame.index)], axis="columns")
 
 

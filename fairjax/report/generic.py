@@ -1,5 +1,7 @@
 """The answer of a fit that belongs to no study, such as that of a user's own model."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd

@@ -1,5 +1,7 @@
 """One self-contained HTML page."""
 
+from __future__ import annotations
+
 import base64
 import io
 from collections.abc import Mapping, Sequence

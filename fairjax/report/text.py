@@ -23,10 +23,7 @@ class Table(str):
 
     def __new__(cls, cells: Sequence[Sequence[str]]) -> Self:
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = (
-            "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]).rstrip()
-            for row in cells
-        )
+        lines = ("   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in cells)
         table = super().__new__(cls, "\n".join(lines))
         table.cells = cells
         return table

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.inference import Variable
+from fairjax.strings import TEXT
 
 TABLES = ("legs", "fair", "transitions", "standings")
 # This goes before the name of the course that a table of cut-offs is for.
@@ -19,7 +20,7 @@ def to_variables(tables: Mapping[str, pd.DataFrame | None]) -> dict[str, Variabl
     for name, table in tables.items():
         if table is not None:
             mixed = [column for column, dtype in table.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
-            content = table.astype(dict.fromkeys(mixed, "str")).rename(columns=str).to_parquet()
+            content = table.astype(dict.fromkeys(mixed, TEXT)).rename(columns=str).to_parquet()
             variables[name] = Variable((f"{name}_byte",), np.frombuffer(content, np.uint8))
     return variables
 

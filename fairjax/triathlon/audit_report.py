@@ -1,5 +1,7 @@
 """An audit as plain data, as text and as a page."""
 
+from __future__ import annotations
+
 import math
 from typing import TYPE_CHECKING, Any, Protocol
 

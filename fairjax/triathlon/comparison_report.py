@@ -1,5 +1,7 @@
 """A comparison of audits as plain data, as text and as a page."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 

@@ -131,7 +131,7 @@ def summarise(courses: Courses, legs: Sequence[str], seen: Floats, level: float,
     shortest, longest = seen.T
     table["outside_data"] = (table["median"] < 0.999 * shortest) | (table["median"] > 1.001 * longest)
     frame = pd.DataFrame(table, index=pd.Index(legs, name="leg"))
-    frame["note"] = list(map(_note, legs, courses.distance, frame["outside_data"], shortest, longest, strict=True))
+    frame["note"] = list(map(_note, legs, courses.distance, frame["outside_data"], shortest, longest))
     frame.attrs |= {"unit": "km", "level": level}
     return frame
 

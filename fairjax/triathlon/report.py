@@ -1,5 +1,7 @@
 """Fair distances as plain data, as text and as a page."""
 
+from __future__ import annotations
+
 import copy
 import math
 import re

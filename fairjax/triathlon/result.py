@@ -1,5 +1,7 @@
 """A fitted triathlon model, and the questions it answers."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack

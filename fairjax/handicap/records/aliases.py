@@ -1,5 +1,7 @@
 """The names that a handicapper has settled as one person, or as two."""
 
+from __future__ import annotations
+
 import functools
 from dataclasses import dataclass
 from typing import Any

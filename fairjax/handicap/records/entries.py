@@ -13,6 +13,7 @@ from fairjax.handicap.records.numbered import Numbered
 from fairjax.reading.club.entries import read_entries
 from fairjax.reading.club.races import Race
 from fairjax.reading.hints import Hints
+from fairjax.strings import TEXT
 
 _NEWCOMER = "no earlier result"
 
@@ -42,7 +43,7 @@ def match(history: Numbered, source: Any, hints: Hints) -> pd.DataFrame:
     columns = {
         "name": rows["name"].mask(rows["name"] == "", rows["id"]).array,
         "runner": runner,
-        "race_name": pd.array([each.title for each in listed], "str").take(running),
+        "race_name": pd.array([each.title for each in listed], TEXT).take(running),
         "race": race,
         "event": _events(read, listed, race, held),
         "year": year,
@@ -54,7 +55,7 @@ def match(history: Numbered, source: Any, hints: Hints) -> pd.DataFrame:
     columns |= {
         c: read[c].to_numpy() if c in read else np.full(len(read), np.nan) for c in ("declared_s", "declared_km")
     }
-    return pd.DataFrame(columns | {"note": pd.array(note, "str")})
+    return pd.DataFrame(columns | {"note": pd.array(note, TEXT)})
 
 
 def _events(read: pd.DataFrame, listed: list[Race], race: Integers, held: pd.DataFrame) -> Any:
@@ -66,7 +67,7 @@ def _events(read: pd.DataFrame, listed: list[Race], race: Integers, held: pd.Dat
     wanted = [*(Race("", "", "", event) for event in given)]
     wanted += [Race(each.title, each.when, "", by_title.get(each.title.casefold(), "")) for each in listed]
     choice = np.where(race >= 0, len(wanted) + race, len(given) + read["race"].to_numpy())
-    return pd.array([*races.events(wanted, known), *known], "str").take(np.where(codes >= 0, codes, choice))
+    return pd.array([*races.events(wanted, known), *known], TEXT).take(np.where(codes >= 0, codes, choice))
 
 
 def _runners(history: Numbered, rows: pd.DataFrame) -> tuple[Integers, Any]:
@@ -116,6 +117,6 @@ def _newcomers_notes(history: Numbered, keys: Any) -> Any:
         for key, other, name, place in zip(pool[new], pool[old], held["name"].array[old], new - len(held), strict=True):
             if frozenset((key, other)) not in memory.aliases.different:
                 notes[place] = f"{_NEWCOMER}; is this {name}?"
-        aside = memory.aliases.keys(pd.array([each.name for each in memory.set_aside], "str"))
+        aside = memory.aliases.keys(pd.array([each.name for each in memory.set_aside], TEXT))
         notes[identities.positions(distinct, aside) >= 0] = "the results of namesakes with this name were set aside"
     return notes[codes]

@@ -1,5 +1,7 @@
 """A club's history of results, from the files that its handicapper keeps."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import logging

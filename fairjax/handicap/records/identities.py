@@ -1,5 +1,7 @@
 """Whose each result is, by id and by name."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from fairjax.handicap.records import namesakes, runners
 from fairjax.handicap.records.aliases import Aliases
 from fairjax.handicap.records.namesakes import FAR_YEARS, UNSETTLED
 from fairjax.reading import groups
+from fairjax.strings import TEXT
 
 _FEWEST_REPEATS = 3
 
@@ -29,7 +32,7 @@ class Links(NamedTuple):
     def find(cls, keys: Any, held: pd.DataFrame, other_names: Sequence[tuple[str, int]]) -> Links:
         """Link rows with these `keys` [row] to the `held` runners, who may also go by `other_names`."""
         key, distinct = pd.factorize(keys)
-        others = pd.array([name for name, _ in other_names], "str")
+        others = pd.array([name for name, _ in other_names], TEXT)
         codes = np.append(positions(held["key"].array, distinct), positions(others, distinct))
         numbers = np.append(np.arange(len(held)), np.array([runner for _, runner in other_names], int))
         return cls(key, codes[:0], numbers[:0]).plus(codes[codes >= 0], numbers[codes >= 0])

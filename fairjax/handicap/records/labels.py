@@ -12,6 +12,7 @@ from fairjax.handicap.records import identities, races, runners
 from fairjax.handicap.records.aliases import Aliases
 from fairjax.reading import groups
 from fairjax.reading.cells import names
+from fairjax.strings import TEXT
 
 
 def named(
@@ -34,7 +35,7 @@ def named(
     labels = labels.mask(labels == "", new["id"])
     _log_forms(spelt, keys, first[runner])
     if aliases.spellings:
-        labels = new["key"].map(aliases.spellings).astype("str").fillna(labels)
+        labels = new["key"].map(aliases.spellings).astype(TEXT).fillna(labels)
 
     renamed = (keys != "") & (keys != table["key"].array.take(runner))
     others = list(dict.fromkeys(zip(keys[renamed], runner[renamed].tolist(), strict=True)))

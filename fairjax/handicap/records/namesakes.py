@@ -1,5 +1,7 @@
 """Telling apart the people who share one name, by their sex, age and club."""
 
+from __future__ import annotations
+
 import functools
 import math
 import statistics

@@ -11,6 +11,7 @@ from rapidfuzz.process import cpdist
 
 from fairjax.arrays import Integers
 from fairjax.handicap.records.identities import pair
+from fairjax.strings import TEXT
 
 # Each name is compared with this many of its neighbours, in each of several orders.
 _WINDOW = 8
@@ -29,7 +30,7 @@ def near_pairs(keys: Any, sought: Any = None) -> tuple[Integers, Integers]:
         keys: The keys of the names, from `fairjax.reading.cells.names.keys`.
         sought: A mask of the keys. If it is given, each pair has one key from the mask and one from outside it.
     """
-    texts = pd.Series(keys, dtype="str")
+    texts = pd.Series(keys, dtype=TEXT)
     rows = np.flatnonzero(texts.str.contains(rf"(?:[^\d ][\d ]*){{{_FEWEST_LETTERS}}}").to_numpy(bool))
     if len(rows) < 2 or (sought is not None and not 0 < sought[rows].sum() < len(rows)):
         return rows[:0], rows[:0]
@@ -38,7 +39,7 @@ def near_pairs(keys: Any, sought: Any = None) -> tuple[Integers, Integers]:
     words = texts.str.replace(r"\d+", " ", regex=True).str.replace("  +", " ", regex=True).str.strip()
     first, last = words.str.replace(" .*", "", regex=True), words.str.replace(".* ", "", regex=True)
     turned = last + " " + words.str.replace(" ?[^ ]+$", "", regex=True)
-    ordered = pd.Series([" ".join(sorted(each.split())) for each in words.tolist()], dtype="str")
+    ordered = pd.Series([" ".join(sorted(each.split())) for each in words.tolist()], dtype=TEXT)
     block, letters = pd.factorize(digits)[0], _letters(words)
 
     found = []

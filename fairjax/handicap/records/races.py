@@ -12,6 +12,7 @@ from fairjax.arrays import Floats, Integers
 from fairjax.reading.cells import dates, vocabulary
 from fairjax.reading.club.races import Race
 from fairjax.reading.tables import named
+from fairjax.strings import TEXT
 
 # `title` and `when` are the name and the date as they were typed. `dated` says whether `year` is the race's own.
 TEXTS = ("name", "event", "date", "title", "when")
@@ -25,7 +26,7 @@ def table(name: Sequence[str], **columns: Any) -> pd.DataFrame:
     """Return the table of the races with these labels. Other columns that are not given follow from the labels."""
     columns = {"name": name, "title": name, "date": [""] * len(name), "when": [""] * len(name)} | columns
     columns["event"] = columns["event"] if "event" in columns else events([Race(each, "", each) for each in name], ())
-    texts = {column: pd.array(columns[column], "str") for column in TEXTS}
+    texts = {column: pd.array(columns[column], TEXT) for column in TEXTS}
     numbers = {c: np.asarray(columns.get(c, [fill] * len(name)), type(fill)) for c, fill in NUMBERS.items()}
     return pd.DataFrame({column: (texts | numbers)[column] for column in _ORDER}, copy=False)
 

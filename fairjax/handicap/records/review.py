@@ -10,6 +10,7 @@ from fairjax.handicap.records import unsettled
 from fairjax.handicap.records.namesakes import FAR_YEARS
 from fairjax.handicap.records.near_names import near_pairs
 from fairjax.handicap.records.numbered import Numbered
+from fairjax.strings import TEXT
 
 COLUMNS = ("name", "same_as", "same", "kind", "note")
 NEAR, TOLD_APART, SET_ASIDE = "near match", "namesakes told apart", "namesakes set aside"
@@ -71,7 +72,7 @@ def cautions(history: Numbered, near: int) -> list[str]:
 
 
 def _rows(name: Any, same_as: Any, kind: str, note: Any) -> pd.DataFrame:
-    return pd.DataFrame(dict(zip(COLUMNS, (name, same_as, "", kind, note), strict=True)), dtype="str")
+    return pd.DataFrame(dict(zip(COLUMNS, (name, same_as, "", kind, note), strict=True)), dtype=TEXT)
 
 
 def _listed(names: list[str]) -> str:

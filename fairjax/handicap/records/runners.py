@@ -7,20 +7,21 @@ import pandas as pd
 
 from fairjax.arrays import Floats, Integers
 from fairjax.handicap.records.namesakes import Traits, club_keys
+from fairjax.strings import TEXT
 
 TEXTS = ("key", "id", "club")
 # `sex_votes` is the results marked male less those marked female. `born_votes` is the number that agree on the range
 # from `born_from` to `born_to`.
 NUMBERS = {"sex_votes": 0, "born_from": np.nan, "born_to": np.nan, "born_votes": 0}
-SEXES = pd.array(["F", "", "M"], dtype="str")
+SEXES = pd.array(["F", "", "M"], dtype=TEXT)
 
 
 def table(name: Any, **columns: Any) -> pd.DataFrame:
     """Return the table of the runners with these names. Any of `TEXTS` and `NUMBERS` that is not given is blank."""
-    texts = {column: pd.array(columns[column], "str") if column in columns else blank(len(name)) for column in TEXTS}
+    texts = {column: pd.array(columns[column], TEXT) if column in columns else blank(len(name)) for column in TEXTS}
     numbers = {column: columns.get(column, np.full(len(name), fill)) for column, fill in NUMBERS.items()}
     shown = {
-        "name": pd.array(name, "str"),
+        "name": pd.array(name, TEXT),
         "sex": SEXES.take(np.sign(numbers["sex_votes"]) + 1),
         "born": (numbers["born_from"] + numbers["born_to"]) / 2,
     }
@@ -36,7 +37,7 @@ def traits(rows: pd.DataFrame) -> list[Traits]:
     """Return the traits in each row of a table of runners, or of results with the same columns."""
     sex = np.sign(rows["sex_votes"].to_numpy()).tolist()
     clubs = map(club_keys, rows["club"].tolist())
-    return list(map(Traits, sex, rows["born_from"].tolist(), rows["born_to"].tolist(), clubs, strict=True))
+    return list(map(Traits, sex, rows["born_from"].tolist(), rows["born_to"].tolist(), clubs))
 
 
 def updated(held: pd.DataFrame, rows: pd.DataFrame, runner: Integers, names: Any) -> pd.DataFrame:
@@ -66,7 +67,7 @@ def updated(held: pd.DataFrame, rows: pd.DataFrame, runner: Integers, names: Any
     who, *agreed = _most_agreed(np.append(before, runner[aged]), starts, ends, votes)
     for column, values in zip(("born_from", "born_to", "born_votes"), agreed, strict=True):
         columns[column][who] = values
-    return table(joined(held["name"].array, pd.array(names, "str")), **columns)
+    return table(joined(held["name"].array, pd.array(names, TEXT)), **columns)
 
 
 def joined(*texts: Any) -> Any:

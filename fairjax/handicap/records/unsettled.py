@@ -11,6 +11,7 @@ from fairjax.handicap.records.aliases import Aliases
 from fairjax.handicap.records.identities import pair
 from fairjax.reading import groups
 from fairjax.reading.club.results import Club
+from fairjax.strings import TEXT
 
 REASON = "namesakes who cannot be told apart"
 
@@ -47,13 +48,13 @@ def find(rows: pd.DataFrame, runner: Integers, race: Integers, held: int, mixed:
 def mixed_keys(earlier: Iterable[Unsettled], aliases: Aliases) -> Any:
     """Return the keys of the names that were set aside in several races."""
     names = [name for name, races in by_name(earlier, aliases).items() if len(races) > 1]
-    return aliases.keys(pd.array(names, "str")) if names else names
+    return aliases.keys(pd.array(names, TEXT)) if names else names
 
 
 def by_name(results: Iterable[Unsettled], aliases: Aliases) -> dict[str, list[str]]:
     """Return the races in which each name's results were set aside."""
     found, spellings, results = dict[str, dict[str, None]](), dict[str, str](), list(results)
-    keys = aliases.keys(pd.array([each.name for each in results], "str")) if results else ()
+    keys = aliases.keys(pd.array([each.name for each in results], TEXT)) if results else ()
     for key, each in zip(keys, results, strict=True):
         found.setdefault(spellings.setdefault(key, each.name), {})[each.race] = None
     return {name: list(races) for name, races in found.items()}

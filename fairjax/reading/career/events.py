@@ -13,6 +13,7 @@ from fairjax.reading.club import columns, races
 from fairjax.reading.club.columns import Found
 from fairjax.reading.faults import Faults
 from fairjax.reading.tables.formats import NAMES
+from fairjax.strings import TEXT
 
 _UNNAMED = "(no name)"
 
@@ -23,7 +24,7 @@ def describe(table: pd.DataFrame, found: Found, others: Found, faults: Faults) -
     `found` are the columns that a club's table would have, and `others` those that a triathlon's would.
     """
     cells: dict[str, Any] = {role: columns.texts(table, found[role]) for role in ("race", "date") if role in found}
-    cells["race"] = pd.Series(cells.get("race"), pd.RangeIndex(len(table)), "str").fillna(_UNNAMED).array
+    cells["race"] = pd.Series(cells.get("race"), pd.RangeIndex(len(table)), TEXT).fillna(_UNNAMED).array
     race, runnings = races.of_rows(cells)
     for running in runnings:
         running.when = running.when or dates.split_name(running.title)[1]
@@ -43,7 +44,7 @@ def describe(table: pd.DataFrame, found: Found, others: Found, faults: Faults) -
         km, climb = _shared(km, race), _shared(climb, race)
     length, lengths = pd.factorize(km, use_na_sentinel=False)
     race = pd.factorize((race * len(kinds) + kind) * len(lengths) + length)[0]
-    return {"race": race, "year": year, "format": pd.array(kinds, dtype="str").take(kind), "km": km, "climb_m": climb}
+    return {"race": race, "year": year, "format": pd.array(kinds, dtype=TEXT).take(kind), "km": km, "climb_m": climb}
 
 
 def _courses(table: pd.DataFrame, found: Found, others: Found, faults: Faults) -> tuple[Integers, list[str], Any]:
@@ -63,7 +64,7 @@ def _courses(table: pd.DataFrame, found: Found, others: Found, faults: Faults) -
         cells = table.iloc[:, column.position]
         words = coded(cells, known_only=True)
         if not others.keys() & {"swim_s", "bike_s"}:  # in a runner's table, Half is a half marathon
-            words[cells.astype(str).str.strip().str.lower().isin(["half", "70.3", "140.6"]).to_numpy()] = 0
+            words[cells.astype(TEXT).str.strip().str.lower().isin(["half", "70.3", "140.6"]).to_numpy()] = 0
         kind, km = np.where(kind > 0, kind, words), courses.kilometres(cells.where(words == 0), column, faults)
     legs = [others[name][0] for name in ("swim_km", "bike_km", "run_km") if name in others]
     if len(legs) > 1 and "distance" not in found:

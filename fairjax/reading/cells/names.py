@@ -6,6 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fairjax.strings import TEXT
+
 # These letters have no decomposition into a plain letter and an accent.
 _LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "\u0131": "i"}
 _LETTERS |= {"ς": "\u03c3", "\u3002": "."}
@@ -25,7 +27,7 @@ def keys(names: Any) -> Any:
 
     Names have one key if they differ only in case, accents, apostrophes, hyphens, stops or the form `Surname, First`.
     """
-    texts = pc.utf8_lower(pa.array(pd.array(names, dtype="str"), pa.large_string()))
+    texts = pc.utf8_lower(pa.array(pd.array(names, dtype=TEXT), pa.large_string()))
     if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
         texts = pc.utf8_normalize(pc.replace_substring_regex(texts, _APOSTROPHES, ""), "NFKD")
         texts = pc.replace_substring_regex(pc.utf8_lower(texts), _UNSEEN, "")
@@ -35,4 +37,4 @@ def keys(names: Any) -> Any:
     if pc.any(pc.match_substring_regex(texts, "[-.,_'\"]|  ")).as_py():
         for pattern, replacement in _REWRITES:
             texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return pd.array(pc.utf8_trim_whitespace(texts), dtype="str")
+    return pd.array(pc.utf8_trim_whitespace(texts), dtype=TEXT)

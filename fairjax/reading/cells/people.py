@@ -11,6 +11,7 @@ import pandas as pd
 from fairjax.arrays import Floats
 from fairjax.reading.cells import parsing, vocabulary
 from fairjax.reading.tables.columns import Column
+from fairjax.strings import TEXT
 
 # As in W35, 35-39 F and the French SEH or M1F.
 _DIVISION = re.compile(r"(?:se|es|ju|[vm]\d) ?([mfh])|([mfwhk])[a-z]{0,2} ?\d\d.*|.*\d\d ?([mfwhk])")
@@ -38,7 +39,7 @@ def sexes(table: pd.DataFrame, columns: Sequence[Column]) -> tuple[Any, Column |
     """Return M, F or X [row] and the column it is from: the first of `columns` that is no rank, or a division."""
     for column in columns:
         codes, distinct = pd.factorize(table.iloc[:, column.position])
-        if len(distinct) <= 3 or not pd.Series(distinct[:20]).astype(str).str.contains(r"\d").any():
+        if len(distinct) <= 3 or not pd.Series(distinct[:20]).astype(TEXT).str.contains(r"\d").any():
             words = [vocabulary.plain(cell) for cell in distinct]
             if any(word.isdigit() for word in words) and len(columns) > 1:
                 continue
@@ -145,7 +146,7 @@ def _sexes(words: list[str], otherwise: list[Any]) -> Any:
     # Beside H for hombre, M is mujer; beside H for Herren or U for uomo, D is Damen or donna.
     meanings = vocabulary.SEXES | ({"m": "F"} if "h" in words and "f" not in words else {})
     meanings |= {"d": "F", "u": "M"} if "d" in words and "m" not in words else {}
-    return pd.array([*map(meanings.get, words, otherwise, strict=True), None], dtype="str")
+    return pd.array([*map(meanings.get, words, otherwise), None], dtype=TEXT)
 
 
 def _sex_of(division: str) -> str:

@@ -12,6 +12,7 @@ from fairjax.reading.cells import vocabulary
 from fairjax.reading.faults import Faults
 from fairjax.reading.hints import IGNORE, Hints
 from fairjax.reading.tables.columns import Column
+from fairjax.strings import TEXT
 
 # `racing` is an athlete who has started and not finished, with no word of why. `unknown` is any word not known.
 NAMES = ("dns", "dnf", "finished", "dq", "unknown", "racing")
@@ -94,5 +95,5 @@ def _among_places(cells: pd.Series) -> Any:
         ):
             return None
         cells = cells.where(marked)
-    codes, distinct = pd.factorize(cells.where(cells.astype(str).str.contains("[A-Za-z]")))
+    codes, distinct = pd.factorize(cells.where(cells.astype(TEXT).str.contains("[A-Za-z]")))
     return np.array([*(CODES.get(vocabulary.plain(cell), UNSTATED) for cell in distinct), UNSTATED], np.int8)[codes]

@@ -14,7 +14,7 @@ from fairjax.reading.hints import Hints
 from fairjax.reading.table import read_table
 from fairjax.reading.tables import named
 
-type Pair = tuple[str, str, bool]
+Pair = tuple[str, str, bool]
 
 # Of two columns, the one whose header comes earlier here holds the spelling to be replaced.
 _HEADERS = (

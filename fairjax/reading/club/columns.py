@@ -13,7 +13,7 @@ from fairjax.reading.hints import IGNORE, Hints, find_all, matching
 from fairjax.reading.tables import named
 from fairjax.reading.tables.columns import Column, candidates
 
-type Found = dict[str, list[Column]]
+Found = dict[str, list[Column]]
 
 
 def _phrases(*parts: Sequence[str]) -> list[str]:

@@ -23,6 +23,7 @@ from fairjax.reading.hints import Hints
 from fairjax.reading.sources import resolve
 from fairjax.reading.table import TEXT_SUFFIXES, read_table, readers, suffix_of, without_other_rows
 from fairjax.reading.tables.columns import LENGTH, Column
+from fairjax.strings import TEXT
 
 _BEST = re.compile(r"(?i)(?<![a-z])(?:pb|pr|best|time|declared)(?![a-z])")
 _LISTS = ("entries", "entrants", "entry list", "start list", "names", "runners")
@@ -48,7 +49,7 @@ def read_entries(source: Any, hints: Hints, day_first: bool | None) -> tuple[pd.
     optional = Faults(faults.source, lenient=True)
     cells = races.per_row(table, found, optional)
     rows = {name: cells[name] for name in cells.keys() & {"event", "km", "climb_m"}}
-    none = pd.array([""], dtype="str").repeat(len(table))
+    none = pd.array([""], dtype=TEXT).repeat(len(table))
     titles, days = (cells[role].fillna("") if role in cells else none for role in ("race", "date"))
     race, pairs = pd.factorize(titles + "\n" + days)
     listed = [Race(title, when, title) for title, when in (pair.split("\n") for pair in pairs)]
@@ -111,4 +112,4 @@ def _one_column(lines: list[str], header: Header) -> pd.Series | None:
     if len(cells) > 1 or (not score and any(len(row) > 2 or any(map(str.isdigit, "".join(row[1:]))) for row in rows)):
         return None
     above = above or int(vocabulary.plain(lines[0]) in _LISTS)
-    return pd.Series([", ".join(row) or None for row in rows], range(1, len(rows) + 1), dtype="str").iloc[above:]
+    return pd.Series([", ".join(row) or None for row in rows], range(1, len(rows) + 1), dtype=TEXT).iloc[above:]

@@ -14,6 +14,7 @@ from fairjax.reading.club.shapes import Part
 from fairjax.reading.faults import FRAME
 from fairjax.reading.hints import Hints
 from fairjax.reading.sources import Sources, joint_name, resolve_all
+from fairjax.strings import TEXT
 
 
 class Club(NamedTuple):
@@ -78,4 +79,4 @@ def _stack(parts: Sequence[Part]) -> pd.DataFrame:
     race, before = results["race"].to_numpy(), np.cumsum([0, *(len(part.races) for part in parts)])
     results["race"] = np.where(race < 0, -1, race + before[table])
     names = pd.Index([f" of {part.name or number}" for number, part in enumerate(parts, 1)])
-    return results.set_axis(results.index.astype(str) + names[table])
+    return results.set_axis(results.index.astype(TEXT) + names[table])

@@ -23,6 +23,7 @@ from fairjax.reading.hints import Hints
 from fairjax.reading.table import without_other_rows
 from fairjax.reading.tables import layouts, named, race_columns
 from fairjax.reading.tables.columns import Column, candidates
+from fairjax.strings import TEXT
 
 SHAPES = (
     "needs the columns runner, race and time; or runner and time, in a file or sheet for each race; or a column of "
@@ -161,7 +162,7 @@ def _titles(name: str, cells: dict[str, Any], rows: int) -> Any:
         return cells["date"]
     codes, km = pd.factorize(cells.get("km", np.full(rows, np.nan)))
     names = [f"{name} {each:.3g} km" if len(km) > 1 and "date" not in cells else name for each in km]
-    return pd.array([*names, name], dtype="str").take(codes)
+    return pd.array([*names, name], dtype=TEXT).take(codes)
 
 
 def _are_of(when: str, results: pd.DataFrame, listed: Sequence[Race]) -> bool:

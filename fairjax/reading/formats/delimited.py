@@ -20,6 +20,7 @@ from fairjax.reading.cells import vocabulary
 from fairjax.reading.faults import Faults
 from fairjax.reading.formats import text
 from fairjax.reading.formats.header import CLOCK, ROWS, Header, Location
+from fairjax.strings import TEXT
 
 _HEADER_BYTES = 100_000
 _SEPARATORS = ",;\t|"
@@ -78,7 +79,7 @@ def _plain_cells(content: bytes, separator: str, width: int, numeric: Collection
             column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
         ),
     )
-    columns: dict[int, Any] = {position: pd.array(each, dtype="str") for position, each in enumerate(cells.columns)}
+    columns: dict[int, Any] = {position: pd.array(each, dtype=TEXT) for position, each in enumerate(cells.columns)}
     for position in numeric:
         if not len(filled := cells.column(position).drop_null()):
             columns[position] = np.full(len(cells), np.nan)
@@ -119,7 +120,7 @@ def _without_shifted_cells(table: pd.DataFrame, widths: Integers, width: int, fa
     usual = width if np.any(widths == width) else np.bincount(widths).argmax()
     regular, odd, first_timed = table[widths == usual][:2000], (widths != usual) & (widths > 2), None
     for position in range(width):
-        cells, known = table[position][odd].astype("str"), regular[position].dropna().astype("str")
+        cells, known = table[position][odd].astype(TEXT), regular[position].dropna().astype(TEXT)
         share = known.str.match(CLOCK).mean() if len(known) else np.nan
         if share > 0.5:
             first_timed, words = position, cells.str.contains("[1-9A-Za-z]") & ~cells.str.match(CLOCK)

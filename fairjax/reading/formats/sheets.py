@@ -9,10 +9,11 @@ import pandas as pd
 from fairjax.errors import InputError
 from fairjax.reading import limits
 from fairjax.reading.formats.header import ROWS, Header
+from fairjax.strings import TEXT
 
-type Rows = list[list[str]]
+Rows = list[list[str]]
 # The first and the last cell of a merged range, each as its row and column.
-type Range = tuple[tuple[int, int], tuple[int, int]]
+Range = tuple[tuple[int, int], tuple[int, int]]
 
 
 def choose(path: Path, sheets: Mapping[str, Rows], header: Header, wanted: str | None) -> tuple[str, pd.DataFrame]:
@@ -32,7 +33,7 @@ def choose(path: Path, sheets: Mapping[str, Rows], header: Header, wanted: str |
     width = max(map(len, [headers, *rows]))
     limits.require_shape(path, len(rows), width)
     headers, *rows = (cells + [""] * (width - len(cells)) for cells in (headers, *rows))
-    table = pd.DataFrame(rows, pd.RangeIndex(above + 1, above + 1 + len(rows)), headers, dtype="str")
+    table = pd.DataFrame(rows, pd.RangeIndex(above + 1, above + 1 + len(rows)), headers, dtype=TEXT)
     return name, table.where(table != "")
 
 

@@ -13,8 +13,9 @@ from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import Hints
 from fairjax.reading.tables import layouts
 from fairjax.reading.tables.columns import Column, candidates, meaning
+from fairjax.strings import TEXT
 
-type Others = Mapping[str, Sequence[Column]]
+Others = Mapping[str, Sequence[Column]]
 
 # An entry list may have times under a header with one of these words.
 _BEFORE_THE_GUN = vocabulary.DERIVED | vocabulary.HANDICAPS | {"wave", "corral", "seed", "entry", "declared", "goal"}
@@ -38,7 +39,7 @@ def require_list(table: pd.DataFrame, others: Others, allowed: bool, refusal: st
     totals = {column.position for column in others.get("total_s", [])}
     for position, (header, cells) in enumerate(table.items()):
         filled = cells.dropna().iloc[:50]
-        timed = filled.astype(str).str.contains("[1-9]").any() and (position in totals or layouts.looks_timed(filled))
+        timed = filled.astype(TEXT).str.contains("[1-9]").any() and (position in totals or layouts.looks_timed(filled))
         if timed and position not in known and _BEFORE_THE_GUN.isdisjoint(vocabulary.heading(str(header)).split()):
             ignoring = {"ignore": str(header).strip()}
             raise InputError(

@@ -17,6 +17,7 @@ from fairjax.reading.faults import FRAME, Faults
 from fairjax.reading.formats.header import CLOCK
 from fairjax.reading.hints import LAYOUTS, Hints
 from fairjax.reading.tables.columns import Column
+from fairjax.strings import TEXT
 
 UNITS = {1.0: "seconds", 60.0: "minutes", 3600.0: "hours", float(DAY): "days"}
 GIVE_START = 'Add a Start column to count from, or name it with `Hints(columns={"start": "HEADER"})`.'
@@ -60,7 +61,7 @@ def parse_totals(table: pd.DataFrame, columns: Sequence[Column], faults: Faults,
     for column in columns:
         values = table.iloc[:, column.position]
         vague = vocabulary.heading(column.header) in vocabulary.VAGUE_TOTALS
-        if vague and values.dtype.kind == "O" and not values.astype(str).str.contains(r"\d[:.,h']\d|\d{4}").any():
+        if vague and values.dtype.kind == "O" and not values.astype(TEXT).str.contains(r"\d[:.,h']\d|\d{4}").any():
             continue
         times = durations.parse(values, column, faults, hints.unit)
         # Places are whole numbers that start near 1.
@@ -101,7 +102,7 @@ def start_times(
         if timed and not faults.is_fatal(column.position):
             # A start has no seconds more often than no hours, and may be at midnight.
             codes, distinct = pd.factorize(values, use_na_sentinel=False)
-            texts = pd.Series(distinct).astype(str)
+            texts = pd.Series(distinct).astype(TEXT)
             short = without_seconds(texts)[codes]
             midnight = texts.str.fullmatch(r"\s*(?:0 days )?0[0:.]*\s*").to_numpy(bool)[codes]
             return np.where(midnight, 0, start.seconds(DAY) * np.where(short, 60, 1)), column
@@ -124,9 +125,9 @@ def without_seconds(starts: pd.Series) -> Any:
 
 def _with_seconds(starts: pd.Series) -> pd.Series:
     """Return the cells with seconds added to times such as `9:30 am` and `2026-04-26 09:30`."""
-    if starts.dtype.kind != "O" or not starts.dropna().iloc[:50].astype(str).str.contains(r"[ mMT]").any():
+    if starts.dtype.kind != "O" or not starts.dropna().iloc[:50].astype(TEXT).str.contains(r"[ mMT]").any():
         return starts
-    texts = starts.astype("str").str.replace(r"^(\s*\d\d?)[:.](\d\d)(\s*[aApP]\.?[mM])", r"\1:\2:00\3", regex=True)
+    texts = starts.astype(TEXT).str.replace(r"^(\s*\d\d?)[:.](\d\d)(\s*[aApP]\.?[mM])", r"\1:\2:00\3", regex=True)
     return texts.str.replace(r"^(\S{8,10}[ T]\d\d?:\d\d)(\s*(?:[aApP]\.?[mM]\.?)?)$", r"\1:00\2", regex=True)
 
 
@@ -232,4 +233,4 @@ def looks_timed(values: pd.Series) -> bool:
     if values.dtype.kind in "biufm":
         return values.dtype.kind == "m"
     filled = values.dropna()
-    return 2 * filled.astype(str).str.match(CLOCK).sum() > len(filled)
+    return 2 * filled.astype(TEXT).str.match(CLOCK).sum() > len(filled)

@@ -18,6 +18,7 @@ from fairjax.reading.tables.leg_layout import TRANSITIONS
 from fairjax.reading.tables.leg_mats import Found
 from fairjax.reading.tables.multisport import Multisport
 from fairjax.reading.tables.tidy import sport
+from fairjax.strings import TEXT
 
 _EXAMPLE = '`distances={"swim": "1.9km", "bike": "90km", "run": "21.1km"}`'
 # A distance this near a leg's, as a share of it, is the same: 1.2 miles is the swim of 1.9 km.
@@ -46,7 +47,7 @@ def distances(table: pd.DataFrame, found: Found, km: Mapping[str, float], faults
         if wrong := [leg for leg in shown if abs(shown[leg] / km[leg] - 1) > _SAME]:
             raise InputError(f"{source} gives its own {wrong[0]} as {shown[wrong[0]]:g} km. Check `distances=...`.")
         for leg in (leg for leg in _STANDARD_ORDER if f"{leg}_s" in found.others and leg not in map(sport, km)):
-            if table.iloc[:, found.others[f"{leg}_s"][0].position].dropna().astype(str).str.contains("[1-9]").any():
+            if table.iloc[:, found.others[f"{leg}_s"][0].position].dropna().astype(TEXT).str.contains("[1-9]").any():
                 raise InputError(f"{source} has times for the {leg}, which `distances=...` leaves out.")
         return dict(km)
     shown = shown or _one_course(formats.standard_distances(table, found.legs, source), source)

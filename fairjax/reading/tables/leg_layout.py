@@ -1,5 +1,7 @@
 """How a triathlon's times are meant: legs add up to the total, elapsed times rise, and speeds are possible."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

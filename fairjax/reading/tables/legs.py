@@ -20,6 +20,7 @@ from fairjax.reading.tables.checks import check_speeds
 from fairjax.reading.tables.columns import Column, candidates, meaning
 from fairjax.reading.tables.layouts import Reading
 from fairjax.reading.tables.tidy import arranged, leg_names, passed_through
+from fairjax.strings import TEXT
 
 NO_LEGS = (
     "found no header naming two or more legs. Head the time columns Swim, Bike and Run, or name them, as in "
@@ -232,4 +233,4 @@ class Legs:
                 unstated
             ]
         status[status == statuses.RACING] = statuses.DNF
-        return pd.array(statuses.NAMES, dtype="str").take(status)
+        return pd.array(statuses.NAMES, dtype=TEXT).take(status)

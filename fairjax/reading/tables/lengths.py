@@ -12,6 +12,7 @@ from fairjax.reading.cells import vocabulary
 from fairjax.reading.cells.units import format_duration
 from fairjax.reading.tables.checks import OTHER_RACE
 from fairjax.reading.tables.tidy import leg_names
+from fairjax.strings import TEXT
 
 _LEAST_ROWS = 5
 # In log time: groups that a column names as races are on different courses if they are this far apart in the total,
@@ -31,7 +32,7 @@ def require_one_course(frame: pd.DataFrame, legs: list[str], source: str) -> Non
     for position, header in enumerate(frame.columns):
         if (heading := vocabulary.heading(str(header))) not in vocabulary.CONTESTS | vocabulary.DIVISIONS:
             continue
-        labels = frame.iloc[:, position].astype("str").reset_index(drop=True)
+        labels = frame.iloc[:, position].astype(TEXT).reset_index(drop=True)
         groups = logs.groupby(labels)
         usual = groups.median()[groups.count() >= _LEAST_ROWS]
         # The oldest age group may be as far from the youngest, so a division must name a length.

@@ -23,6 +23,7 @@ from fairjax.reading.sources import Source, Sources, resolve_all, stack
 from fairjax.reading.table import read_table, without_other_rows
 from fairjax.reading.tables.columns import Column, candidates
 from fairjax.reading.tables.tidy import passed_through
+from fairjax.strings import TEXT
 
 # One that ends a label, or ends a course's name in that of a race day such as `Boston. / 2019`.
 _CLOSING_STOP = re.compile(r"(?<=[^. ])[.\u3002]{1,3}(?=$| / )")
@@ -106,10 +107,10 @@ def flags(values: pd.Series, column: Column, faults: Faults) -> Floats:
 def labels(values: pd.Series) -> Any:
     """Return names as text, with spaces tidied, or missing where a cell is blank or says NA."""
     if values.dtype.kind in "iu":
-        return pd.array(pa.array(values).cast(pa.large_string()), dtype="str")
+        return pd.array(pa.array(values).cast(pa.large_string()), dtype=TEXT)
     codes, distinct = pd.factorize(values)
     texts = [_text(cell) for cell in distinct.tolist()]
-    return pd.array([*(None if text in vocabulary.NO_NAME else text for text in texts), None], dtype="str").take(codes)
+    return pd.array([*(None if text in vocabulary.NO_NAME else text for text in texts), None], dtype=TEXT).take(codes)
 
 
 def numbers_or_labels(values: pd.Series, column: Column, faults: Faults) -> Any:
@@ -142,7 +143,7 @@ def keys(names: pd.Series) -> pd.Series:
     """Return the `key` of each cell as a label, or missing where there is no label."""
     codes, distinct = pd.factorize(names)
     texts = [None if text in vocabulary.NO_NAME else key(text) for text in map(_text, distinct.tolist())]
-    return pd.Series(pd.array([*texts, None], dtype="str").take(codes), names.index)
+    return pd.Series(pd.array([*texts, None], dtype=TEXT).take(codes), names.index)
 
 
 def levels(names: pd.Series, what: str) -> tuple[Any, list[str]]:

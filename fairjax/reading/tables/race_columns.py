@@ -14,6 +14,7 @@ from fairjax.reading.faults import FRAME, Faults
 from fairjax.reading.hints import Hints
 from fairjax.reading.tables import layouts, named
 from fairjax.reading.tables.columns import Column
+from fairjax.strings import TEXT
 
 # The fewest runners whose times can show that a column was worked out from the others.
 _ENOUGH = 8
@@ -34,11 +35,11 @@ def find(table: pd.DataFrame, runner: Sequence[Column], hints: Hints, source: st
             continue
         if position not in roles and _headed_otherwise(words):
             others.append(column)
-        elif layouts.looks_timed(values[values.astype(str).str.contains(r"[1-9]", na=False)]):
+        elif layouts.looks_timed(values[values.astype(TEXT).str.contains(r"[1-9]", na=False)]):
             written.append(column)
         else:
             some = values.dropna()[:200]
-            numbers = 2 * some.map(parsing.bare).count() > some.astype(str).str.contains(r"\d").sum()
+            numbers = 2 * some.map(parsing.bare).count() > some.astype(TEXT).str.contains(r"\d").sum()
             (bare if numbers else others).append(column)
     timed = sorted(written + [column for column in bare if column.unit or not written])
     derived = _derived(table, timed)

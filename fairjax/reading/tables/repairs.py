@@ -14,6 +14,7 @@ from fairjax.reading.tables.checks import OTHER_RACE, SLACK_S
 from fairjax.reading.tables.layouts import median, most
 from fairjax.reading.tables.leg_layout import TRANSITIONS
 from fairjax.reading.tables.tidy import sport
+from fairjax.strings import TEXT
 
 # The usual shares of an ultra race, to tell which leg has lost a day.
 _SHARES = {"swim": 0.09, "bike": 0.5, "run": 0.41}
@@ -102,9 +103,9 @@ def sections(table: pd.DataFrame, times: Floats) -> Any:
     jumps = np.abs(np.log(groups.first().to_numpy()[1:] / groups.last().to_numpy()[:-1])) > 0.15
     if not (jumps.any() and usual.max() > OTHER_RACE * usual.min()):
         return None
-    titles = pd.Series([None, *breaks.values()], dtype="str").ffill(limit=1)
+    titles = pd.Series([None, *breaks.values()], dtype=TEXT).ffill(limit=1)
     names = [
         title if isinstance(title, str) else f"race from row {row + 1}"
         for title, row in zip(titles, [table.index[0] - 1, *breaks], strict=True)
     ]
-    return pd.array(names, dtype="str").take(section)
+    return pd.array(names, dtype=TEXT).take(section)

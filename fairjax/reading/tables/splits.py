@@ -32,6 +32,7 @@ from fairjax.reading.tables.columns import Column, meaning
 from fairjax.reading.tables.halfway import GIVE_LENGTH
 from fairjax.reading.tables.multisport import Multisport
 from fairjax.reading.tables.tidy import passed_through
+from fairjax.strings import TEXT
 
 MAX_MATS = 200
 NO_MATS = (
@@ -87,7 +88,7 @@ class Splits:
         tidy = {} if self.sex is None else {"sex": self.sex}
         tidy |= {} if self.ages is None else {"age": self.ages.mean(axis=0)}
         if (self.status != statuses.UNSTATED).any():
-            tidy["status"] = pd.array([*statuses.NAMES, None], dtype="str").take(self.status)
+            tidy["status"] = pd.array([*statuses.NAMES, None], dtype=TEXT).take(self.status)
         tidy |= dict(zip(self.labels, self.seconds, strict=True))
         kept = [
             name

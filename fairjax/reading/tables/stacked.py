@@ -12,6 +12,7 @@ from fairjax.reading.faults import Faults
 from fairjax.reading.formats.header import Header
 from fairjax.reading.hints import NO_HINTS
 from fairjax.reading.tables.columns import Column, candidates
+from fairjax.strings import TEXT
 
 _DISTANCES = {"km": "km", "distance km": "km", "split km": "km", "mile": "mi", "miles": "mi", "distance mi": "mi"}
 
@@ -34,7 +35,7 @@ def widen(table: pd.DataFrame, faults: Faults) -> pd.DataFrame:
     keys = [*people.naming(table.columns), *(i for i, word in enumerate(headings) if word in vocabulary.OCCASIONS)]
     cells = table.set_axis(range(table.shape[1]), axis="columns")
     athlete = cells.groupby(keys, dropna=False, sort=False, observed=True).ngroup().to_numpy()
-    names = cells[split.position].astype("str").fillna("").str.strip()
+    names = cells[split.position].astype(TEXT).fillna("").str.strip()
     if unit := _DISTANCES.get(headings[split.position]):
         names = names.where(~names.str.fullmatch(r"[\d.,]+"), names + unit)
     codes, splits = pd.factorize(names)

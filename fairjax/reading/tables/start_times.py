@@ -16,8 +16,9 @@ from fairjax.reading.cells.units import DAY, HOUR, TimeOfDay, format_duration, p
 from fairjax.reading.faults import some_rows
 from fairjax.reading.tables import layouts, named
 from fairjax.reading.tables.columns import candidates
+from fairjax.strings import TEXT
 
-type Start = TimeOfDay | Mapping[Any, TimeOfDay] | None
+Start = TimeOfDay | Mapping[Any, TimeOfDay] | None
 
 # Starts are offsets from the gun if the first and the last are within these.
 _FIRST_OFFSET, _LAST_OFFSET = HOUR, 4 * HOUR
@@ -99,7 +100,7 @@ def origin(stated: Floats | None, start: Floats | None, marks: Sequence[Times], 
 def _require_hours(table: pd.DataFrame, source: str) -> None:
     """Refuse offsets such as 0:30, which may be hours or minutes."""
     for column in candidates(list(table.columns)).get("start_s", []):
-        cells = table.iloc[:, column.position].dropna().drop_duplicates().astype(str)
+        cells = table.iloc[:, column.position].dropna().drop_duplicates().astype(TEXT)
         if len(short := cells[layouts.without_seconds(cells) & cells.str.contains("[1-9]")]):
             raise InputError(
                 f"{source}: under {column.header!r}, an offset from the gun such as {short.iloc[0]!r} may be h:mm or "

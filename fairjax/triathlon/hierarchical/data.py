@@ -97,7 +97,7 @@ def build(
         roles, standard = Scales._fields[: None if growth.bends else -1], zeros + np.array([[0], [1]])
         return model.Data(design, {role: moments(part, role, standard) for role in roles}, middling)
 
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *map(of_part, range(len(PARTS)), PARTS, strict=True))
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *map(of_part, range(len(PARTS)), PARTS))
 
 
 def _numbered(labels: Sequence[Any]) -> Integers:

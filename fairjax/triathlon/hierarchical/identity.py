@@ -12,6 +12,7 @@ from fairjax.reading import groups, leg_names
 from fairjax.reading.cells import vocabulary
 from fairjax.reading.races import series_of
 from fairjax.reading.tables import named
+from fairjax.strings import TEXT
 
 MAX_RACES = 5_000
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
@@ -50,20 +51,20 @@ def identify(frame: pd.DataFrame) -> tuple[Integers, list[Identity]]:
     if len(first) > MAX_RACES:
         raise InputError(f"There are {len(first):,} races or sets of distances, and the limit is {MAX_RACES:,}.")
     courses = pd.Series([*map(_course, first[distances].to_numpy())], first.index)
-    given = first["race"].astype("str") if "race" in first else pd.Series(None, first.index, "str")
+    given = first["race"].astype(TEXT) if "race" in first else pd.Series(None, first.index, TEXT)
     names = given.fillna(courses)
     events = names.map(lambda name: _YEAR.sub("", name))
-    events = first["event"].astype("str").fillna(events) if "event" in first else events
-    for more in ([first["year"].astype("str").fillna("")] if "year" in first else []) + [courses]:
+    events = first["event"].astype(TEXT).fillna(events) if "event" in first else events
+    for more in ([first["year"].astype(TEXT).fillna("")] if "year" in first else []) + [courses]:
         names = names.where(~names.duplicated(keep=False), names + " " + more)
-    return race, [*map(Identity, names, events, series_of(first), _years(first, given), strict=True)]
+    return race, [*map(Identity, names, events, series_of(first), _years(first, given))]
 
 
 def _with_year(frame: pd.DataFrame) -> pd.DataFrame:
     """Rename a column such as `Year` to `year`, unless there is one, or it seems to hold years of birth."""
     for header in frame if "year" not in frame else ():
         if vocabulary.plain(header) == "year":
-            years = pd.to_numeric(pd.Series(frame[header].dropna().unique()).astype("str"), errors="coerce")
+            years = pd.to_numeric(pd.Series(frame[header].dropna().unique()).astype(TEXT), errors="coerce")
             if years.min() >= _EARLIEST_YEAR:
                 return frame.rename(columns={header: "year"})
     return frame
@@ -78,7 +79,7 @@ def _years(first: pd.DataFrame, names: pd.Series) -> list[int | None]:
     """Return the year of each race from its `first` row: in a column of years or dates, or else in its name."""
     dated = [cells for header, cells in first.items() if vocabulary.heading(str(header)) in vocabulary.DATES]
     dated.sort(key=lambda cells: cells.name != "year")
-    texts = zip(*(cells.astype("str").fillna("") for cells in [*dated, names]), strict=True)
+    texts = zip(*(cells.astype(TEXT).fillna("") for cells in [*dated, names]), strict=True)
     return [int(found[0]) if (found := _YEAR.search(" ".join(row))) else None for row in texts]
 
 

@@ -1,5 +1,7 @@
 """A fitted population of races, and the questions it answers."""
 
+from __future__ import annotations
+
 import collections
 import functools
 from collections.abc import Callable, Mapping, Sequence

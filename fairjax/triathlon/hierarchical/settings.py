@@ -1,8 +1,6 @@
 """The user's growth curve and constants, checked."""
 
-import annotationlib
 import dataclasses
-import inspect
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
@@ -12,6 +10,7 @@ import numpy as np
 
 from fairjax.errors import InputError, require_choice
 from fairjax.inference import tracing
+from fairjax.inference.arguments import signature_of
 from fairjax.triathlon.core.scaling import CURVES, Growth
 
 
@@ -45,8 +44,8 @@ def growth(curve: str | Callable[..., Any]) -> Growth:
         require_choice("curve", curve, CURVES)
         return CURVES[curve]
     try:
-        inspect.signature(curve, annotation_format=annotationlib.Format.STRING).bind(1.0, 0.0)
-    except TypeError, ValueError:
+        signature_of(curve).bind(1.0, 0.0)
+    except (TypeError, ValueError):
         raise InputError(
             "A curve takes two arguments, as h(ratio, bend), even if it does not use the second."
         ) from None

@@ -87,12 +87,12 @@ def model_data(rules: Sequence[Rule], priors: Sequence[Priors]) -> Data:
             prior._replace(knots=np.asarray(prior.knots)),
         )
 
-    return jax.tree.map(lambda *leaves: np.array(leaves, float), *map(padded, rules, priors, strict=True))
+    return jax.tree.map(lambda *leaves: np.array(leaves, float), *map(padded, rules, priors))
 
 
 def sampler_data(rules: Sequence[Rule], priors: Sequence[Priors]) -> model.Data:
     """Return the data of `model.MODEL` for these legs, without its rows."""
-    typical, starts = map(np.array, zip(*map(starting_points, rules, priors, strict=True), strict=True))
+    typical, starts = map(np.array, zip(*map(starting_points, rules, priors), strict=True))
     return model.Data(model_data(rules, priors), typical, starts)
 
 

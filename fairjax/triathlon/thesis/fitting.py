@@ -1,5 +1,7 @@
 """From a tidy frame to a fit of the thesis model."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
@@ -60,7 +62,7 @@ def prepare(times: Times, priors: inputs.PriorSettings) -> Prepared:
     """Check and compress the times."""
     resolved, tallies = (
         inputs.resolve_priors(times.legs, priors),
-        list(map(tally, times.miles, times.minutes, strict=True)),
+        list(map(tally, times.miles, times.minutes)),
     )
     for leg, tallied in zip(times.legs, tallies, strict=True):
         inputs.require_curve(leg, pd.unique(tallied.distance) * reader.KM_PER_MILE)

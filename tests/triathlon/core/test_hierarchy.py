@@ -95,7 +95,7 @@ def test_its_gradient_is_that_of_finite_differences(design, x64):
     scales, step = some_scales(0), jax.tree.map(lambda leaf: 1e-5 * leaf, some_scales(1))
     gradient = jax.jit(jax.grad(lambda scales: hierarchy.factorise(scales, design).log_likelihood))(scales)
     up, down = (dense_log_likelihood(jax.tree.map(sign, scales, step), design) for sign in (np.add, np.subtract))
-    assert sum(map(np.vdot, gradient, step, strict=True)) == pytest.approx((up - down) / 2, rel=1e-4)
+    assert sum(map(np.vdot, gradient, step)) == pytest.approx((up - down) / 2, rel=1e-4)
 
 
 def test_the_effects_have_the_dense_posterior(design, x64):
