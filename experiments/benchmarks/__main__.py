@@ -7,10 +7,23 @@ The parts are listed in PARTS. It needs a Unix-like system and nothing else runn
 `docs/validation/performance.md` explains the figures.
 """
 
-from experiments.benchmarks import batch, effects, features, handicap, host, mixed, pacing, posteriordb, races, thesis
+from experiments.benchmarks import (
+    batch,
+    defaults,
+    effects,
+    features,
+    handicap,
+    host,
+    mixed,
+    pacing,
+    posteriordb,
+    races,
+    thesis,
+)
 from experiments.common.timing import run_parts
 
 PARTS = {
+    "defaults": defaults.main,
     "features": features.main,
     "posteriordb": posteriordb.main,
     "host": host.main,
@@ -18,14 +31,13 @@ PARTS = {
     "batch": batch.main,
     "races": races.commands,
     "first_audit": races.first_audit,
-    "races_peer": races.peer,
     "effects": effects.main,
     "mixed": mixed.main,
     "million": mixed.million,
     "handicap": handicap.main,
     "handicap_ironman": handicap.ironman,
-    "handicap_peer": handicap.peer,
     "projection": pacing.projection,
+    "live": pacing.live,
     "reading": pacing.reading,
 }
 

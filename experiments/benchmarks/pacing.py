@@ -1,5 +1,6 @@
-"""Projection and reading, beside SciPy's k-d tree and pandas."""
+"""Projection and reading, beside LightGBM, SciPy's k-d tree and pandas."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 import fairjax as fj
+from experiments.benchmarks.peers import trees
 from experiments.common.timing import launch, run_parts, seconds
 from fairjax.cli import projecting
 from fairjax.reading import format_duration
@@ -28,7 +30,7 @@ def scipy_knn(history: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
     """The paper's knn on bare arrays: trees built beforehand, all cores, the best leaf size, and batched solves."""
     elapsed = history.filter(regex="km$").to_numpy()
     segments = np.diff(elapsed, axis=1, prepend=0)
-    trees = {mat: KDTree(segments[:, : mat + 1], leafsize=64, balanced_tree=False) for mat in range(1, 9)}
+    lookups = {mat: KDTree(segments[:, : mat + 1], leafsize=64, balanced_tree=False) for mat in range(1, 9)}
 
     def project(frame: pd.DataFrame) -> np.ndarray:
         today = frame.filter(regex="km$").to_numpy()
@@ -37,8 +39,8 @@ def scipy_knn(history: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
             remaining = elapsed[:, -1] - elapsed[:, mat]
             for rows in np.array_split(np.flatnonzero(last == mat), 1 + np.sum(last == mat) // 1000):
                 own = np.diff(today[rows, : mat + 1], axis=1, prepend=0)
-                near = trees[mat].query(own, 200, workers=-1)[1]
-                design = np.concatenate([np.ones((*near.shape, 1)), trees[mat].data[near] - own[:, None]], axis=2)
+                near = lookups[mat].query(own, 200, workers=-1)[1]
+                design = np.concatenate([np.ones((*near.shape, 1)), lookups[mat].data[near] - own[:, None]], axis=2)
                 fitted = np.linalg.solve(design.mT @ design, design.mT @ remaining[near][..., None])
                 finish[rows] = today[rows, mat] + fitted[:, 0, 0]
         return finish
@@ -51,23 +53,22 @@ def projection(folder: Path) -> None:
     years = [year[(year.filter(regex="km$").diff(axis=1).iloc[:, 1:] > 150).all(axis=1)] for year in years]
     history, today = pd.concat(years[:-1]).tail(HISTORY), years[-1]
     fits = {method: fj.pacing.fit(history, method) for method in ("default", "knn")}
-    print(f"Fitting the default to {len(history):,} finishers: {seconds(lambda: fj.pacing.fit(history), 1):.1f} s\n")
+    boosted: list[Callable[[pd.DataFrame], np.ndarray]] = []
+    fitting = seconds(lambda: fj.pacing.fit(history)), seconds(lambda: boosted.append(trees.fit(history)))
+    print("Fitting {:,} finishers: the default {:.1f} s, LightGBM {:.1f} s\n".format(len(history), *fitting))
     live = fits["default"].adapt(cut(today, 20_000))
-    projectors = {"default": fits["default"].project, "adapted": live.project, "knn": fits["knn"].project}
-    projectors["SciPy"] = scipy_knn(history)
-    print(
-        "| runners | default, a second | adapted | knn | knn on SciPy | the two leads |", "| --- " * 6 + "|", sep="\n"
-    )
+    projectors = {"default": fits["default"].project, "adapted": live.project, "LightGBM": boosted[-1]}
+    projectors |= {"knn": fits["knn"].project, "SciPy": scipy_knn(history)}
+    print(f"| runners | {' | '.join(projectors)} |", "| --- " * 6 + "|", sep="\n")
     for count in (1_000, 30_000, 300_000):
         frame = cut(today, count)
-        rates = [count / seconds(lambda p=p, frame=frame: p(frame), 3) for p in projectors.values()]
-        leads = " and ".join(f"{rate / rates[-1]:.1f}" for rate in rates[:2])
-        print(f"| {count:,} | {' | '.join(f'{rate:,.0f}' for rate in rates)} | {leads} |", flush=True)
+        rates = [count / seconds(lambda p=p, frame=frame: p(frame)) for p in projectors.values()]
+        print(f"| {count:,} | {' | '.join(f'{rate:,.0f}' for rate in rates)} |", flush=True)
 
     row = cut(today, 1)
     one = row.filter(regex="km$").iloc[0].dropna().to_dict()
     calls = {"project_one": lambda: live.project_one(one, sex="F", age=40), "project": lambda: live.project(row)}
-    calls["SciPy"] = lambda: projectors["SciPy"](row)
+    calls |= {peer: functools.partial(projectors[peer], row) for peer in ("LightGBM", "SciPy")}
     print("\nOne runner:", ", ".join(f"{name} {1000 * seconds(call, 200):.2f} ms" for name, call in calls.items()))
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import fairjax as fj
 from experiments import real_data
 from fairjax.reading.races import series_of
+from fairjax.strings import TEXT
 
 # What tells one running of an event from another in these races' names: years, days, heats and sexes.
 _RUNNING = r"FTP.*|(19|20)\d\d|(?<=[a-z])1[78]$|_sat|_sun|-(wo)?men"
@@ -35,8 +36,8 @@ def ironman_results() -> pd.DataFrame:
         series="ironman",
         year=_recoded(frame["race"], lambda race: int(race[-4:])),
         age_group=_recoded(frame["age_from"], bands.get),
-        format=frame["format"].astype("str"),
-        field=frame["field"].astype("str"),
+        format=frame["format"].astype(TEXT),
+        field=frame["field"].astype(TEXT),
         name=frame["name"].astype("Int32"),
     ).drop(columns=["age_from", "date"])
 

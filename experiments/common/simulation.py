@@ -57,7 +57,7 @@ def simulated_results(seed: int, scale: float = 1.0) -> pd.DataFrame:
 def simulated_marathons(
     seed: Any, rows: int, athletes: int, courses: int, years: int, **changes: float
 ) -> pd.DataFrame:
-    """Results under the default model with `SHOE_TRUTH`. A few athletes race often, and the shoe spreads."""
+    """Results under the additive model with `SHOE_TRUTH`. A few athletes race often, and the shoe spreads."""
     truth, random = SHOE_TRUTH | changes, np.random.default_rng(seed)
     keenness = random.exponential(size=athletes)
     athlete = np.sort(np.r_[np.arange(athletes), random.choice(athletes, rows - athletes, p=keenness / keenness.sum())])

@@ -12,6 +12,8 @@ from collections.abc import Callable, Mapping
 from importlib import metadata
 from pathlib import Path
 
+# A figure is the median of this many runs, unless its benchmark says otherwise.
+REPEATS = 3
 # A process's peak memory starts at its parent's, so commands are launched from a small process.
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -62,7 +64,7 @@ def report(
     print(f"| {rows:,} | {label} | {rate:,.1f} | {times} |", flush=True)
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+def seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
     """The median, after one call that may compile."""
     times = []
     for _ in range(repeats + 1):

@@ -59,9 +59,10 @@ def by_athlete(table: pd.DataFrame, athlete: str, random: np.random.Generator) -
     codes = pd.factorize(named.keys(table.iloc[:, column]))[0]
     drawn = pd.DataFrame({"code": random.integers(codes.max() + 1, size=codes.max() + 1)}).reset_index(names="copy")
     rows = drawn.merge(pd.DataFrame({"code": codes}).reset_index(names="row"))
-    resampled = table.iloc[rows["row"]].copy()
-    resampled.isetitem(column, rows["copy"].astype(TEXT).array)
-    return pd.concat([resampled, table[codes < 0]], ignore_index=True)
+    nameless = np.flatnonzero(codes < 0)
+    resampled = table.iloc[np.r_[rows["row"], nameless]].copy()
+    resampled.isetitem(column, rows["copy"].astype(TEXT).reindex(range(len(resampled))).array)
+    return resampled.reset_index(drop=True)
 
 
 def simulated(

@@ -21,6 +21,7 @@ from fairjax.reading.faults import FRAME, Faults
 from fairjax.reading.hints import NO_HINTS, Hints
 from fairjax.reading.tables import named
 from fairjax.reading.tables.columns import Column
+from fairjax.strings import TEXT
 
 MAX_COVARIATES = 100
 # A date is a slip if it lies beyond the middle 90% of the dates by this many times their span, and this many years.
@@ -104,7 +105,7 @@ def _years_if_any(values: pd.Series, column: Column) -> Any:
 
 def _occasions(table: pd.DataFrame) -> Any:
     """Return a label [row] that joins the columns, such as a date, that tell one result from another."""
-    joined = pd.Series("", range(len(table)))
+    joined = pd.Series("", range(len(table)), TEXT)
     for header, values in table.items():
         if vocabulary.heading(str(header)) in vocabulary.OCCASIONS:
             joined += pd.Series(named.labels(values)).fillna("") + " "

@@ -144,7 +144,7 @@ def _forecast(today: _Today, day: Correction, mat: int, runners: Integers, found
 
     def block(runners: Integers) -> None:
         levels = np.array([*(np.full(len(runners), p) for p in ask.probabilities), field.uniform[runners]], np.float32)
-        elapsed, missed_before = field.seconds[mat, runners], ~field.seen[:mat, runners].all(axis=0)
+        elapsed, missed_before = field.seconds[mat, runners], field.times_seen[mat, runners] <= mat
         missed = np.maximum(field.missing[mat + 1], forecast.MISSED_AGAIN * missed_before)
         if math.isfinite(silences[mat + 1]):
             missed[_LATE_FOR_MAT * cutoff.due_at_next(field, mat, runners) > silences[mat + 1]] = 1

@@ -27,6 +27,7 @@ _OF_TIMES_ALONE = {
     "working",
     "missing",
     "latest",
+    "times_seen",
     "uniform",
     "_sampling_key",
 }
@@ -123,6 +124,11 @@ class Field:
         """The last mat with a time, up to each [mat, runner]; -1 before the first."""
         return np.maximum.accumulate(np.where(self.seen, np.arange(len(self.km), dtype=np.int16)[:, None], -1))
 
+    @functools.cached_property
+    def times_seen(self) -> Any:
+        """The number of mats with a time, up to each [mat, runner]."""
+        return np.cumsum(self.seen, axis=0, dtype=np.int16)
+
     @property
     def last(self) -> Any:
         """Each runner's last mat; -1 for one with no time."""
@@ -183,9 +189,8 @@ class Field:
         """Return the network's inputs for `runners` [runner] who were seen at a mat. No later time is used."""
         here, length = self.km[mat], self.km[-1]
         windows = legs.windows(self.multisport, self.km, mat) if self.multisport else _windows(here, length)
-        paces = (_pace_matrix(tuple(self.km[: mat + 1]), length, *windows) @ self.filled[: mat + 1, runners]).astype(
-            np.float32
-        )
+        used, weights = _pace_matrix(tuple(self.km[: mat + 1]), length, *windows)
+        paces = (weights @ self.filled[np.ix_(used, runners)]).astype(np.float32)
         extra = np.zeros((0, len(runners)))
         if self.multisport:
             careers = (
@@ -195,8 +200,7 @@ class Field:
 
         ones = np.ones(len(runners), np.float32)
         previous_km = np.append(self.km, 0)[self.latest[mat - 1, runners]] if mat else np.zeros(len(runners))
-        mats_seen = self.seen[: mat + 1, runners].sum(axis=0)
-        last_gap, mean_gap = here - previous_km, here / np.maximum(mats_seen, 1)
+        last_gap, mean_gap = here - previous_km, here / np.maximum(self.times_seen[mat, runners], 1)
         next_gap = (self.km[mat + 1] - here) * ones
         gaps = np.array([last_gap, mean_gap, next_gap], np.float32) / np.float32(length)
         place = ones * np.float32(self.stages[mat])
@@ -205,7 +209,9 @@ class Field:
 
 def interpolation(km: Any, places: Any) -> Floats:
     """Return the matrix [place, mat] that interpolates elapsed times linearly, from mats at `km` to `places`."""
-    return np.array([np.interp(places, np.r_[0, km], np.r_[0, unit]) for unit in np.eye(len(km))]).T
+    numbers = np.arange(len(km) + 1)
+    positions = np.interp(places, np.r_[0, km], numbers)
+    return np.maximum(1 - np.abs(positions[:, None] - numbers[1:]), 0)
 
 
 def _windows(here: float, length: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
@@ -215,13 +221,18 @@ def _windows(here: float, length: float) -> tuple[tuple[float, ...], tuple[float
 
 
 @functools.lru_cache(1024)
-def _pace_matrix(km: tuple[float, ...], length: float, first: tuple[float, ...], last: tuple[float, ...]) -> Floats:
-    """Return the matrix [1 + window, mat] from elapsed times to the pace so far, and then to each window's pace.
+def _pace_matrix(
+    km: tuple[float, ...], length: float, first: tuple[float, ...], last: tuple[float, ...]
+) -> tuple[Integers, Floats]:
+    """Return the mats that the paces depend on, and the matrix [1 + window, such mat] from their times to the paces.
 
-    The windows run from `first` to `last`. One that is empty, as before the start, has the pace so far.
+    The first pace is that so far. The windows run from `first` to `last`, and one that is empty, as before the start,
+    has the pace so far. Each depends on at most four mats, however many there are.
     """
     here = km[-1]
     starts, ends = np.r_[0, first], np.r_[here, last]
     empty = ends - starts < 1e-3 * length
     starts, ends = np.where(empty, 0, starts), np.where(empty, here, ends)
-    return (interpolation(km, ends) - interpolation(km, starts)) / (ends - starts)[:, None]
+    weights = (interpolation(km, ends) - interpolation(km, starts)) / (ends - starts)[:, None]
+    used = np.flatnonzero(weights.any(axis=0))
+    return used, weights[:, used]

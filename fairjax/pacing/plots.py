@@ -112,7 +112,7 @@ def errors(table: pd.DataFrame) -> Figure:
     caption = f"The {table.attrs['design']} design. Checkpoints with under {_LEAST} runners are left out."
     figure, ((left, right),) = style.grid(1, 2, caption, "Errors by the last mat seen")
     rows = rows[rows["runners"] >= min(_LEAST, rows["runners"].max())]
-    by_distance = rows["group"].str.match(r"\d").all().item()
+    by_distance = rows["group"].str.match(r"\d", na=False).all().item()
     for index, (method, part) in enumerate(rows.groupby("method", sort=False)):
         km = pd.to_numeric(part["group"].str.removesuffix("km")) if by_distance else part["group"]
         look: dict[str, Any] = {

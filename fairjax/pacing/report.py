@@ -49,7 +49,7 @@ _OUT = {
 
 def once(table: pd.DataFrame) -> Any:
     """Mark the rows [runner] of the `table` of `project` that repeat no other."""
-    return ~table["note"].str.contains(screening.REPEAT).to_numpy()
+    return ~table["note"].str.contains(screening.REPEAT, na=False).to_numpy()
 
 
 def _racing(table: pd.DataFrame) -> Any:
@@ -73,7 +73,7 @@ def runner(splits: Splits, wanted: str) -> int:
 
 def middle_runner(table: pd.DataFrame) -> int | None:
     """Find the position of the runner with the middle projection, or None if no one is projected."""
-    projected = np.flatnonzero(_racing(table) & ~table["note"].str.contains("no split").to_numpy())
+    projected = np.flatnonzero(_racing(table) & ~table["note"].str.contains("no split", na=False).to_numpy())
     if not len(projected):
         return None
     return int(projected[np.argsort(table["finish_s"].to_numpy()[projected])[len(projected) // 2]])

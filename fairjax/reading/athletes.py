@@ -56,7 +56,7 @@ def id_keys(cells: pd.Series) -> Any:
         cells = cells.astype("Int64")
     if cells.dtype.kind in "iu":
         return named.labels(cells)
-    if isinstance(cells.dtype, pd.StringDtype) and cells.str.fullmatch("[1-9][0-9]*").all():
+    if isinstance(cells.dtype, pd.StringDtype) and cells.str.fullmatch("[1-9][0-9]*", na=False).all():
         return cells.array
     return pd.Series(named.labels(cells)).str.lower().str.replace(r"^0*(\d+)(?:\.0+)?$", r"\1", regex=True).array
 
@@ -80,4 +80,4 @@ def athlete_names(splits: Splits) -> pd.Series:
 def _has_digits(cells: pd.Series) -> bool:
     """Return whether most cells are single words with a digit, as ids are and names are not."""
     some = cells.iloc[:: 1 + len(cells) // 200].dropna().astype(TEXT)
-    return 2 * some.str.fullmatch(r"\s*\S*\d\S*\s*").sum() > len(some)
+    return 2 * some.str.fullmatch(r"\s*\S*\d\S*\s*", na=False).sum() > len(some)

@@ -111,7 +111,7 @@ def without_other_rows(table: pd.DataFrame, timed: int, faults: Faults, names_fi
         if not names_first and table.shape[1] > 1 and (alone := filled[:, 0] & (count == 1)).any():
             texts = first[alone].astype(TEXT)
             cell = texts.map(vocabulary.plain).isin([*vocabulary.STATUSES, *vocabulary.SEXES])
-            title[alone] = ~(cell | texts.str.match(r"[A-Za-z]{0,2}[\d:.,]+$")).to_numpy()
+            title[alone] = ~(cell | texts.str.match(r"[A-Za-z]{0,2}[\d:.,]+$", na=False)).to_numpy()
     ragged = faults.rows(table.index)
     if (other := (other | title) & ~ragged).any():
         logging.getLogger("fairjax").warning(

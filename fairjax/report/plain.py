@@ -31,5 +31,5 @@ def with_intervals(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _finite(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.replace([math.inf, -math.inf], math.nan)
-    return frame.astype(object).where(frame.notna(), None)
+    cells = frame.astype(object)
+    return cells.where(cells.notna() & ~cells.isin([math.inf, -math.inf]), None)

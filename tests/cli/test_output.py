@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import fairjax as fj
 from fairjax.cli.reporting import without_folders
 from fairjax.reading import format_duration, to_csv
+from fairjax.strings import TEXT
 
 COMMAND = [sys.executable, "-m", "fairjax"]
 # The command in a process that may write only five bytes to a file.
@@ -28,7 +29,7 @@ def race(tmp_path, monkeypatch):
     fj.pacing.example_splits(2000, stopped="4:00:00").assign(name="Zoë").to_csv("race.csv", index=False)
 
 
-@given(st.text('a1;,\t\r\n "=+-@\uff1d\uff0b\uff0d\uff20', max_size=8), st.sampled_from(["str", object]))
+@given(st.text('a1;,\t\r\n "=+-@\uff1d\uff0b\uff0d\uff20', max_size=8), st.sampled_from([TEXT, object]))
 def test_no_text_becomes_a_formula_under_any_separator(text, dtype):
     written = to_csv(pd.DataFrame({"first": 1, "text": pd.Series([f"{text}A1"], dtype=dtype)}))
     assert list(csv.reader(io.StringIO(written, newline="")))[1][1].replace("'", "") == f"{text}A1"

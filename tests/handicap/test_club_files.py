@@ -1,6 +1,7 @@
 """A club's files as they are kept, read into a history."""
 
 import logging
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -110,7 +111,7 @@ def test_a_workbook_has_a_sheet_for_each_race(tmp_path, caplog):
 
 
 def test_a_copy_of_a_file_counts_once(folder):
-    (folder / "Park 2024-03-01.csv").copy(folder / "Park 2024-03-01 (1).csv")
+    shutil.copy(folder / "Park 2024-03-01.csv", folder / "Park 2024-03-01 (1).csv")
     history = read_history(folder)
     assert history.races["name"][0] == "Park 2024-03-01"
     assert history.rows["set_aside"] == {"a repeat of another row": 4}

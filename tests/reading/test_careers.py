@@ -6,6 +6,7 @@ import pytest
 
 from fairjax import Hints, InputError
 from fairjax.reading import athlete_names, match_athletes, read_careers, read_splits
+from fairjax.strings import with_text
 
 TYPED = """Club results
 
@@ -42,7 +43,7 @@ def test_results_as_people_type_them(tmp_path, caplog):
         "run_s": [6600, np.nan, 7200, np.nan],
         "total_s": [19320, np.nan, 20940, 2710],
     }
-    pd.testing.assert_frame_equal(careers.results, pd.DataFrame(expected), rtol=0, atol=1e-3)
+    pd.testing.assert_frame_equal(careers.results, with_text(pd.DataFrame(expected)), rtol=0, atol=1e-3)
     assert "1 did not start (row 8)" in caplog.text
     assert "1 disqualified (row 9)" in caplog.text
     today = entries(Name=["RENNER ONE", "Two, Runner", "Runner Three", "Runner Five", None])

@@ -9,6 +9,7 @@ import pytest
 from fairjax import Hints, InputError
 from fairjax.reading import format_duration, read_splits
 from fairjax.reading.cells import statuses
+from fairjax.strings import TEXT
 
 HALF = {"swim": "1.9km", "bike": "90km", "run": "21.1km"}
 ENDS = ["Swim", "T1", "Bike", "T2", "Run"]
@@ -140,7 +141,7 @@ def test_distances_in_the_headers():
 def test_minutes_that_a_spreadsheet_took_for_hours():
     whole, start = race()
     frame = table(elapsed := until(whole, 3.9), start, mats=ENDS)
-    frame[ENDS] = frame[ENDS].apply(lambda cells: cells.astype("str").str.replace(r"^0:(.*)", r"\1:00", regex=True))
+    frame[ENDS] = frame[ENDS].apply(lambda cells: cells.astype(TEXT).str.replace(r"^0:(.*)", r"\1:00", regex=True))
     np.testing.assert_array_equal(read(frame).seconds, elapsed[[0, 1, 4, 5, 7]])
 
 

@@ -12,6 +12,7 @@ from fairjax.reading.cells import durations
 from fairjax.reading.faults import Faults
 from fairjax.reading.tables import checkpoints
 from fairjax.reading.tables.columns import Column, meaning
+from fairjax.strings import TEXT
 
 
 def joined(*pieces):
@@ -28,7 +29,7 @@ def test_a_column_is_parsed_as_its_cells_would_be(text):
 
     faults = Faults("file")
     alone = outcome(lambda: durations._parse_cell(text, 1.0)[0] or float("nan"))
-    found = outcome(lambda: durations.parse(pd.Series([text], dtype="str"), Column(0, "x", 1.0), faults).values[0])
+    found = outcome(lambda: durations.parse(pd.Series([text], dtype=TEXT), Column(0, "x", 1.0), faults).values[0])
     found = None if faults.is_fatal(0) else found
     assert found == (pytest.approx(alone, nan_ok=True) if alone and not abs(alone) > 1e9 else None)
 

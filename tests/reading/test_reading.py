@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from fairjax import InputError, read_results
 from fairjax.reading import limits, to_csv
+from fairjax.strings import with_text
 
 FILES = Path(__file__).parent / "files" / "legs"
 OLYMPIC = {"swim": "1.5km", "bike": "40km", "run": "10km"}
@@ -29,7 +30,7 @@ def read(tmp_path_factory):
 
 
 def assert_expected(frame, columns=EXPECTED.columns):
-    pd.testing.assert_frame_equal(frame[columns], EXPECTED[columns], rtol=0, atol=0.5)
+    pd.testing.assert_frame_equal(frame[columns], with_text(EXPECTED[columns]), rtol=0, atol=0.5)
 
 
 @pytest.mark.parametrize("file", sorted(FILES.iterdir()), ids=lambda file: file.name)

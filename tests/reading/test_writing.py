@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from fairjax.reading import format_duration, to_csv
 from fairjax.reading.writing import _cell, with_clock_times
+from fairjax.strings import TEXT
 
 
 def cell_by_cell(frame):
@@ -15,7 +16,7 @@ def cell_by_cell(frame):
 
 @given(st.lists(st.none() | st.text('a1é,;"=+-@:. \t\r\n\u3000\u00a0\uff1d\uff20', max_size=5), min_size=20))
 def test_text_is_written_as_it_is_cell_by_cell(texts):
-    frame = pd.DataFrame({kind: pd.Series(texts, dtype=kind) for kind in ("str", "object", "category")})
+    frame = pd.DataFrame({kind: pd.Series(texts, dtype=kind) for kind in (TEXT, "object", "category")})
     for part in (frame, frame[7:9], pd.concat([frame[3:], frame[:3]])):
         assert to_csv(part) == cell_by_cell(part)
 

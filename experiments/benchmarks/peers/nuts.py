@@ -19,7 +19,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from numpyro.infer import MCMC, NUTS
 
-from experiments.validation.posteriordb import Posterior, load
+from experiments.validation.posteriordb import load
 
 DEVICES = 2
 _COMPILATION = "/jax/core/compile/backend_compile_duration"
@@ -33,6 +33,7 @@ class Settings(NamedTuple):
     regularise: bool = False
     acceptance: float = 0.8
     chains: int = 1
+    depth: int = 10
 
     def __str__(self) -> str:
         mass = ("regularised " if self.regularise else "") + ("dense" if self.dense else "diagonal")
@@ -91,13 +92,16 @@ def measure(sample: Callable[[int], Any], variables: Callable[[Any], list[np.nda
     return Timing(first_s, statistics.median(rates), statistics.median_low(counts))
 
 
-def sampler(posterior: Posterior, settings: Settings, draws: int) -> Callable[[int], dict[str, np.ndarray]]:
+def sampler(
+    model: Callable[..., None], data: dict[str, Any], settings: Settings, draws: int
+) -> Callable[[int], dict[str, np.ndarray]]:
     """Return a function from a seed to about `draws` draws of each site, with shape [chain, draw, ...]."""
 
     @jax.pmap
     def run(seed: jax.Array) -> dict[str, jax.Array]:
         kernel = NUTS(
-            posterior.model,
+            model,
+            max_tree_depth=settings.depth,
             dense_mass=settings.dense,
             regularize_mass_matrix=settings.regularise,
             target_accept_prob=settings.acceptance,
@@ -110,23 +114,32 @@ def sampler(posterior: Posterior, settings: Settings, draws: int) -> Callable[[i
             chain_method="vectorized" if settings.chains > 1 else "sequential",
             progress_bar=False,
         )
-        mcmc.run(jax.random.key(seed), **posterior.data)
+        mcmc.run(jax.random.key(seed), **data)
         return mcmc.get_samples(group_by_chain=True)
 
+    compiled = run.lower(np.arange(DEVICES)).compile()
+
     def sample(seed: int) -> dict[str, np.ndarray]:
-        by_device = jax.device_get(run(DEVICES * seed + np.arange(DEVICES)))
+        by_device = jax.device_get(compiled(DEVICES * seed + np.arange(DEVICES)))
         return {site: np.concatenate(values) for site, values in by_device.items()}
 
     return sample
 
 
-def main() -> None:
-    name, draws, seeds, settings = sys.argv[1:]
+def use_two_devices() -> None:
+    """Give JAX a CPU device for each chain, and float64."""
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", DEVICES)
     jax.config.update("jax_enable_x64", True)
-    sample = sampler(load(name), Settings(**json.loads(settings)), int(draws))
-    print(json.dumps(measure(sample, lambda sites: list(sites.values()), int(seeds))))
+
+
+def main() -> None:
+    name, draws, seeds, settings = sys.argv[1:]
+    use_two_devices()
+    model, data, _ = load(name)
+    # Compiling is left to the first call, which is timed too.
+    compiled = functools.cache(lambda: sampler(model, data, Settings(**json.loads(settings)), int(draws)))
+    print(json.dumps(measure(lambda seed: compiled()(seed), lambda sites: list(sites.values()), int(seeds))))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def named(
     first, filled = np.full(len(table), -1), np.flatnonzero(spelt != "")[::-1]
     first[runner[filled]] = filled
     # A name as it is spoken is better than one in capitals, or with the surname first.
-    plain = filled[~np.asarray(pd.Series(spelt).str.contains(r"^[^a-z]*$|,"), bool)[filled]]
+    plain = filled[~np.asarray(pd.Series(spelt).str.contains(r"^[^a-z]*$|,", na=False), bool)[filled]]
     first[runner[plain]] = plain
     new = table.iloc[held:]
     labels = pd.Series(runners.joined(spelt, runners.blank(1)).take(first[held:]), new.index)
@@ -48,7 +48,7 @@ def named(
     if shared.any():
         numbers, longer = map(list, zip(*_told_apart(table, group, shared, held, dated), strict=True))
         taken = table["name"].drop(numbers)
-        longer = races.unique(longer, taken[taken.str.contains("(", regex=False) | taken.isin(longer)])
+        longer = races.unique(longer, taken[taken.str.contains("(", regex=False, na=False) | taken.isin(longer)])
         table.loc[numbers, "name"] = longer
         pairs = zip(names.keys(longer), table["key"].array[numbers], numbers, strict=True)
         others += [(key, number) for key, own, number in pairs if key != own]

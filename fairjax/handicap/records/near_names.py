@@ -31,7 +31,7 @@ def near_pairs(keys: Any, sought: Any = None) -> tuple[Integers, Integers]:
         sought: A mask of the keys. If it is given, each pair has one key from the mask and one from outside it.
     """
     texts = pd.Series(keys, dtype=TEXT)
-    rows = np.flatnonzero(texts.str.contains(rf"(?:[^\d ][\d ]*){{{_FEWEST_LETTERS}}}").to_numpy(bool))
+    rows = np.flatnonzero(texts.str.contains(rf"(?:[^\d ][\d ]*){{{_FEWEST_LETTERS}}}", na=False).to_numpy(bool))
     if len(rows) < 2 or (sought is not None and not 0 < sought[rows].sum() < len(rows)):
         return rows[:0], rows[:0]
     texts = texts.iloc[rows].reset_index(drop=True)

@@ -39,7 +39,7 @@ def sexes(table: pd.DataFrame, columns: Sequence[Column]) -> tuple[Any, Column |
     """Return M, F or X [row] and the column it is from: the first of `columns` that is no rank, or a division."""
     for column in columns:
         codes, distinct = pd.factorize(table.iloc[:, column.position])
-        if len(distinct) <= 3 or not pd.Series(distinct[:20]).astype(TEXT).str.contains(r"\d").any():
+        if len(distinct) <= 3 or not pd.Series(distinct[:20]).astype(TEXT).str.contains(r"\d", na=False).any():
             words = [vocabulary.plain(cell) for cell in distinct]
             if any(word.isdigit() for word in words) and len(columns) > 1:
                 continue

@@ -95,5 +95,5 @@ def _among_places(cells: pd.Series) -> Any:
         ):
             return None
         cells = cells.where(marked)
-    codes, distinct = pd.factorize(cells.where(cells.astype(TEXT).str.contains("[A-Za-z]")))
+    codes, distinct = pd.factorize(cells.where(cells.astype(TEXT).str.contains("[A-Za-z]", na=False)))
     return np.array([*(CODES.get(vocabulary.plain(cell), UNSTATED) for cell in distinct), UNSTATED], np.int8)[codes]

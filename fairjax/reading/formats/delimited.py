@@ -20,7 +20,7 @@ from fairjax.reading.cells import vocabulary
 from fairjax.reading.faults import Faults
 from fairjax.reading.formats import text
 from fairjax.reading.formats.header import CLOCK, ROWS, Header, Location
-from fairjax.strings import TEXT
+from fairjax.strings import TEXT, with_text
 
 _HEADER_BYTES = 100_000
 _SEPARATORS = ",;\t|"
@@ -50,7 +50,7 @@ def _cells(content: bytes, separator: str, widest: int, numeric: Collection[int]
     """Return the cells as text or, in a column that may be `numeric` and is, as numbers."""
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            return pd.read_csv(
+            cells = pd.read_csv(
                 io.BytesIO(content),
                 sep=separator,
                 names=range(widest),
@@ -63,6 +63,7 @@ def _cells(content: bytes, separator: str, widest: int, numeric: Collection[int]
             )
     except pd.errors.ParserError as error:
         raise InputError(f"{path} is not valid CSV; look for an unclosed quote. ({str(error).strip()})") from None
+    return with_text(cells)
 
 
 def _plain_cells(content: bytes, separator: str, width: int, numeric: Collection[int]) -> pd.DataFrame | None:
@@ -121,13 +122,14 @@ def _without_shifted_cells(table: pd.DataFrame, widths: Integers, width: int, fa
     regular, odd, first_timed = table[widths == usual][:2000], (widths != usual) & (widths > 2), None
     for position in range(width):
         cells, known = table[position][odd].astype(TEXT), regular[position].dropna().astype(TEXT)
-        share = known.str.match(CLOCK).mean() if len(known) else np.nan
+        share = known.str.match(CLOCK, na=False).mean() if len(known) else np.nan
         if share > 0.5:
-            first_timed, words = position, cells.str.contains("[1-9A-Za-z]") & ~cells.str.match(CLOCK)
+            first_timed = position
+            words = cells.str.contains("[1-9A-Za-z]", na=False) & ~cells.str.match(CLOCK, na=False)
             ragged[odd] |= (words & ~_is_status(cells.where(words))).to_numpy(bool) & (widths[odd] > usual)
             break
         if share == 0:
-            ragged[odd] |= cells.str.match(CLOCK).to_numpy(bool)
+            ragged[odd] |= cells.str.match(CLOCK, na=False).to_numpy(bool)
     if 2 * ragged.sum() > np.count_nonzero(widths > 1):
         raise InputError(
             f"{faults.source}, row {table.index[ragged][0]}: more cells than the header has, as in most rows. Give "

@@ -39,7 +39,9 @@ def require_list(table: pd.DataFrame, others: Others, allowed: bool, refusal: st
     totals = {column.position for column in others.get("total_s", [])}
     for position, (header, cells) in enumerate(table.items()):
         filled = cells.dropna().iloc[:50]
-        timed = filled.astype(TEXT).str.contains("[1-9]").any() and (position in totals or layouts.looks_timed(filled))
+        timed = filled.astype(TEXT).str.contains("[1-9]", na=False).any() and (
+            position in totals or layouts.looks_timed(filled)
+        )
         if timed and position not in known and _BEFORE_THE_GUN.isdisjoint(vocabulary.heading(str(header)).split()):
             ignoring = {"ignore": str(header).strip()}
             raise InputError(

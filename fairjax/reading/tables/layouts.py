@@ -61,7 +61,11 @@ def parse_totals(table: pd.DataFrame, columns: Sequence[Column], faults: Faults,
     for column in columns:
         values = table.iloc[:, column.position]
         vague = vocabulary.heading(column.header) in vocabulary.VAGUE_TOTALS
-        if vague and values.dtype.kind == "O" and not values.astype(TEXT).str.contains(r"\d[:.,h']\d|\d{4}").any():
+        if (
+            vague
+            and values.dtype.kind == "O"
+            and not values.astype(TEXT).str.contains(r"\d[:.,h']\d|\d{4}", na=False).any()
+        ):
             continue
         times = durations.parse(values, column, faults, hints.unit)
         # Places are whole numbers that start near 1.
@@ -104,7 +108,7 @@ def start_times(
             codes, distinct = pd.factorize(values, use_na_sentinel=False)
             texts = pd.Series(distinct).astype(TEXT)
             short = without_seconds(texts)[codes]
-            midnight = texts.str.fullmatch(r"\s*(?:0 days )?0[0:.]*\s*").to_numpy(bool)[codes]
+            midnight = texts.str.fullmatch(r"\s*(?:0 days )?0[0:.]*\s*", na=False).to_numpy(bool)[codes]
             return np.where(midnight, 0, start.seconds(DAY) * np.where(short, 60, 1)), column
         faults.forget(column.position)  # such a header may stand over the names of waves
     written = [times.values for times in totals if not times.bare and not first.bare]
@@ -119,13 +123,13 @@ def start_times(
 
 def without_seconds(starts: pd.Series) -> Any:
     """Return a mask of the texts that are taken for h:mm. None are, if several such as 35:10 show them to be mm:ss."""
-    minutes = starts[starts.str.fullmatch(r"\s*[3-9]\d:[0-5]\d\s*")].nunique() > 1
-    return starts.str.fullmatch(r"\s*[012]?\d:\d\d\s*").to_numpy(bool) & (not minutes)
+    minutes = starts[starts.str.fullmatch(r"\s*[3-9]\d:[0-5]\d\s*", na=False)].nunique() > 1
+    return starts.str.fullmatch(r"\s*[012]?\d:\d\d\s*", na=False).to_numpy(bool) & (not minutes)
 
 
 def _with_seconds(starts: pd.Series) -> pd.Series:
     """Return the cells with seconds added to times such as `9:30 am` and `2026-04-26 09:30`."""
-    if starts.dtype.kind != "O" or not starts.dropna().iloc[:50].astype(TEXT).str.contains(r"[ mMT]").any():
+    if starts.dtype.kind != "O" or not starts.dropna().iloc[:50].astype(TEXT).str.contains(r"[ mMT]", na=False).any():
         return starts
     texts = starts.astype(TEXT).str.replace(r"^(\s*\d\d?)[:.](\d\d)(\s*[aApP]\.?[mM])", r"\1:\2:00\3", regex=True)
     return texts.str.replace(r"^(\S{8,10}[ T]\d\d?:\d\d)(\s*(?:[aApP]\.?[mM]\.?)?)$", r"\1:00\2", regex=True)
@@ -233,4 +237,4 @@ def looks_timed(values: pd.Series) -> bool:
     if values.dtype.kind in "biufm":
         return values.dtype.kind == "m"
     filled = values.dropna()
-    return 2 * filled.astype(TEXT).str.match(CLOCK).sum() > len(filled)
+    return 2 * filled.astype(TEXT).str.match(CLOCK, na=False).sum() > len(filled)

@@ -47,7 +47,13 @@ def distances(table: pd.DataFrame, found: Found, km: Mapping[str, float], faults
         if wrong := [leg for leg in shown if abs(shown[leg] / km[leg] - 1) > _SAME]:
             raise InputError(f"{source} gives its own {wrong[0]} as {shown[wrong[0]]:g} km. Check `distances=...`.")
         for leg in (leg for leg in _STANDARD_ORDER if f"{leg}_s" in found.others and leg not in map(sport, km)):
-            if table.iloc[:, found.others[f"{leg}_s"][0].position].dropna().astype(TEXT).str.contains("[1-9]").any():
+            if (
+                table.iloc[:, found.others[f"{leg}_s"][0].position]
+                .dropna()
+                .astype(TEXT)
+                .str.contains("[1-9]", na=False)
+                .any()
+            ):
                 raise InputError(f"{source} has times for the {leg}, which `distances=...` leaves out.")
         return dict(km)
     shown = shown or _one_course(formats.standard_distances(table, found.legs, source), source)

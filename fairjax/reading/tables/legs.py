@@ -222,11 +222,11 @@ class Legs:
         """Return what the table states, or else what the times show. A row that could not be read shows nothing."""
         status, unstated = stated.copy(), stated == statuses.UNSTATED
         if unstated.any():
-            races = [self._cells(column)[0].array for column in self.found.get("race", [])[:1]]
+            races = [pd.factorize(self._cells(column)[0])[0] for column in self.found.get("race", [])[:1]]
             # The finish is the last of these times that anyone in the race has.
             finished = np.zeros(len(status), bool)
             for timed in (~np.isnan(times) for times in (*legs, totals) if times is not None):
-                used = pd.Series(timed).groupby(races, dropna=False).transform("any") if races else timed.any()
+                used = pd.Series(timed).groupby(races[0]).transform("any") if races else timed.any()
                 finished = np.where(used, timed, finished)
             shown = [finished, self.faults.rows(self.table.index), ~np.isnan(np.array(legs)).all(axis=0)]
             status[unstated] = np.select(shown, [statuses.FINISHED, statuses.UNKNOWN, statuses.DNF], statuses.DNS)[

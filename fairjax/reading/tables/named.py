@@ -125,8 +125,8 @@ def numbers_or_labels(values: pd.Series, column: Column, faults: Faults) -> Any:
         words = np.isnan(numbers) & texts.notna().to_numpy()
         words[words] = ~texts[words].map(vocabulary.plain).isin(vocabulary.UNKNOWN)
         faults.note_cells(words, values, column, "that is not a number, as the rest of the column is.")
-        commas = texts.str.fullmatch(parsing.THOUSANDS.pattern).to_numpy(bool)
-        if not (texts.str.contains(",").to_numpy(bool) & ~commas).any():
+        commas = texts.str.fullmatch(parsing.THOUSANDS.pattern, na=False).to_numpy(bool)
+        if not (texts.str.contains(",", na=False).to_numpy(bool) & ~commas).any():
             faults.note_cells(commas, values, column, parsing.COMMA, fatal=True)
     faults.note_cells(huge := np.abs(numbers) > 1e15, values, column, "that is too large.")
     return np.where(huge, np.nan, numbers)

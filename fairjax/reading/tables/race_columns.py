@@ -39,7 +39,7 @@ def find(table: pd.DataFrame, runner: Sequence[Column], hints: Hints, source: st
             written.append(column)
         else:
             some = values.dropna()[:200]
-            numbers = 2 * some.map(parsing.bare).count() > some.astype(TEXT).str.contains(r"\d").sum()
+            numbers = 2 * some.map(parsing.bare).count() > some.astype(TEXT).str.contains(r"\d", na=False).sum()
             (bare if numbers else others).append(column)
     timed = sorted(written + [column for column in bare if column.unit or not written])
     derived = _derived(table, timed)

@@ -37,7 +37,7 @@ def widen(table: pd.DataFrame, faults: Faults) -> pd.DataFrame:
     athlete = cells.groupby(keys, dropna=False, sort=False, observed=True).ngroup().to_numpy()
     names = cells[split.position].astype(TEXT).fillna("").str.strip()
     if unit := _DISTANCES.get(headings[split.position]):
-        names = names.where(~names.str.fullmatch(r"[\d.,]+"), names + unit)
+        names = names.where(~names.str.fullmatch(r"[\d.,]+", na=False), names + unit)
     codes, splits = pd.factorize(names)
     first = np.unique(athlete, return_index=True)[1]
     limits.require_shape(faults.source, len(first), len(splits))

@@ -101,7 +101,7 @@ def _require_hours(table: pd.DataFrame, source: str) -> None:
     """Refuse offsets such as 0:30, which may be hours or minutes."""
     for column in candidates(list(table.columns)).get("start_s", []):
         cells = table.iloc[:, column.position].dropna().drop_duplicates().astype(TEXT)
-        if len(short := cells[layouts.without_seconds(cells) & cells.str.contains("[1-9]")]):
+        if len(short := cells[layouts.without_seconds(cells) & cells.str.contains("[1-9]", na=False)]):
             raise InputError(
                 f"{source}: under {column.header!r}, an offset from the gun such as {short.iloc[0]!r} may be h:mm or "
                 "mm:ss. Write h:mm:ss."

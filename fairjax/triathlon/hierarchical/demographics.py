@@ -112,10 +112,10 @@ def _line(ratio: Floats, x: Floats, weights: Floats, event: Integers) -> Floats:
     terms = np.column_stack([np.log(np.average(ratio, 0, weights)), np.zeros(x.shape[1])])
     for _ in range(_NEWTON_STEPS):
         scores = (weights[:, None] * (ratio * np.exp(-np.vecdot(design, terms)) - 1))[..., None] * design
-        terms += np.matvec(inverse, scores.sum(axis=0) - terms @ penalty)
+        terms += np.einsum("...ij,...j", inverse, scores.sum(axis=0) - terms @ penalty)
     by_event, events = np.zeros((event.max() + 1, *terms.shape)), len(set(event[weights > 0]))
     np.add.at(by_event, event, scores)
-    variance = np.sum(np.matvec(inverse, by_event) ** 2, axis=0) * events / (events - 1)
+    variance = np.sum(np.einsum("...ij,...j", inverse, by_event) ** 2, axis=0) * events / (events - 1)
     return np.stack([terms.T, np.sqrt(variance).T])
 
 

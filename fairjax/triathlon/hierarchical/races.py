@@ -50,14 +50,16 @@ def build(summaries: Summaries, centre: Floats, scale: Floats, freedom: float) -
     inverse = np.linalg.inv(np.linalg.cholesky(scale))
     noise, vectors = np.linalg.eigh(inverse @ (summaries.noise / summaries.finishers[:, None, None, None]) @ inverse.mT)
     inverse = vectors.mT @ inverse
-    observed = np.matvec(inverse, summaries.value - centre)
+    observed = np.einsum("...ij,...j", inverse, summaries.value - centre)
     return Data(centre, np.linalg.inv(inverse), inverse, observed, noise, np.float64(freedom))
 
 
 def posterior_mean(data: Data) -> Floats:
     """Return the mean of each race's summaries [race, part, leg]."""
     kept = _FACTORS[:, None] / (_FACTORS[:, None] + data.noise[:, :, None])
-    return data.centre + np.matvec(data.root, np.vecmat(_factor_weights(data), kept) * data.observed)
+    return data.centre + np.einsum(
+        "...ij,...j", data.root, np.einsum("...i,...ij", _factor_weights(data), kept) * data.observed
+    )
 
 
 def draw(data: Data, random: np.random.Generator, count: int) -> Floats:
@@ -67,7 +69,7 @@ def draw(data: Data, random: np.random.Generator, count: int) -> Floats:
     factors = np.moveaxis(factors, -1, 0)[..., None]
     kept = factors / (factors + data.noise)
     standard = kept * data.observed + np.sqrt(kept * data.noise) * random.standard_normal(kept.shape)
-    return data.centre + np.matvec(data.root, standard)
+    return data.centre + np.einsum("...ij,...j", data.root, standard)
 
 
 def _factor_weights(data: Data) -> Floats:
