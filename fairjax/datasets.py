@@ -47,7 +47,11 @@ _CORRECTED_ROW = 87
 
 
 def fetch(name: str) -> Path:
-    """The path of one of `FILES`."""
+    """Return the local path of a published file, which is downloaded if need be and checked against its hash.
+
+    Args:
+        name: One of the keys of `fairjax.datasets.FILES`, such as `vaporfly/men_sampled_shoe.csv`.
+    """
     require_choice("name", name, FILES)
     url, sha256 = FILES[name]
     if (folder := os.environ.get("FAIRJAX_DATA")) and (local := Path(folder).expanduser() / name).is_file():
@@ -66,9 +70,12 @@ def fetch(name: str) -> Path:
 
 
 def vaporfly(sex: str, *, corrected: bool = True) -> pd.DataFrame:
-    """The marathons of `men` or `women`, with the shoes identified by Guinness et al. (2020).
+    """Return the marathon results of the Vaporfly study, with the shoes identified by Guinness et al. (2020).
 
-    `corrected=False` undoes their later correction of one woman's shoe, which the re-analysis's figures predate.
+    Args:
+        sex: `men` or `women`.
+        corrected: Whether to keep the authors' later correction of one woman's shoe. The figures of the re-analysis,
+            whose models are `m1` to `m5`, predate it.
     """
     require_choice("sex", sex, ("men", "women"))
     path = fetch(f"vaporfly/{sex}_sampled_shoe.csv")
@@ -80,9 +87,12 @@ def vaporfly(sex: str, *, corrected: bool = True) -> pd.DataFrame:
 
 
 def boston(year: int) -> pd.DataFrame:
-    """The Boston Marathon's finishers in one of `BOSTON_YEARS`: sex, age, and elapsed seconds at each mat.
+    """Return a row for each finisher of a Boston Marathon, with their sex, age and elapsed seconds at each mat.
 
     A tidy copy at `splits/boston_YEAR.csv.gz` under `FAIRJAX_DATA` is used if it is there.
+
+    Args:
+        year: 2011, 2013, 2015, 2017, 2018 or 2019.
     """
     require_choice("year", str(year), list(map(str, BOSTON_YEARS)))
     tidy = Path(os.environ.get("FAIRJAX_DATA", "")).expanduser() / "splits" / f"boston_{year}.csv.gz"

@@ -49,7 +49,7 @@ def default_device() -> Any:
 
 
 def in_use() -> tuple[Any, ...]:
-    """Those that chains and fits are spread over: all, unless `jax.default_device` has chosen one."""
+    """Return the JAX devices that chains and fits are spread over: all, unless `jax.default_device` chose one."""
     if jax.default_device.value is not None:
         return (default_device(),)
     return tuple(jax.devices() if hosts()[1] > 1 else jax.local_devices())

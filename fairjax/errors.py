@@ -10,15 +10,15 @@ from collections.abc import Collection
 
 
 class InputError(ValueError):
-    """A file, table or option cannot be used. The message names the cause and the way out."""
+    """The error that is raised for a file, table or option that cannot be used. Its message says what to do."""
 
 
 class ConvergenceError(RuntimeError):
-    """An answer was asked of a fit that did not converge."""
+    """The error that is raised when you ask for an answer from a fit that did not converge."""
 
 
 class ConvergenceWarning(UserWarning):
-    """Sampling ended without passing its checks."""
+    """The warning that is given when sampling ends without passing its convergence checks."""
 
 
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:

@@ -16,7 +16,13 @@ if TYPE_CHECKING:
 
 
 def load(path: PathLike) -> Fit | GroupFits | PacingFit | Audit | AuditComparison:
-    """Open a file written by `save`, as the kind of result that wrote it. A fit of no study is a plain `Fit`."""
+    """Open a saved fit or audit, as an object of the class that saved it.
+
+    A fit of your own model opens as a plain `Fit`.
+
+    Args:
+        path: A netCDF file that a `save` method or the option `--save` wrote.
+    """
     tree = storage.read(path)
     spec = storage.specification(tree)
     study = spec.get("study")

@@ -24,6 +24,10 @@ These pages describe every public function, class and method, with one page for 
 `import fairjax as fj`, the name `fit` on the page of `fairjax.triathlon` is `fj.triathlon.fit`. Square brackets in a
 description give an array's axes, so draws [chain, draw] have a row for each chain and a column for each draw.
 
+Some conventions hold throughout. `level` is the probability inside an interval, so 0.9 gives the 5% and 95% quantiles.
+A column whose name ends in `_s` is in seconds, and SD stands for standard deviation. Distances and durations are given
+as text with their units, such as `"10km"` and `"2h30m"`. `hints` takes a [`Hints`](fairjax.md#class-hints).
+
 The pure JAX functions in each `core` package are listed with [the triathlon](../guides/fair-distances.md) and
 [the mixed](../guides/mixed.md) models.
 
@@ -48,6 +52,12 @@ EXPORTS = {"fairjax.devices": ["join", "in_use"], "fairjax.datasets": ["vaporfly
 INTERNAL = {"answer", "cells", "check", "describe", "entrants", "estimate", "figures", "given", "of", "page"}
 INTERNAL |= {"page_figures", "profile", "record", "require_sampled", "require_size", "restore", "roles", "settings"}
 INTERNAL |= {"shifted", "source_of", "take", "unit", "view", "with_at_most"}
+# The same for one class's member, where another class may have a public one of that name.
+INTERNAL |= {f"Live.{name}" for name in ("at", "chance", "columns", "due", "field", "mat", "usual_time")}
+INTERNAL |= {"EffectsFit.design", "HandicapFit.design", "HierarchicalFit.growth", "Hints.numbered"}
+INTERNAL |= {"Live.overdue_rows", "Options.superchains", "PacingFit.read"}
+# These only raise an error that names the right model.
+INTERNAL |= {"HierarchicalFit.curves", "TriathlonFit.course", "TriathlonFit.design"}
 # A user receives a class whose name ends like this, and never calls it.
 RECEIVED = ("Fit", "Fits", "Audit", "Comparison", "Live", "Samples", "Diagnostics", "Error", "Warning")
 # After one of these words, a name in backticks is part of some data and not a function.
@@ -96,7 +106,8 @@ def members(owner: type) -> dict[str, Any]:
     elsewhere = {base for parent in owner.__mro__[1:] if parent in public for base in parent.__mro__}
     bases = [base for base in owner.__mro__ if base not in elsewhere and base.__module__.startswith("fairjax")]
     names = [name for base in bases for name in vars(base) if name[0] != "_"]
-    held = {name: inspect.getattr_static(owner, name) for name in names if name not in INTERNAL}
+    shown = [name for name in names if INTERNAL.isdisjoint([name, f"{owner.__name__}.{name}"])]
+    held = {name: inspect.getattr_static(owner, name) for name in shown}
     return {
         name: getattr(owner, name)
         for name, value in held.items()

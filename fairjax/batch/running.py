@@ -30,6 +30,7 @@ def run(study: Study | PathLike, out: PathLike | None = None, *, progress: bool 
     A fit that fails has one row, with `converged` false and the reason in `note`.
 
     Args:
+        study: A `Study`, or the path of a TOML file that describes one.
         out: A folder for `results.csv` and for finished work. Run again, the study goes on from there.
         progress: Whether a long run shows a progress bar.
     """

@@ -22,7 +22,14 @@ QUESTIONS, RESAMPLINGS = ("triathlon", "effects"), ("bootstrap", "fitted", "prio
 
 
 class Replicate(NamedTuple):
-    """What a simulating function may give: results, the true values by quantity, and settings for this fit alone."""
+    """One simulated data set with its true values, which a study's simulating function may return.
+
+    Attributes:
+        results: The simulated data, usually a DataFrame, in the form that the study's fit takes.
+        truth: The true values by the quantity's name in the table of `run`, as in `{"run.beta": 0.048}`. That table
+            then has the column `truth`, and the true value's `rank` among the draws.
+        fit: Keywords for this data set's fit alone, which override the study's.
+    """
 
     results: Any
     truth: Mapping[str, float] = {}
@@ -47,7 +54,7 @@ class Job(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Study:
-    """A fit for every data set, group, cell of the grid and replicate.
+    """A plan for many fits, with one for every data set, group, cell of the grid and replicate. `run` makes them.
 
     Attributes:
         data: A file or DataFrame; several, in a list or by name, each fitted apart; or a function of a NumPy random
@@ -103,7 +110,11 @@ class Study:
 
     @classmethod
     def read(cls, path: PathLike) -> Self:
-        """From a TOML file with the same names. Its `data` and its `model`'s file are counted from its own folder."""
+        """Read a study from a TOML file whose keys are the names of its attributes.
+
+        Args:
+            path: The TOML file. The paths in its `data` and `model` are relative to its own folder.
+        """
         file = Path(path).expanduser()
         try:
             given = tomllib.loads(file.read_text(encoding="utf-8-sig"))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from typing import Any
 
 from fairjax.cli import options
@@ -25,5 +26,8 @@ def devices(as_json: options.AsJson = False) -> None:
     if len(used) > 1:
         print(f"Chains and batches of fits are shared among all {len(used)} devices.")
     if devices.on_cpu() and shutil.which("nvidia-smi"):
-        print('An NVIDIA driver is installed, but JAX is not using it. Install the extra: pip install ".[cuda]".')
+        print("An NVIDIA driver is installed, but JAX is not using it.")
+        print('Install the extra: pip install ".[cuda13]", or ".[cuda]" for CUDA 12.')
+    if facts["platform"] == "gpu" and sys.version_info < (3, 12):
+        print("The JAX of Python 3.11 is very slow on a GPU for some float32 models. Use Python 3.12 or later.")
     print("Versions:", ", ".join(f"{name} {version}" for name, version in facts["versions"].items()))

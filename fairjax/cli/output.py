@@ -55,13 +55,18 @@ def print_csv(frame: pd.DataFrame) -> None:
 
 def write_csv(frame: pd.DataFrame, path: Path, what: str) -> None:
     """Write a table to `path`, whole or not at all, and log `what` was written."""
-    write_bytes(path, writing.csv_bytes(frame), what)
+    write_bytes(path, writing.csv_bytes(frame))
+    log_written(path, what)
 
 
-def write_bytes(path: Path, content: bytes, what: str) -> None:
-    """Do what `write_csv` does, for a file's `content`."""
+def write_bytes(path: Path, content: bytes) -> None:
+    """Write a file's `content` to `path`, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def log_written(path: Path, what: str) -> None:
+    """Log `what` was written to `path`."""
     logging.getLogger("fairjax").info("Wrote %s to %s.", what, path)
 
 

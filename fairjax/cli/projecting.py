@@ -86,7 +86,9 @@ class Job:
 
         if wanted.save:
             fit.save(wanted.save)
-        in_threads(lambda path: output.write_bytes(path, *tables[path]), list(tables))
+        in_threads(lambda path: output.write_bytes(path, tables[path][0]), list(tables))
+        for path, (_, what) in tables.items():
+            output.log_written(path, what)
         if wanted.plots:
             output.write_plots(figures, wanted.plots)
         if wanted.report:
@@ -120,16 +122,16 @@ class Job:
         makers: list[tuple[Callable[[], pd.DataFrame], str]] = [
             (lambda: live.table, "the projections"),
             (live.arrivals, "the arrivals at each mat"),
-            (live.overdue, "{:,} overdue runners"),
+            (live.overdue, "{count:,} overdue runner{s}"),
             (live.flow, "the flow at each mat"),
             (lambda: fairjax.pacing.count_qualifiers(live.table).reset_index(), "the counts of qualifiers"),
-            (lambda: fairjax.pacing.review(live.intake.splits), "{:,} segments to check"),
+            (lambda: fairjax.pacing.review(live.intake.splits), "{count:,} segment{s} to check"),
         ]
         wanted = {path: maker for path, maker in zip(self.outputs.tables, makers, strict=True) if path}
 
         def content(path: Path) -> tuple[bytes, str]:
             make, what = wanted[path]
             table = make()
-            return writing.csv_bytes(output.for_people(table)), what.format(len(table))
+            return writing.csv_bytes(output.for_people(table)), what.format(count=len(table), s="s" * (len(table) != 1))
 
         return dict(zip(wanted, in_threads(content, list(wanted)), strict=True))

@@ -10,7 +10,7 @@ EXAMPLE_COLUMNS = {"time": "time", "treatment": "shoe", "athlete": "athlete", "c
 
 
 def example_results() -> pd.DataFrame:
-    """1,200 simulated marathons, in which a shoe takes 3 minutes off the men's times and 2 off the women's."""
+    """Return 1,200 simulated marathon results, in which a shoe takes 3 minutes off men's times and 2 off women's."""
     frame = pd.read_csv(EXAMPLE_PATH)
     frame.attrs["source"] = EXAMPLE_NOTE
     return frame

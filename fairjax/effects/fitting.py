@@ -54,7 +54,7 @@ def fit(
     progress: bool = Options.progress,
     hints: Hints = NO_HINTS,
 ) -> Any:
-    """Fit what a treatment, such as a shoe, does to a time.
+    """Estimate how a treatment, such as a shoe, changes race times, allowing for athletes, courses and race days.
 
     Args:
         results: A DataFrame or a file with a row for each result, or several to take together.
@@ -69,8 +69,9 @@ def fit(
         treated: The value of `treatment` that means treated, if that column is not yes or no; or several, to compare.
         control: The value or values that it is compared with. Other rows are set aside or, with no `treated`, are
             the treatments.
-        model: `default`, which is in log time; `log`, the same with its parameters in logs; `additive`, in seconds;
-            the re-analysis's `m1` to `m5`; or the Vaporfly study's `cornell`, `cornell_log` or `cornell_first_version`.
+        model: `default`, which is in log time; `log`, the same with its parameters in logs; `additive`, in seconds; the
+            Vaporfly study's `cornell`, `cornell_log` or `cornell_first_version`; or `m1` to `m5`, from a Bayesian
+            re-analysis of that study.
         residuals: `skewed`, `student` or `normal`. By default the first, and for `additive` the last.
         slopes: Whether the effect may vary between athletes and between courses.
         trend: Whether to allow for a common trend over the dates, and for each athlete's own.

@@ -30,7 +30,10 @@ _GROUPS_CHECKED = 4
 
 @dataclass(repr=False, eq=False)
 class GroupFits(Mapping[str, EffectsFit]):
-    """Each group's own fit, by name. `by` is the column that made the groups, or `file`."""
+    """A mapping from each group's name to its `EffectsFit`, which `fit` returns when it is given `by`.
+
+    The attribute `by` is the column that made the groups, or `file`.
+    """
 
     fits: dict[str, EffectsFit]
     by: str
@@ -71,11 +74,16 @@ class GroupFits(Mapping[str, EffectsFit]):
             raise ConvergenceError(self.verdict())
 
     def effect(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give each group's `effect` at this `level`, one under the other."""
+        """Give the table of `EffectsFit.effect` at this `level` for each group, one under the other."""
         return self._stacked(lambda fit: fit.effect(level))
 
     def effect_by(self, each: str, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give each group's `effect_by` with these arguments, one under the other."""
+        """Give the table of `EffectsFit.effect_by` for each group, one under the other.
+
+        Args:
+            each: `athlete` for a row for each athlete, or `course` for a row for each course.
+            level: The probability inside each interval.
+        """
         return self._stacked(lambda fit: fit.effect_by(each, level))
 
     def _stacked(self, ask: Callable[[EffectsFit], pd.DataFrame]) -> pd.DataFrame:
@@ -97,15 +105,21 @@ class GroupFits(Mapping[str, EffectsFit]):
         return found
 
     def differences(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give a row for each pair, with the columns of `effect` at this `level`.
+        """Give the difference in average effect between each pair of groups, with intervals at this `level`.
 
-        `p_gain` is the chance that the first gains more time.
+        The columns are those of `effect`. `p_gain` is the chance that the first gains more time.
         """
         rows = {name: answers.describe(*draws, level) for name, draws in self.difference_draws().items()}
         return answers.table(rows, "difference")
 
     def predict(self, rows: Sources, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Predict the time of each of the `rows`, by the fit of the group that its column `by` names."""
+        """Predict times as `EffectsFit.predict` does, each by the fit of its own group.
+
+        Args:
+            rows: A table or a file with the fit's columns, less the time. The column that made the groups is needed
+                too.
+            level: The probability inside each interval.
+        """
         table, places, faults = named.read_named(rows, [], [self.by])
         if self.by not in places:
             raise InputError(
@@ -121,7 +135,12 @@ class GroupFits(Mapping[str, EffectsFit]):
         return pd.concat(parts).iloc[np.argsort(np.argsort(group, kind="stable"))]
 
     def to_dict(self, level: float = DEFAULT_LEVEL, **asked: bool) -> dict[str, Any]:
-        """Give each group's `to_dict` with these arguments under `groups`, and their `differences`, as plain data."""
+        """Give each group's answers under `groups`, and their `differences`, as plain data.
+
+        Args:
+            level: The probability inside each interval.
+            asked: The further analyses to include, as the keywords of `EffectsFit.to_dict`, such as `sensitivity=True`.
+        """
         groups = {name: fit.to_dict(level, **asked) for name, fit in self.items()}
         return {
             "model": next(iter(groups.values()))["model"],
@@ -133,7 +152,13 @@ class GroupFits(Mapping[str, EffectsFit]):
         }
 
     def report(self, path: PathLike, level: float = DEFAULT_LEVEL, **asked: bool) -> None:
-        """Write the effects, their plots and the checks to `path`, as one HTML page. The rest is as for `to_dict`."""
+        """Write the effects, their plots and the checks to `path`, as one HTML page.
+
+        Args:
+            path: The page to write.
+            level: The probability inside each interval.
+            asked: The further analyses to include, as the keywords of `EffectsFit.to_dict`, such as `sensitivity=True`.
+        """
         answer = self.to_dict(level, **asked)
         self.page(answer).write(path, provenance.recorded(*(fit.spec for fit in self.values())))
 
@@ -172,7 +197,11 @@ class GroupFits(Mapping[str, EffectsFit]):
         return groups_file.join({name: fit.to_datatree(**options) for name, fit in self.items()}, self.by)
 
     def save(self, path: PathLike) -> None:
-        """Write the tree of `to_datatree` to one netCDF file, whole or not at all. `fairjax.load` opens it."""
+        """Write every group's fit to one netCDF file, whole or not at all. `fairjax.load` opens it.
+
+        Args:
+            path: The file to write, such as `fit.nc`. One that exists is replaced.
+        """
         from fairjax.inference import storage
 
         storage.write(self.to_datatree(), path)

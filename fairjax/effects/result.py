@@ -38,7 +38,10 @@ if TYPE_CHECKING:
 
 
 class EffectsFit(EngineFit):
-    """What a treatment does to a time. A negative effect is a gain. Answers raise `ConvergenceError` if it failed."""
+    """A fit of a treatment's effect on race times. A negative effect is a gain.
+
+    Asking for an answer raises `ConvergenceError` if the fit did not converge.
+    """
 
     @classmethod
     def estimate(
@@ -79,22 +82,28 @@ class EffectsFit(EngineFit):
 
     @property
     def adoption(self) -> dict[str, Any]:
-        """The tests of the results before adoption: `tested`, `passed`, `dip`, `placebo`, and a `verdict` in words."""
+        """A dict of the tests of whether athletes' results were already changing before they adopted the treatment.
+
+        Its keys include `tested`, `passed`, `dip` and `placebo`, and under `verdict` it has the outcome in words.
+        """
         outcome = self.spec.get("adoption", {"tested": False, "passed": None, "reason": "this fit's model has no test"})
         return copy.deepcopy(outcome) | {"verdict": adoption.verdict(outcome)}
 
     @property
     def cautions(self) -> list[str]:
-        """What limits the answer, in plain words."""
+        """A list of sentences on what limits this fit's answers."""
         doubtful = "adoption" in self.spec and not (self.adoption["passed"] or self.design.observed.continuous.all())
         return [self.adoption["verdict"]] * doubtful + checks.cautions(self.design)
 
     def effect(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Give the effect on average and, if the model lets it vary, for a new athlete on a new course.
 
-        The columns are `median_s`, `lower_s` and `upper_s`; the same in percent of the untreated time; and `p_gain`.
-        If the results before adoption fail their tests, a last row leaves those races out. With several treatments,
-        each row's name starts with the treatment's.
+        The columns are `median_s`, `lower_s` and `upper_s`; the same in percent of the untreated time; and `p_gain`,
+        the probability that the treatment saves time. If the results before adoption fail their tests, a last row
+        leaves those races out. With several treatments, each row's name starts with the treatment's.
+
+        Args:
+            level: The probability inside each interval.
         """
         return answers.summarise({**self.effect_draws()}, "for", level)
 
@@ -105,27 +114,45 @@ class EffectsFit(EngineFit):
         return answers.overall(self._draws) | {name: pair for name, pair in without.items() if pair}
 
     def average_draws(self) -> dict[str, Effect]:
-        """Give those of the draws in `effect_draws` that are each treatment's average."""
+        """Give the draws [draw] of each treatment's average effect, in seconds and in percent."""
         return answers.averages(self._draws)
 
     def contrasts(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give a row `A - B` for each pair of treatments. `p_gain` is the chance that the first gains more time."""
+        """Give the difference in effect between each pair of treatments, in a row named `A - B`.
+
+        `p_gain` is the chance that the first gains more time.
+
+        Args:
+            level: The probability inside each interval.
+        """
         return answers.summarise({**answers.contrasts(self._draws)}, "contrast", level)
 
     def within_athletes(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give the effect from the athletes seen both ways alone, with no comparison between athletes."""
+        """Estimate the effect only by comparing each athlete's own results with the treatment and without.
+
+        Args:
+            level: The probability inside each interval.
+        """
         self._require_default()
         return answers.summarise(robustness.within(self._draws, self._refit), "for", level)
 
     def effect_by_ability(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give the effect for fast, median and slow athletes, and the difference between the first and the last."""
+        """Give the effect for fast, median and slow athletes, and the difference between the first and the last.
+
+        Args:
+            level: The probability inside each interval.
+        """
         self._require_default()
         return answers.summarise(robustness.by_ability(self._draws, self._refit), "ability", level)
 
     def event_study(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give the change in time at each race around adoption, which is `event` 0, with its number of `results`.
+        """Give the change in time at each race before and after an athlete adopts the treatment.
 
-        The first row is the reference. It and the last also hold all the races further out.
+        The race of adoption is `event` 0, and each row has its number of `results`. The first row is the reference. It
+        and the last also hold all the races further out.
+
+        Args:
+            level: The probability inside each interval.
         """
         self._require_default()
         return robustness.event_study(self._draws, self._refit, level)
@@ -134,6 +161,9 @@ class EffectsFit(EngineFit):
         """Give the effect as fitted, and with each of the model's choices changed in turn.
 
         A refit that does not converge gives a row of NaN.
+
+        Args:
+            level: The probability inside each interval.
         """
         found = robustness.choices(self._draws, self._refit)
         if self.adoption["tested"]:
@@ -151,7 +181,11 @@ class EffectsFit(EngineFit):
         return answers.by_level(self._draws, each, level)
 
     def variation(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Give the SD of the effect between athletes and between courses, in seconds and in percent."""
+        """Give the SD of the effect between athletes and between courses, in seconds and in percent.
+
+        Args:
+            level: The probability inside each interval.
+        """
         return answers.variation(self._draws, level)
 
     def random_effects(self) -> xr.Dataset:
@@ -228,14 +262,25 @@ class EffectsFit(EngineFit):
         return answers.table(rows, "prior_scale")
 
     def deviance(self) -> dict[str, float]:
-        """Give `mean_deviance` given all effects (the re-analysis's "DIC"), `effective_parameters` and true `dic`."""
+        """Give the deviance information criterion, as a dict of `mean_deviance`, `effective_parameters` and `dic`.
+
+        The deviance is conditional on all the random effects. What the re-analysis of the Vaporfly study printed as DIC
+        is the `mean_deviance`.
+        """
         self._require_priors()
         if not self._draws.design.mixed.normal:
             raise InputError('DIC is given only for normal residuals. Use leave_one_out(), or `residuals="normal"`.')
         return published.deviance(self._draws)
 
     def published_table(self, level: float = 0.95) -> pd.DataFrame:
-        """Give the re-analysis's table for m1 to m5: alpha, beta, each term's pooled draws, and the change."""
+        """Give the table that the re-analysis of the Vaporfly study printed, for a fit of the models `m1` to `m5`.
+
+        It has rows for alpha and beta, for the pooled draws of all levels of each random term, and for the predicted
+        change in one result. All are in minutes.
+
+        Args:
+            level: The probability inside each interval.
+        """
         if self.design.model.kind != "published":
             raise InputError(f"Only m1 to m5 have the published table, and this is the {self.spec['model']} model.")
         return published.pooled_table(self._draws, self.draws, level)
@@ -325,7 +370,13 @@ class EffectsFit(EngineFit):
         return found | ({"event_study": report.events(self.event_study(level))} if event_study else {})
 
     def report(self, path: PathLike, level: float = DEFAULT_LEVEL, **asked: bool) -> None:
-        """Write the effect, its plots and the checks to `path`, as one HTML page. The rest is as for `to_dict`."""
+        """Write the effect, its plots and the checks to `path`, as one HTML page.
+
+        Args:
+            path: The page to write.
+            level: The probability inside each interval.
+            asked: The further analyses to include, as the keywords of `EffectsFit.to_dict`, such as `sensitivity=True`.
+        """
         self.page(self.to_dict(level, **asked)).write(path, provenance.recorded(self.spec))
 
     def page(self, answer: Mapping[str, Any]) -> Page:
@@ -357,13 +408,21 @@ class EffectsFit(EngineFit):
         return figures | ({"sensitivity": self.plot_sensitivity(level)} if sensitivity else {})
 
     def plot_event_study(self, level: float = DEFAULT_LEVEL) -> Figure:
-        """Plot the table of `event_study`."""
+        """Plot the table of `event_study`.
+
+        Args:
+            level: The probability inside each interval.
+        """
         from fairjax.effects import plots
 
         return plots.event_study(self.event_study(level), self, level)
 
     def plot_sensitivity(self, level: float = DEFAULT_LEVEL) -> Figure:
-        """Plot the effect under each of the `model_choices`, and under narrower and wider priors."""
+        """Plot the effect under each of the `model_choices`, and under narrower and wider priors.
+
+        Args:
+            level: The probability inside each interval.
+        """
         from fairjax.effects import plots
 
         first, priors = self._draws.treatments[0], self.sensitivity(level=level).drop(index=1)
@@ -377,7 +436,14 @@ class EffectsFit(EngineFit):
         return plots.effects({"": self.effect_draws()}, {}, self, level)
 
     def plot_forest(self, level: float = DEFAULT_LEVEL) -> Figure:
-        """Plot the (first) treatment's effect on each course and for each athlete, or for the 40 best compared."""
+        """Plot the effect on each course and for each athlete, beside the average effect.
+
+        Of more than 40, it shows those with the most results both with the treatment and without. Of several
+        treatments, it shows the first.
+
+        Args:
+            level: The probability inside each interval.
+        """
         from fairjax.effects import plots
 
         varying = [each for each in ("course", "athlete") if f"{each}_slope" in self.design.terms]

@@ -30,7 +30,9 @@ def handicap(
     unmeasured: Array,
     medians: Mapping[str, float],
 ) -> None:
-    """Model log times, which are in order of runner and then of date.
+    """Model a club's log times by each runner's drifting form and each race's difficulty.
+
+    The results must be in order of runner and then of date.
 
     Args:
         log_time: The logs of the times in seconds [result].
@@ -80,7 +82,11 @@ def handicap(
 
 
 def handicap_data(fit: HandicapFit) -> dict[str, Any]:
-    """Return the arguments of `handicap` for the results of a fit of the default model."""
+    """Return the keyword arguments with which `handicap` models the same results as a fit.
+
+    Args:
+        fit: A result of `fairjax.handicap.fit` with the default model.
+    """
     if not isinstance(fit, HandicapFit) or not fit.sampled:
         raise InputError('This needs a handicap fit with `model="default"`.')
     design = fit.design

@@ -35,7 +35,7 @@ def hierarchical(
     priors: Mapping[str, tuple[Array, Array]],
     curve: Callable[[Array, Array], Array] | None = None,
 ) -> None:
-    """Model one summary of every race.
+    """Model how one summary of a triathlon's times, such as each leg's log SD, varies over races and distances.
 
     Args:
         value: The summaries [race, leg].
@@ -94,7 +94,11 @@ def hierarchical(
 def hierarchical_data(fit: Fit, part: str = "sd") -> dict[str, Any]:
     """Return the arguments of `hierarchical` for a fit's races, priors, covariates and curve.
 
-    The `part` is `mean`, `sd`, `shape` or `link`. Its parameters stand in the fit's summary under `PART_NAME`.
+    Args:
+        fit: A result of `fairjax.triathlon.fit` with the hierarchical model. It must not have taken the reference as
+            its prior, so it needs 30 races or more, or `reference=False`.
+        part: The summary of each race to model: `mean`, `sd`, `shape` or `link`. Its parameters stand in the fit's
+            summary under `PART_NAME`.
     """
     require_choice("part", part, PARTS)
     if fit.model.name != "hierarchical":

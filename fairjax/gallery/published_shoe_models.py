@@ -63,7 +63,11 @@ def published_shoes(
 
 
 def published_shoes_data(fit: EffectsFit) -> dict[str, Any]:
-    """Return the arguments of `published_shoes` for the rows and the model of a fit of `m1` to `m5`."""
+    """Return the keyword arguments with which `published_shoes` has the same rows and model as a fit.
+
+    Args:
+        fit: A result of `fairjax.effects.fit` with one of the models `m1` to `m5`.
+    """
     if not isinstance(fit, EffectsFit) or fit.design.model.kind != "published":
         raise InputError('This needs one fit of an effect, with `model="m1"` to `model="m5"`.')
     if fit.design.prior_scale != 1 or not fit.design.has_slopes:

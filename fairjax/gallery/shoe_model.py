@@ -88,7 +88,12 @@ def shoes(
 
 
 def shoes_data(fit: EffectsFit) -> dict[str, Any]:
-    """Return the arguments of `shoes` for the rows, terms and priors of a fit of `default`, `log` or `additive`."""
+    """Return the keyword arguments with which `shoes` has the same rows, terms and priors as a fit.
+
+    Args:
+        fit: A result of `fairjax.effects.fit` with the model `default`, `log` or `additive`. It must have one treatment
+            that is yes or no, and no formula.
+    """
     if not isinstance(fit, EffectsFit) or fit.design.model.kind != "default":
         raise InputError('This needs one fit of an effect, with `model="default"`, `"log"` or `"additive"`.')
     design, rows = fit.design, fit.design.observed

@@ -44,7 +44,13 @@ def thesis(miles: Array, minutes: Array, knots: Array, priors: Mapping[str, tupl
 
 
 def thesis_data(fit: Fit) -> dict[str, Any]:
-    """Return the arguments of `thesis` for a fit's rows and priors. Each leg's rows are sorted by themselves."""
+    """Return the keyword arguments with which `thesis` has the same times and priors as a fit.
+
+    Each leg's times are sorted separately, so a row is not one athlete.
+
+    Args:
+        fit: A result of `fairjax.triathlon.fit` with `model="thesis"`.
+    """
     if fit.model.name != "thesis":
         raise InputError('This needs a triathlon fit with `model="thesis"`.')
     rows, priors = fit.data.rows, fit.data.times.priors._asdict()

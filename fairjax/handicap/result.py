@@ -41,9 +41,10 @@ _log = logging.getLogger("fairjax")
 
 
 class HandicapFit(Fit):
-    """Every runner's time in every race. Answers raise `ConvergenceError` if the fit failed.
+    """A fit of a club's results, which predicts every runner's time in every race.
 
-    Races that no chain of runners links are in different groups, and are never compared.
+    Asking for an answer raises `ConvergenceError` if the fit did not converge. Races that no chain of runners links are
+    in different groups, and are never compared.
     """
 
     @classmethod
@@ -97,7 +98,7 @@ class HandicapFit(Fit):
 
     @functools.cached_property
     def history(self) -> History:
-        """The tables of the `results`, `runners` and `races` that were fitted."""
+        """The data that were fitted, as three tables: `history.results`, `history.runners` and `history.races`."""
         return History.from_groups(self.groups, self.coords, self.spec)
 
     @functools.cached_property
@@ -149,7 +150,7 @@ class HandicapFit(Fit):
 
     @property
     def cautions(self) -> list[str]:
-        """What limits the answer, in plain words."""
+        """A list of sentences on what limits this fit's answers."""
         doubts = checks.cautions(self._form) if self._has_form else []
         return report.unlinked(self.coords["race"], self.results.groups()[1]) + doubts + self.history.cautions
 
@@ -193,6 +194,9 @@ class HandicapFit(Fit):
         """Give each runner's usual time in their group's typical race, fastest first, and its ratio to the average.
 
         With dates these are of current form, and `trend_percent` is the change in time over the last three months.
+
+        Args:
+            level: The probability inside each interval.
         """
         check_level(level)
         return self._tables.runners(level)
@@ -212,7 +216,11 @@ class HandicapFit(Fit):
         return self._tables.equivalents(km, None if distance is None else parse_distance(distance), level)
 
     def names(self) -> pd.DataFrame:
-        """Give the names to review: near matches, which are never merged, and namesakes. It can become `aliases`."""
+        """List the names that may be one runner spelt in two ways, or two runners who share a name.
+
+        Near matches are never merged unless you say so. Fill in the column `same`, and pass the table to `fit` as its
+        `aliases`.
+        """
         return self.history.names_to_review()
 
     def start_list(
@@ -248,7 +256,12 @@ class HandicapFit(Fit):
     def backtest(self, level: float = DEFAULT_LEVEL, *, progress: bool = True) -> pd.DataFrame:
         """Replay the races in order, and give the errors of the default model and of the usual rules.
 
-        Each race is predicted from earlier races alone. `coverage` is that of the model's intervals at this `level`.
+        Each race is predicted from earlier races alone. The errors are mean absolute ones, in percent and in seconds.
+        `coverage` is the share of the times that fell inside the model's intervals.
+
+        Args:
+            level: The probability inside each interval.
+            progress: Whether a long run shows a progress bar.
         """
         check_level(level)
         return backtest.scores(backtest.replay(self.history, level, progress))
@@ -310,7 +323,14 @@ class HandicapFit(Fit):
         return plots.races(self.races(level), self, level)
 
     def plot_form(self, runner: str, level: float = DEFAULT_LEVEL) -> Figure:
-        """Plot a runner's form over time, with its interval at this `level`, and their results."""
+        """Plot a runner's results and their form, which is the time that they would run on an ordinary day.
+
+        It needs the default model, and races with dates.
+
+        Args:
+            runner: The runner's name, as in the results.
+            level: The probability inside the interval around the form.
+        """
         from fairjax.handicap import plots
 
         check_level(level)
@@ -325,7 +345,7 @@ class HandicapFit(Fit):
         return plots.form(*self._tables.form(entry["runner"], level), name, self, level)
 
     def plot_checks(self) -> Figure:
-        """Plot each time against the model's or, of very many, those of some of the runners."""
+        """Plot the observed times against the fitted ones. With very many, it shows only some of the runners."""
         from fairjax.handicap import plots
 
         some = np.flatnonzero(self.results.runner % -(-len(self.results.runner) // _MOST_PLOTTED) == 0)

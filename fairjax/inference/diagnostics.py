@@ -29,7 +29,13 @@ _GROUP_DRAWS = 2**16
 
 
 class Diagnostics(NamedTuple):
-    """One value of each for every parameter, and the number of divergent transitions."""
+    """The convergence diagnostics of a run.
+
+    Attributes:
+        rhat: Each parameter's R-hat [parameter].
+        ess_bulk, ess_tail: Each parameter's effective sample size (ESS) in the bulk and in the tails [parameter].
+        divergences: The number of divergent transitions.
+    """
 
     rhat: Floats
     ess_bulk: Floats
@@ -42,7 +48,11 @@ class Diagnostics(NamedTuple):
         return np.minimum(self.ess_bulk, self.ess_tail)
 
     def problems(self, names: Sequence[str] | None = None) -> list[str]:
-        """The checks that fail, in plain words. Empty when the draws can be trusted."""
+        """Return a sentence for each check that fails. The list is empty when the draws can be trusted.
+
+        Args:
+            names: What to call the parameters, in the order of the arrays. By default they are numbered from 0.
+        """
 
         def name(index: Any) -> str:
             return f"parameter {index}" if names is None else names[index]
@@ -63,9 +73,15 @@ class Diagnostics(NamedTuple):
 
 
 def diagnose(draws: NDArray[Any], divergences: int = 0, superchains: int = 0) -> Diagnostics:
-    """Diagnose draws [parameter, chain, draw]. A parameter that never moves, or is not finite, gets NaN.
+    """Work out each parameter's R-hat and effective sample sizes, and return them as `Diagnostics`.
 
-    With `superchains`, R-hat is the nested one, and chain c is in superchain c modulo their number.
+    A parameter that never moves, or is not finite, gets NaN.
+
+    Args:
+        draws: The sampler's draws, as an array [parameter, chain, draw].
+        divergences: The number of divergent transitions in the run. Any at all fails the checks.
+        superchains: The number of groups of chains for the nested R-hat, or 0 for the ordinary one. Chain c is in group
+            c modulo this number.
     """
     rhat, bulk, tail = np.where(np.ptp(draws, axis=(1, 2)) > 0, statistics(np.asarray(draws), superchains), np.nan)
     return Diagnostics(rhat, bulk, tail, divergences)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(repr=False, eq=False)
 class Fit(Shown):
-    """A posterior and its record.
+    """Posterior draws, with their checks and a record of how they were made.
 
     `groups` follows ArviZ's layout (`posterior`, `sample_stats`, `observed_data`), and `coords` labels its axes.
     `spec` is plain JSON data: the study, the model, the sampling options and the library versions.
@@ -44,7 +44,7 @@ class Fit(Shown):
 
     @property
     def sampled(self) -> bool:
-        """False for a single set of estimates, such as a published one."""
+        """Whether the fit has posterior draws, and not just one set of estimates such as a published one."""
         return "sampling" in self.spec
 
     @property
@@ -54,7 +54,7 @@ class Fit(Shown):
 
     @property
     def precision(self) -> str:
-        """The precision of the fit, in which its answers are worked out too if the device has it."""
+        """The fit's floating-point precision, `float64` or `float32`. Its answers use it too, if the device has it."""
         fitted = self.spec.get("sampling", {}).get("precision", "float64")
         return devices.default_precision() if fitted == "float64" else fitted
 
@@ -112,7 +112,7 @@ class Fit(Shown):
 
     @functools.cached_property
     def diagnostics(self) -> Diagnostics:
-        """R-hat and ESS in the order of `draws`."""
+        """Each parameter's R-hat and effective sample size (ESS), in the order of `draws`."""
         self.require_sampled()
         if self.statistics:
             values = np.transpose([self.statistics[name].T[index[::-1]] for name, index in self._scalars.values()])
@@ -143,7 +143,7 @@ class Fit(Shown):
         return f"The {self.spec['model']} model, fitted to {used} rows{f' from {source}' if source else ''}."
 
     def verdict(self) -> str:
-        """One line on whether the draws can be trusted, with the remedy if not."""
+        """Say in one line whether the draws can be trusted, with the remedy if not."""
         if not self.sampled:
             return "These are point estimates, so there are no intervals."
         if self.converged:
@@ -164,7 +164,13 @@ class Fit(Shown):
             raise ConvergenceError(self.verdict())
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """A row for each parameter: mean, sd, lower, upper, ess (the smaller of bulk and tail) and rhat."""
+        """Give a row for each parameter, with its posterior mean, sd, lower and upper limits, ess and rhat.
+
+        The ess is the smaller of the bulk and the tail effective sample size.
+
+        Args:
+            level: The probability inside each interval.
+        """
         flat = np.stack([values.ravel() for values in self.draws.values()])
         limits = interval(flat, level)
         columns = {
@@ -187,13 +193,22 @@ class Fit(Shown):
         return (".summary(), .report(), .to_datatree(), .save()",)
 
     def to_dict(self, level: float = DEFAULT_LEVEL) -> dict[str, Any]:
-        """Return the checks, and the `summary` at this level under `parameters`, as plain data."""
+        """Return the checks, and the rows of `summary` under `parameters`, as plain data.
+
+        Args:
+            level: The probability inside each interval.
+        """
         from fairjax.report import generic
 
         return generic.to_dict(self, level)
 
     def report(self, path: PathLike, level: float = DEFAULT_LEVEL) -> None:
-        """Write the verdict, the summary at this level and the plots to `path`, as one HTML page."""
+        """Write the verdict, the summary and the plots as one HTML page.
+
+        Args:
+            path: The page to write.
+            level: The probability inside each interval.
+        """
         from fairjax.report import generic
 
         generic.report(self, path, level)
@@ -206,7 +221,11 @@ class Fit(Shown):
         return generic.plot_traces(self)
 
     def plot_posteriors(self, level: float = DEFAULT_LEVEL) -> Figure:
-        """Plot the posteriors, with their intervals, of the parameters that `plot_traces` shows."""
+        """Plot the posteriors, with their intervals, of the parameters that `plot_traces` shows.
+
+        Args:
+            level: The probability inside each interval.
+        """
         from fairjax.report import generic
 
         self.require_sampled()
@@ -231,7 +250,11 @@ class Fit(Shown):
         return prediction.with_predictions(self.groups, parameters, self.model, self.data, seed, self.precision)
 
     def save(self, path: PathLike) -> None:
-        """Write one netCDF file, whole or not at all. `fairjax.load` opens it."""
+        """Write the fit to one netCDF file, whole or not at all. `fairjax.load` opens it.
+
+        Args:
+            path: The file to write, such as `fit.nc`. One that exists is replaced.
+        """
         from fairjax.inference import storage
 
         storage.write(self.to_datatree(), path)

@@ -11,7 +11,12 @@ DRAW = ("chain", "draw")
 
 
 class Variable(NamedTuple):
-    """An array and the names of its axes."""
+    """An array and the names of its axes.
+
+    Attributes:
+        dims: A name for each axis, such as `("chain", "draw", "leg")`.
+        values: The NumPy array, with as many axes as there are names.
+    """
 
     dims: tuple[str, ...]
     values: NDArray[Any]

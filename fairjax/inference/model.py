@@ -120,7 +120,11 @@ class Model:
     name: str = "custom"
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with some attributes changed, as in `model.replace(log_density=mine)`."""
+        """Return a copy of the model with some attributes changed.
+
+        Args:
+            changes: The new value of each attribute, by its name, as in `model.replace(log_density=mine)`.
+        """
         return dataclasses.replace(self, **changes)
 
 

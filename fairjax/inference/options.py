@@ -21,7 +21,7 @@ class DefaultChains(int):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """How to sample.
+    """The settings of a sampling run.
 
     Attributes:
         seed: It fixes the PRNG keys.

@@ -22,10 +22,17 @@ VectorDensity = Callable[[Array, Any], Callable[[Array], Array]]
 
 
 class Samples(NamedTuple):
-    """`draws` is [data set, parameter, chain, draw]; `acceptance` and `diverging` are [data set, chain, draw].
+    """The draws and checks that `sample` returns.
 
     The diagnostics run over data sets and parameters, flattened in that order. A transition that diverged for one data
     set is marked in all.
+
+    Attributes:
+        draws: The values that were drawn [data set, parameter, chain, draw].
+        acceptance: Each transition's acceptance probability [data set, chain, draw].
+        diverging: Whether each transition diverged [data set, chain, draw].
+        diagnostics: The `Diagnostics` of the draws.
+        kernel: The name of the sampler that was used.
     """
 
     draws: Floats
@@ -71,6 +78,8 @@ def sample_many(
 
     Each fit has the same number of data sets, and they follow each other in `data` and `starts`. `constrain` also gets
     the data of its positions.
+
+    The `seeds` are integers, one for each fit, and the result is a list of `Samples` in their order.
     """
     each = [
         jax.tree.map(functools.partial(np.take, indices=rows, axis=0), (data, starts))

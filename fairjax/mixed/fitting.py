@@ -34,7 +34,7 @@ def fit(
     precision: str | None = None,
     progress: bool = Options.progress,
 ) -> MixedFit:
-    """Fit a mixed model.
+    """Fit a linear mixed model from a formula, by sampling its posterior or by REML.
 
     Args:
         formula: The model in lme4's notation, such as `y ~ x + (1 + x | a) + (1 | b:c)`.

@@ -22,11 +22,11 @@ _PERFECT = 1 - 1e-4
 
 
 class MixedFit(EngineFit):
-    """A mixed model of a table. Answers raise `ConvergenceError` if the fit failed."""
+    """A fitted mixed model. Asking for an answer raises `ConvergenceError` if it did not converge."""
 
     @functools.cached_property
     def specification(self) -> Specification:
-        """The formula with its rows. Its `design` is the model as the core takes it."""
+        """The parsed formula with its data. `specification.design` is what the functions in `mixed.core` take."""
         spec, observed = self.spec, self.groups["observed_data"]
         table = tables.from_arrays(spec["variables"], observed, self.coords)
         choices = not self.sampled, spec["residuals"], spec["prior_scale"]
@@ -115,6 +115,6 @@ class MixedFit(EngineFit):
         return ".summary(), .random_effects(), .predict(), .report(), .save()", *notes
 
     def to_dict(self, level: float = DEFAULT_LEVEL) -> dict[str, Any]:
-        """Return the checks, the `summary` at this level under `parameters`, and the count of rows, as plain data."""
+        """Return the checks, the `summary` at this `level` under `parameters`, and the count of rows, as plain data."""
         reml = {} if self.sampled or not self.converged else {"reml_criterion": self.reml_criterion}
         return super().to_dict(level) | {"formula": self.spec["formula"], "rows": dict(self.spec["rows"])} | reml

@@ -200,7 +200,15 @@ class Earlier(NamedTuple):
 
 
 def read_careers(source: Any, hints: Hints = NO_HINTS) -> Careers:
-    """Read athletes' earlier results from a file or a table, so that many projections need read them only once."""
+    """Read athletes' earlier results from a file or a table, so that many projections need read them only once.
+
+    Args:
+        source: A file or a table with a row for each earlier result. Only the athlete and the total time are required.
+        hints: Overrides for the reading, such as which column holds the time.
+
+    Returns:
+        An object to pass as the `careers` of `PacingFit.project`.
+    """
     return source if isinstance(source, Careers) else Careers(reading.read_careers(source, hints))
 
 

@@ -40,7 +40,9 @@ def fit(
     precision: str | None = None,
     hints: Hints = NO_HINTS,
 ) -> PacingFit:
-    """Learn from the finishers of earlier races how runners go on from their splits.
+    """Learn from the finishers of earlier races how to project a finish time from a runner's splits.
+
+    A split is a runner's time at a checkpoint, which is also called a mat.
 
     Args:
         history: A file or a pandas, Polars or Arrow table of splits, or a list with one for each race, whose
@@ -52,7 +54,7 @@ def fit(
         distances: A multisport race's legs, as in `{"swim": "1.9km", "bike": "90km", "run": "21.1km"}`.
         careers: A multisport history's athletes' earlier results, from which to learn what those say.
         seed: It fixes the order of the default's training and its first weights.
-        precision: That of the published methods. The default always works in float32.
+        precision: `float64` or `float32`, for the published methods. The default always works in float32.
         hints: Overrides for the reading.
     """
     require_choice("method", method, METHODS)

@@ -96,7 +96,12 @@ class Live:
         return pd.concat([self._flow(each, 60 * minutes) for each in mats], ignore_index=True)
 
     def plot_flow(self, mat: str = "finish", minutes: float = 15) -> Figure:
-        """Plot how many have passed a mat in each period, and how many are expected."""
+        """Plot how many have passed a mat in each period, and how many are expected.
+
+        Args:
+            mat: The mat's name or distance, such as `30km`, or `finish`.
+            minutes: The length of each period, in minutes.
+        """
         from fairjax.pacing import plots
 
         return plots.flow(

@@ -168,11 +168,14 @@ def columns(rules: Rules, assigned: Assigned, finish: Floats, chances: Floats) -
 
 
 def count_qualifiers(projected: pd.DataFrame) -> pd.DataFrame:
-    """Count, by group, who qualified and who is projected to, in a table that was projected with `standards`.
+    """Count the runners who have met a qualifying time, and those who are projected to, by sex and age group.
 
     `expected` adds up the projected runners' chances. `by_N_min` counts those projected to have N minutes to spare.
     `may_qualify` are the finishers for whom it depends on their birthday. `accepted` adds up everyone's chances of
     beating the acceptance margin, if there is one. Only runners who have finished or are racing count.
+
+    Args:
+        projected: The table that `PacingFit.project` returns when it is given `standards`.
     """
     if "margin_s" not in projected:
         raise InputError("Project with `standards=...` first.")

@@ -40,7 +40,7 @@ def validate_live(
     seed: int = Options.seed,
     hints: Hints = NO_HINTS,
 ) -> pd.DataFrame:
-    """Stop the last of some races, drop-outs and all, and score each of the default's live answers.
+    """Score the default method's live answers, by stopping a past race part-way with its drop-outs still in it.
 
     The table has a row for each `question` and `measure`, with its `value` and the number of `cases`.
 

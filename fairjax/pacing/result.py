@@ -35,7 +35,12 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class PacingFit(Shown):
-    """A `method` that is ready to project. `spec` is plain JSON data on how it was made; its `km` are the mats."""
+    """A fitted method for projecting finish times, which `fit` returns.
+
+    Attributes:
+        method: The fitted method itself.
+        spec: Plain JSON data on how the fit was made. Under `km` it has the distances of the history's mats.
+    """
 
     method: Network | Published
     spec: dict[str, Any]
@@ -44,7 +49,7 @@ class PacingFit(Shown):
 
     @property
     def length(self) -> float | None:
-        """The km of the race that the fit is for; None for a rule that holds for any."""
+        """The length in km of the race that the fit is for, or None for a rule that holds for any length."""
         if course := self._course.multisport:
             return sum(course.km)
         return self.spec["km"][-1] if self.spec["km"] else None
@@ -82,11 +87,12 @@ class PacingFit(Shown):
         dropouts: bool = False,
         hints: Hints = NO_HINTS,
     ) -> pd.DataFrame:
-        """Give every row as it came, with `finish_s`, `lower_s`, `upper_s`, `projected`, `state` and `note`.
+        """Project the finish time of each runner who is still racing, with an interval.
 
-        A state is `finished`, `racing`, `overdue`, `dnf`, `dns` or `dq`. Only the first two have a time.
-        `p_finish` is the chance of finishing, if the history shows who dropped out. The default adds `next_mat`, with
-        `next_s`, `next_lower_s` and `next_upper_s`.
+        The result has every row as it came, with `finish_s`, `lower_s`, `upper_s`, `projected`, `state` and `note`. A
+        state is `finished`, `racing`, `overdue`, `dnf`, `dns` or `dq`. Only the first two have a time. `p_finish` is
+        the chance of finishing, if the history shows who dropped out. The default adds `next_mat`, with `next_s`,
+        `next_lower_s` and `next_upper_s`.
 
         Args:
             splits: A file or a DataFrame, with a row for each runner and a column such as `5km` for each mat.
@@ -141,7 +147,7 @@ class PacingFit(Shown):
         hints: Hints = NO_HINTS,
         **question: Any,
     ) -> Live:
-        """Project a race once, for its `table`, `arrivals()`, `overdue()`, `flow()` and `mats()`.
+        """Project a race, and return a `Live` that also gives arrivals, overdue runners and the flow at each mat.
 
         The arguments are those of `project`.
         """
@@ -184,12 +190,15 @@ class PacingFit(Shown):
         target: Duration | None = None,
         at: Duration | None = None,
     ) -> dict[str, float]:
-        """Project one runner, as in a tracker, from `splits` such as `{"5km": "25:10", "10km": 3020}`.
+        """Project one runner's finish time, as a tracker does, and return a dict of it and its interval in seconds.
 
-        Numbers are seconds, and the keywords are those of `project`. A multisport race's splits are elapsed times at
-        the ends of its parts, such as `swim` and `t1`.
-
-        With `at`, the time on the runner's clock, the answer also says whether they are `overdue`.
+        Args:
+            splits: The runner's elapsed time at each mat so far, such as `{"5km": "25:10", "10km": 3020}`. Numbers are
+                seconds. In a multisport race they are the times at the ends of its parts, such as `swim` and `t1`.
+            sex: The runner's sex, such as `F` or `M`, if it is known.
+            age: The runner's age in years, if it is known.
+            distance, level, quantiles, target: As for `project`.
+            at: The time now on the runner's clock. With it, the answer also says whether they are `overdue`.
         """
         self._require_answerable(question := Question(level, quantiles, target))
         length = self.length if distance is None else parse_distance(distance)
@@ -212,7 +221,16 @@ class PacingFit(Shown):
     def adapt(
         self, splits: Sources | Splits, *, distance: str | None = None, hints: Hints = NO_HINTS, **reading: Any
     ) -> Self:
-        """Give this fit with the day's conditions as these `splits` show them, to project others at the same mats."""
+        """Return a fit that has learnt the day's conditions from a race, to project other runners at the same mats.
+
+        Only the default method can do this.
+
+        Args:
+            splits: The race so far, as a file or a table with a row for each runner and a column for each mat.
+            distance: The race's length, such as `42.195km`, if it is not the history's and the file does not show it.
+            hints: Overrides for the reading.
+            reading: The keywords `distances` and `start` of `project`.
+        """
         if not isinstance(self.method, Network):
             raise InputError(f"Only the default learns the day's conditions, and this is {self.spec['model']}.")
         fresh = dataclasses.replace(self, method=dataclasses.replace(self.method, day=None))
@@ -293,7 +311,7 @@ class PacingFit(Shown):
         return View([self.describe(), self.verdict()], None, following)
 
     def summary(self) -> pd.DataFrame:
-        """Give one row, under the method's name, on the history that it rests on.
+        """Describe the earlier races that the method learnt from, in one row under the method's name.
 
         The columns are `finishers`, `length_km`, `mats`, `fastest_s_per_km` and `slowest_s_per_km`. What a rule with no
         history lacks is NaN.
@@ -377,7 +395,15 @@ class PacingFit(Shown):
         hints: Hints = NO_HINTS,
         **reading: Any,
     ) -> Figure:
-        """Plot a fan chart for the runner at this position in the table, counted from 0."""
+        """Plot one runner's race so far, with intervals that fan out to the finish, and the projection at each mat.
+
+        Args:
+            splits: The race so far, as a file or a table with a row for each runner and a column for each mat.
+            row: The runner's position in that table, counted from 0. They need a split before the finish.
+            distance: The race's length, such as `42.195km`, if it is not the history's and the file does not show it.
+            hints: Overrides for the reading.
+            reading: Other keywords of `project`, such as `distances` and `start`.
+        """
         live = self.live(splits, distance=distance, hints=hints, **reading)
         return self._fan(live, row)
 
@@ -385,16 +411,24 @@ class PacingFit(Shown):
         from fairjax.pacing import plots
 
         times = tracking.projections_by_mat(self._for(live.intake.field), live, row)
+        name = live.intake.splits.name(row)
+        number = name.removesuffix(".0")  # A blank among a frame's bibs makes floats of the rest.
         return plots.fan(
             live.field if live.intake.field.multisport and live.answer.day else live.intake.field,
             row,
             times,
-            live.intake.splits.name(row),
+            f"Bib {number}" if number.isdigit() else name,
             self,
         )
 
     def save(self, path: PathLike) -> None:
-        """Write one netCDF file, whole or not at all, for `fairjax.load`. A published method's holds its history."""
+        """Write the fit to one netCDF file, whole or not at all. `fairjax.load` opens it.
+
+        For a published method, the file holds the history's splits.
+
+        Args:
+            path: The file to write, such as `fit.nc`. One that exists is replaced.
+        """
         from fairjax.inference import storage
 
         storage.write(storage.to_datatree(record.to_groups(self.method), {}, self.spec), path)

@@ -54,10 +54,10 @@ def validate(
     seed: int = Options.seed,
     hints: Hints = NO_HINTS,
 ) -> pd.DataFrame:
-    """Measure each method's errors, for `all` runners and by `checkpoint`, `sex`, `age` and `speed`.
+    """Measure each method's errors by hiding known finish times, overall and by checkpoint, sex, age and speed.
 
-    The columns are `by`, `group` and `method`; then `runners`, `mae_s`, `mse_s2`, the shares `within_N_min`, and the
-    intervals' `coverage` and `width_s`.
+    The columns are `by`, which is `all`, `checkpoint`, `sex`, `age` or `speed`; `group` and `method`; then `runners`,
+    `mae_s`, `mse_s2`, the shares `within_N_min`, and the intervals' `coverage` and `width_s`.
 
     Args:
         history: Races in the order that they were run.

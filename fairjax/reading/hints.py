@@ -15,7 +15,7 @@ _FORM = '`Hints(columns={"WHAT": "HEADER"})`'
 
 @dataclass(frozen=True, kw_only=True)
 class Hints:
-    """Overrides for reading a file.
+    """Instructions for reading a file, for use where its columns, units or layout would be guessed wrongly.
 
     Attributes:
         columns: The header that holds each thing, as in `{"swim": "Lake", "21.1km": "Bridge"}`. Under `ignore`, one

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(repr=False, eq=False)
 class Audit(Shown):
-    """Which leg decides a race, how it compares with others of its length, and what a fair version would change.
+    """The result of `audit`: which leg decides a race, how it compares with others, and what a fair version changes.
 
     Attributes:
         legs: A row for each leg, with `km` and the `_median`, `_lower` and `_upper` of `mean_s`, `sd_s`, `share` and
@@ -37,12 +37,12 @@ class Audit(Shown):
         standings: Every row of the results with its place now and on the fair course, or None without either.
         finishers: The number of rows used, or None for a planned course.
         notes: What limits the answer, in plain words.
-        fit: The fit behind it all.
+        fit: The `HierarchicalFit` from which these tables were worked out.
         level: The probability inside each interval.
         miles: Whether the distances were given in miles, which a report then puts first.
         title: The race, its year and any subset, as far as they are known.
-        cutoffs: For any time limits, their table on the `present` course and on the `fair` one, if there is one.
-            `cutoffs.simulated` describes its columns.
+        cutoffs: For any time limits, their table on the `present` course and on the `fair` one, if there is one. Its
+            columns are those of `TriathlonFit.cutoffs`.
     """
 
     legs: pd.DataFrame
@@ -59,7 +59,11 @@ class Audit(Shown):
 
     @property
     def movement(self) -> dict[str, Any] | None:
-        """The median and the largest move on the fair course, and whether the top ten and the winner stay."""
+        """A dict of how far athletes would move in the standings on the fair course, or None with no standings.
+
+        `median_places` and `most_places` are the median and the largest move. `top_ten_kept` counts those who stay in
+        the top ten, and `same_winner` says whether the winner stays.
+        """
         if self.standings is None:
             return None
         before, after = self.standings[["place", "fair_place"]].dropna().to_numpy(int).T
@@ -94,7 +98,13 @@ class Audit(Shown):
         return plots.audit(self.legs, self.fit, compared=bool(self.finishers))
 
     def save(self, path: PathLike) -> None:
-        """Write the audit and its fit to one netCDF file, which `fairjax.load` opens. It holds the standings' names."""
+        """Write the audit and its fit to one netCDF file, which `fairjax.load` opens.
+
+        The file holds the standings, with any athletes' names in them.
+
+        Args:
+            path: The file to write, such as `audit.nc`. One that exists is replaced.
+        """
         from fairjax.inference import storage
 
         storage.write(self.to_datatree(), path)

@@ -61,9 +61,17 @@ def audit(
     screen: bool = True,
     level: float = DEFAULT_LEVEL,
     hints: Hints = NO_HINTS,
-    **sampling: Any,
+    seed: int = Options.seed,
+    chains: int | None = None,
+    draws: int | None = Options.draws,
+    backend: str = Options.backend,
+    precision: str | None = None,
+    progress: bool = Options.progress,
 ) -> Audit | AuditComparison:
-    """Audit one race's results, compare those of several or, with none, audit a new race on the course in `distances`.
+    """Find how much each leg decides a race, and which distances would make the race fair.
+
+    Given one race's results, it audits that race. Given several, it also compares them. With no results, it audits a
+    planned race on the course in `distances`.
 
     Args:
         results: Whatever `read_results` takes, such as a file, a list of files or a DataFrame.
@@ -71,12 +79,19 @@ def audit(
             may be a list, with an item for each that lacks them.
         population: The fit to compare with and to resize by. By default it is the reference, for the sex and age
             groups in the `subset`.
-        anchor: The leg to hold in the fair version. By default it keeps the mean total time.
+        anchor: A leg's distance to hold fixed in the fair version, as in `{"run": "10km"}`. By default the fair version
+            keeps the mean total time.
+        criterion: What is equal between the legs of a fair course: the `sd` of their times, their `share` of the
+            variance of the total, or their `mean` time.
         cutoff: Time limits on a leg alone, on the time from the start to a leg's end, or on the total with its
             transitions: `{"swim": "1:10:00", "bike_end": "5h30m", "total": "8h30m"}`.
+        subset: The rows to use, by the value or values of columns, as in `{"sex": "F"}`. With no results, it is the sex
+            and age groups for which the reference answers.
         title: What to call the race. By default, its name and year in the results, or the name of their file.
-        criterion, subset, screen, level, sampling: As for `fit` and `fair_distances`.
+        screen: Whether to set aside impossible times.
+        level: The probability inside each interval.
         hints: Overrides for the reading.
+        seed, chains, draws, backend, precision, progress: How to sample, as for `fit`.
 
     Returns:
         An `Audit` of one race or of a planned course, and an `AuditComparison` of several races.
@@ -86,7 +101,10 @@ def audit(
     """
     check_level(level)
     require_choice("criterion", criterion, fair.CRITERIA)
-    options, subset = Options.given(**sampling), subset or {}
+    options = Options.given(
+        seed=seed, chains=chains, draws=draws, backend=backend, precision=precision, progress=progress
+    )
+    subset = subset or {}
     if isinstance(population, str | os.PathLike):
         raise InputError(
             f"The population is a fit, not a file's name. Open {os.fspath(population)!r} with fj.load first, and of a "

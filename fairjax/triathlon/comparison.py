@@ -26,7 +26,9 @@ class AuditComparison(Shown):
 
     Attributes:
         audits: Each race's `Audit` by its name, in order of year if all have one.
-        changes: Each leg's change in share, SD and mean from race to race, as `changes.between` describes it.
+        changes: Each leg's change in share, SD and mean from race to race, with the medians `before` and `after`, and
+            the `median`, `lower` and `upper` of the difference. `beyond_chance` marks the changes that are too large
+            for chance, allowing for the number of comparisons.
         labels: A short name for each race, which for the years of one event is the year.
         notes: The races that were left out, in plain words.
         title: The races, their years and any subset.
@@ -74,7 +76,13 @@ class AuditComparison(Shown):
         return plots.comparison([audit.legs for audit in self.audits.values()], self.labels, level)
 
     def save(self, path: PathLike) -> None:
-        """Write every audit and its fit to one netCDF file, which `fairjax.load` opens. It holds athletes' names."""
+        """Write every audit and its fit to one netCDF file, which `fairjax.load` opens.
+
+        The file holds the standings, with any athletes' names in them.
+
+        Args:
+            path: The file to write, such as `audits.nc`. One that exists is replaced.
+        """
         from fairjax.inference import storage
 
         nodes = {name: f"race_{number}" for number, name in enumerate(self.audits, 1)}

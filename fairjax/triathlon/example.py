@@ -11,7 +11,11 @@ EXAMPLE_NOTE = "the embedded example: not real results, but simulated from Table
 
 
 def example_results() -> pd.DataFrame:
-    """26,105 simulated athletes: the races of the thesis's Table 3.1, with times drawn from its Table 4.5."""
+    """Return simulated results for 26,105 triathletes, as a table to try `fit` on.
+
+    The races are those of Table 3.1 in the thesis of Curtis (2004), and the times are drawn from the estimates in its
+    Table 4.5.
+    """
     frame = read_results(EXAMPLE_PATH)
     frame.attrs["source"] = EXAMPLE_NOTE
     return frame

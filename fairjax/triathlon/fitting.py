@@ -42,11 +42,11 @@ def fit(
     distances: Mapping[str, str] | None = None,
     hints: Hints = NO_HINTS,
 ) -> Any:
-    """Fit how each leg's times spread as its distance grows.
+    """Fit a model of how the mean and the spread of each leg's times grow with its distance.
 
     Args:
-        results: A file, a list of files or a data frame, with columns such as `swim_km` and `swim_s` for each leg.
-            With none, the answer is the reference fit.
+        results: A file, a list of files or a data frame, with columns such as `swim_km` and `swim_s` for each leg. With
+            none, the answer is the `reference` fit that comes with fairjax.
         model: `hierarchical`, the default, gives each race its own times. `thesis`, the default if given its `priors`,
             fits the model of Curtis (2004). `published` takes that thesis's own estimates, and no results.
         curve: How the hierarchical model grows with distance: `power` (the default), `shifted` or `thesis`; or a

@@ -52,7 +52,11 @@ def written(km: pd.Series | Mapping[str, float]) -> dict[str, str]:
 
 
 class TriathlonFit(Fit):
-    """How each leg's times grow and spread with distance. Parameters are in minutes and miles."""
+    """A fit of how each leg's times grow and spread with distance.
+
+    The thesis model gives this class, with parameters in minutes and miles. The default model gives its subclass,
+    `HierarchicalFit`.
+    """
 
     @property
     def legs(self) -> list[str]:
@@ -61,7 +65,7 @@ class TriathlonFit(Fit):
 
     @property
     def curves(self) -> Leg:
-        """All draws as the core's functions take them: parameters [draw, leg] and knots [leg, 2]."""
+        """The thesis model's draws as the functions in `core` take them: parameters [draw, leg] and knots [leg, 2]."""
         posterior = self.groups["posterior"]
         params = Params(*(posterior[name].values.reshape(-1, len(self.legs)) for name in Params._fields))
         return Leg(params, np.array([self.spec["legs"][leg]["knots_mi"] for leg in self.legs]))
@@ -92,10 +96,17 @@ class TriathlonFit(Fit):
     ) -> pd.DataFrame:
         """Find the distances, in km, at which every leg's time has the same SD.
 
-        With `criterion="share"` each has the same share of the variance of the total, and with `"mean"` the same mean.
-        Give one of `anchor`, a leg's distance (`{"run": "10km"}`); `sd`, the SD to reach (`"8min"`); and `total`,
-        the mean time of the legs together, without transitions (`"2h30m"`). `present` is the course whose field the
-        hierarchical model resizes. The thesis has one field at every length.
+        Give one of `anchor`, `sd` and `total`, to set the race's size.
+
+        Args:
+            anchor: One leg's distance to hold fixed, as in `{"run": "10km"}`.
+            sd: The SD that every leg's time should have, such as `"8min"`.
+            total: The mean time of the legs together, without transitions, such as `"2h30m"`.
+            criterion: What to make equal between the legs: the `sd` of their times, their `share` of the variance of
+                the total, or their `mean` time.
+            level: The probability inside each interval.
+            present: Every leg's distance on the course whose athletes the answer is for. Only the hierarchical model
+                uses it, since the thesis model has the same athletes at every length.
 
         Returns:
             A row for each leg. `median`, `lower` and `upper` count a draw with no fair distance as zero or infinity,
@@ -121,9 +132,10 @@ class TriathlonFit(Fit):
         criterion: str = "sd",
         present: Mapping[str, str] | None = None,
     ) -> fair.Courses:
-        """Give the draws behind `fair_distances`, whose arguments these are.
+        """Give the posterior draws that `fair_distances` summarises.
 
-        Their `distance` [leg, draw] is in km, and is 0 or inf where there is none.
+        The result is a named tuple of arrays [leg, draw]. `distance` is in km, and is 0 or inf where no fair distance
+        `exists`. The times' SD and mean there are in minutes.
         """
         target = fair.parse_target(self.legs, anchor, sd, total, criterion)
         self.require_converged()
@@ -147,6 +159,8 @@ class TriathlonFit(Fit):
     ) -> pd.DataFrame:
         """Find how many of the field would miss time limits on any course, and how the others' times would spread.
 
+        It needs a fit of the hierarchical model.
+
         Args:
             cutoff: Limits on a leg alone, on the time from the start to a leg's end, or on the total with its
                 transitions: `{"swim": "1:10:00", "bike_end": "5h30m", "total": "8h30m"}`.
@@ -154,14 +168,16 @@ class TriathlonFit(Fit):
             level: The probability inside each interval.
 
         Returns:
-            A row for each leg, for each `LEG_end` that has a limit, and for the `total`, with the columns that
-            `cutoffs.simulated` describes. `attrs["missed"]` is the interval of the share that misses any limit.
+            A row for each leg, for each `LEG_end` that has a limit, and for the `total`, with its `limit_s`. There are
+            the `_median`, `_lower` and `_upper` of `missed`, the share of the field that is over this limit, and of the
+            `mean_s` and `sd_s` of those who meet every limit. `field_mean_s` and `field_sd_s` are the whole field's.
+            `attrs["missed"]` is the interval of the share that misses any limit.
         """
         return cutoffs.simulated(self.course(distances, present=present), self.legs, cutoff, level)
 
     @property
     def range_km(self) -> Floats:
-        """The shortest and the longest distance [leg, 2] that the curves rest on."""
+        """Each leg's shortest and longest distance in the data [leg, 2], in km. Beyond them, answers extrapolate."""
         return KM_PER_MILE * np.array([self.spec["legs"][leg]["range_mi"] for leg in self.legs])
 
     def _legs(self, criterion: str) -> fair.Legs:
@@ -202,9 +218,10 @@ class TriathlonFit(Fit):
         Args:
             level: The probability inside each interval.
             question: `anchor`, `sd` or `total`, and `criterion`, as for `fair_distances`. With `shortest`, `longest` or
-                `laps`, the answer also has the course of `design`. `present` is the course whose field is resized, and
-                `cutoff` puts the time limits of `cutoffs` on the designed course or else the fair one. If nothing sets
-                the race's size, the run is held at 10 km, or with no run the last leg in the middle of those fitted.
+                `laps`, the answer also has the course of `HierarchicalFit.design`. `present` is the course whose field
+                is resized, and `cutoff` puts the time limits of `cutoffs` on the designed course or else the fair one.
+                If nothing sets the race's size, the run is held at 10 km, or with no run the last leg in the middle of
+                those fitted.
         """
         return report.to_dict(self, self.answer(level, **question))
 
@@ -316,7 +333,11 @@ class TriathlonFit(Fit):
         return plots.fair(table, self._legs_of(table["median"], table.attrs), self.range_km, self, self.precision)
 
     def plot_residuals(self, leg: str) -> Figure:
-        """Plot histograms and normal plots of one leg's standardised residuals, overall and by distance."""
+        """Plot histograms and normal plots of one leg's standardised residuals, overall and by distance.
+
+        Args:
+            leg: The leg's name, such as `swim`.
+        """
         from fairjax.triathlon.thesis import plots
 
         require_choice("leg", leg, self.legs)

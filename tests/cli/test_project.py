@@ -50,6 +50,22 @@ def test_standards_reviews_and_plots_are_written(table):
     assert {file.name for file in Path("plots").iterdir()} == {"fan.png", "finishes.png", "flow.png"}
 
 
+def test_the_tables_are_announced_in_order_and_one_row_is_singular(table, run, monkeypatch):
+    monkeypatch.setattr(fj.pacing, "review", lambda splits: pd.DataFrame({"reason": ["too fast"]}))
+    errors = run("project today.csv --review r.csv --flow f.csv --output o.csv")[2]
+    assert [line for line in errors.splitlines() if line.startswith("Wrote")] == [
+        "Wrote the projections to o.csv.",
+        "Wrote the flow at each mat to f.csv.",
+        "Wrote 1 segment to check to r.csv.",
+    ]
+
+
+def test_a_fan_chart_says_that_a_bare_number_is_a_bib():
+    splits = fj.pacing.example_splits(300, stopped="3:40:00").assign(bib=range(1, 301))
+    figure = fj.pacing.fit(method="constant-pace").plot_runner(splits, 1)
+    assert figure.get_suptitle() == "Bib 2"
+
+
 def test_validate(table, run):
     status, output, _ = run("validate past.csv --design paper --method linear,constant-pace --json --plots plots")
     linear, constant = (row for row in json.loads(output)["errors"] if row["by"] == "all")

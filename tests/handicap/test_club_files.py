@@ -51,6 +51,20 @@ def test_a_folder_has_a_file_for_each_race(folder):
     assert history.source == folder.name
 
 
+def test_files_that_are_read_alike_share_a_line_and_keep_their_own_warnings(tmp_path, caplog):
+    race(1).to_csv(tmp_path / "Park 2024-03-01.csv", index=False)
+    race(2, Time=["25:00", "26:00", "2x:00", "28:00"]).to_csv(tmp_path / "Park 2024-03-08.csv", index=False)
+    race(3).to_csv(tmp_path / "Park 2024-03-15.csv", index=False)
+    race(4).rename(columns={"Name": "Athlete"}).to_csv(tmp_path / "Park 2024-03-22.csv", index=False)
+    with caplog.at_level(logging.INFO, "fairjax"):
+        read_history(tmp_path)
+    alike, other = (message for message in caplog.messages if "rows; read" in message)
+    assert "2024-03-01.csv and 2 more tables like it: 12 rows; read 'Name' as runner" in alike
+    assert alike.endswith("the last is 'Park 2024-03-15', of 2024-03-15.")
+    assert "2024-03-22.csv: 4 rows; read 'Athlete' as runner" in other
+    assert any("2024-03-08.csv" in message and "2x:00" in message for message in caplog.messages)
+
+
 def test_what_holds_no_results_is_skipped_and_named(folder, caplog):
     junk = {
         ".DS_Store": "\0\0Bud1",

@@ -11,8 +11,8 @@ import pandas as pd
 from fairjax.errors import InputError
 from fairjax.reading.cells import dates
 from fairjax.reading.club import columns, shapes, titles
-from fairjax.reading.club.shapes import Layout, Part
-from fairjax.reading.faults import NoTableError
+from fairjax.reading.club.shapes import Layout, Part, Reading
+from fairjax.reading.faults import FRAME, NoTableError
 from fairjax.reading.formats.header import CLOCK, Header
 from fairjax.reading.hints import Hints
 from fairjax.reading.sources import Resolved, file_name
@@ -67,7 +67,7 @@ def read_parts(sources: Sequence[Resolved], name: str, hints: Hints, later: bool
     If they add `later` results to earlier ones, one race is enough.
     """
     skipped, parts, headers = list[str](), list[Part](), dict[Any, None]()
-    files = [file for source in sources for file in _files(source, skipped)]
+    files, readings = [file for source in sources for file in _files(source, skipped)], list[Reading]()
     for file in files:
         only = file.asked and len(files) == 1
         layouts = _layouts(file, hints, only, later, skipped)
@@ -75,6 +75,9 @@ def read_parts(sources: Sequence[Resolved], name: str, hints: Hints, later: bool
             part = shapes.read(layout, titles.of(sheet, file.place, len(layouts) == 1 and hints.sheet is None))
             parts.append(part._replace(name=sheet if len(layouts) > 1 else "".join(file.place[:1])))
             headers |= dict.fromkeys(layout.table.columns)
+            if layout.faults.source != FRAME:
+                readings.append(shapes.reading(layout, part.races))
+    _log_readings(readings)
     listed = ", ".join(skipped[:_MOST_LISTED]) + ", ..." * (len(skipped) > _MOST_LISTED)
     if not parts:
         raise InputError(f"{name} has no results{f' in {listed}' * bool(skipped)}. It {shapes.SHAPES}")
@@ -83,6 +86,20 @@ def read_parts(sources: Sequence[Resolved], name: str, hints: Hints, later: bool
         log.warning("%s: skipped what holds no results (%s in all): %s.", name, len(skipped), listed)
     columns.check_somewhere(list(headers), hints, name)
     return parts
+
+
+def _log_readings(readings: Sequence[Reading]) -> None:
+    """Log how the tables were read, with one line for all that were read alike, so that warnings stand out."""
+    alike: dict[tuple[str, bool], list[Reading]] = {}
+    for each in readings:
+        alike.setdefault((each.columns, bool(each.race)), []).append(each)
+    for first, *others in alike.values():
+        source, race = first.source, f"; the race is {first.race}"
+        if others:
+            source += f" and {len(others):,} more table{'s' * (len(others) > 1)} like it"
+            race = f"; each is one race: the first is {first.race}, and the last is {others[-1].race}"
+        rows = f"{first.rows + sum(each.rows for each in others):,}"
+        logging.getLogger("fairjax").info("%s: %s rows; read %s%s.", source, rows, first.columns, first.race and race)
 
 
 def _files(source: Resolved, skipped: list[str]) -> list[_File]:

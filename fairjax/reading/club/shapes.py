@@ -4,7 +4,6 @@ A long table has a column of races. A table of one race has none, and takes its 
 runner and a column for each race.
 """
 
-import logging
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -91,8 +90,6 @@ def read(layout: Layout, title: Title) -> Part:
     part = (_wide if layout.wide else _long)(layout, title, optional)
     layout.faults.report()
     optional.report()
-    if layout.faults.source != FRAME:
-        _log_columns(layout, part.races)
     return part
 
 
@@ -205,14 +202,24 @@ def _index_names_runners(table: pd.DataFrame, hints: Hints) -> bool:
     return bool(table.index.name or all_times or table.index.dtype.kind == "O")
 
 
-def _log_columns(layout: Layout, listed: Sequence[Race]) -> None:
-    """Log which column was taken for what."""
+class Reading(NamedTuple):
+    """How a table was read: its `source`, its `rows`, what its `columns` were taken for, and the one `race` it is."""
+
+    source: str
+    rows: int
+    columns: str
+    race: str
+
+
+def reading(layout: Layout, listed: Sequence[Race]) -> Reading:
+    """Say which column was taken for what, and which race the table is if no column says so."""
     found = {
         role: each[:1] if role == "time" else each for role, each in layout.found.items() if "declared" not in role
     }
     read = ", ".join(f"{' and '.join(repr(c.header) for c in each)} as {role}" for role, each in found.items())
+    race = ""
     if layout.wide:
         read += f", and {len(layout.wide)} columns as races: {', '.join(repr(c.header) for c in layout.wide[:50])}"
     elif "race" not in found and len(listed) == 1:
-        read += f"; the race is {listed[0].title!r}" + f", of {listed[0].when}" * bool(listed[0].when)
-    logging.getLogger("fairjax").info("%s: %s rows; read %s.", layout.faults.source, f"{len(layout.table):,}", read)
+        race = repr(listed[0].title) + f", of {listed[0].when}" * bool(listed[0].when)
+    return Reading(layout.faults.source, len(layout.table), read, race)

@@ -26,10 +26,12 @@ def path(curve: str) -> Path:
 
 
 def reference(curve: str = DEFAULT_CURVE, subset: Subset | None = None) -> HierarchicalFit:
-    """The population of real age-group triathlons, from sprint to triple iron. It holds no race and no athlete.
+    """Return the fit to real age-group triathlons, from sprint to triple iron, that comes with fairjax.
+
+    It describes the population of races, and holds no single race or athlete.
 
     Args:
-        curve: How it grows with distance: `power`, `shifted` or `thesis`.
+        curve: The form of the times' growth with distance: `power`, `shifted` or `thesis`.
         subset: The athletes to answer for, as in `{"sex": "F", "age_group": ["40-44", "45-49"]}`. Their means and SDs
             are their own. The skewness, the correlations and the same athletes' growth are the whole field's.
     """

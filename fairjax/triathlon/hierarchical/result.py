@@ -38,10 +38,13 @@ _NEW_RACES = 8192
 
 
 class HierarchicalFit(TriathlonFit):
-    """Who enters races of each length, and how the same athletes' times grow. Parameters are in minutes and km.
+    """A fit of the default triathlon model, in which each race has its own means and SDs. Units are minutes and km.
 
-    Answers are for the typical race or, where a few races were fitted with the reference, for those races. A race is
-    resized with its field: the typical field is that of the usual course whose last leg is as long as the answer's.
+    The model describes both who enters races of each length, and how the same athletes' times grow with distance.
+    Answers are for the typical race or, where a few races were fitted with the reference, for those races.
+
+    A race's field is its athletes, and it stays the same when the race is resized to other distances. The typical field
+    is that of the usual course whose last leg is as long as the answer's.
     """
 
     # Until the fit is saved, this gives its races with their athletes' times, and draws of their summaries.
@@ -54,12 +57,12 @@ class HierarchicalFit(TriathlonFit):
 
     @property
     def cautions(self) -> list[str]:
-        """What limits the answers, in plain words."""
+        """A list of sentences on what limits this fit's answers."""
         return self.spec["cautions"]
 
     @property
     def range_km(self) -> Floats:
-        """The shortest and the longest distance [leg, 2] that the curves rest on."""
+        """Each leg's shortest and longest distance in the data [leg, 2], in km. Beyond them, answers extrapolate."""
         return np.array([leg["range_km"] or [np.nan] * 2 for leg in self.spec["legs"].values()])
 
     @functools.cached_property
@@ -73,7 +76,11 @@ class HierarchicalFit(TriathlonFit):
         return scaling.CURVES[self.spec["curve"]]
 
     def with_curve(self, function: Callable[..., Any]) -> Self:
-        """Return a loaded fit with the user's own curve, the one that it was fitted with, put back."""
+        """Return a loaded fit with your own growth curve put back, since a saved fit holds no code.
+
+        Args:
+            function: The function `h(ratio, bend)` that was passed to `fit` as its `curve`.
+        """
         growth, fit = settings.growth(function), type(self)(self.groups, self.coords, self.spec)
         same_tracing = self.versions["jax"] == jax.__version__
         if "curve_fingerprint" not in self.spec or (
@@ -121,7 +128,10 @@ class HierarchicalFit(TriathlonFit):
 
     @functools.cached_property
     def diagnostics(self) -> Diagnostics:
-        """R-hat and ESS in the order of `draws`. Draws taken from a reference are worth no more than its own."""
+        """Each parameter's R-hat and effective sample size (ESS), in the order of `draws`.
+
+        Where the draws come from a reference fit, the ESS is capped at that fit's own.
+        """
         found, most = super().diagnostics, self.spec["sampling"].get("most_ess", np.inf)
         return found._replace(ess_bulk=np.minimum(found.ess_bulk, most), ess_tail=np.minimum(found.ess_tail, most))
 
@@ -143,7 +153,12 @@ class HierarchicalFit(TriathlonFit):
         return fitting[0] if fitting else None
 
     def for_legs(self, legs: Sequence[str]) -> Self:
-        """The same population with other legs: fewer, or a sport twice, as in `["run1", "bike", "run2"]`."""
+        """Return this fit for a race with other legs, such as a duathlon.
+
+        Args:
+            legs: The legs' names in race order, as in `["run1", "bike", "run2"]`. Each takes the parameters of the
+                fitted leg of its sport, so a sport may be left out or come twice.
+        """
         if lacking := [leg for leg in legs if self.source_of(leg) is None]:
             raise InputError(
                 f"The fit has no curve for {lacking[0]!r}. It has {', '.join(self.legs)}; another leg needs results."
@@ -164,9 +179,11 @@ class HierarchicalFit(TriathlonFit):
         return fit
 
     def at(self, settings: Mapping[str, Any]) -> Self:
-        """Return the fit whose answers are for a race with these covariates, such as `{"wetsuit": "yes"}`.
+        """Return the fit whose answers are for a race with given values of the covariates.
 
-        Those that are not given stay as they are over the races fitted.
+        Args:
+            settings: The values by the covariates' names, such as `{"wetsuit": "yes"}`. Those that are not given stay
+                as they are over the races fitted.
         """
         if not self.spec.get("formula", {}).get("variables"):
             raise InputError("This fit has no covariates to set. Fit results with `covariates=...`.")
@@ -197,10 +214,19 @@ class HierarchicalFit(TriathlonFit):
         typical: bool = False,
         present: Mapping[str, str] | None = None,
     ) -> Race:
-        """Draws [draw, leg] of the race that answers are for, or of the typical one, resized to these `distances`.
+        """Give posterior draws of how the same athletes' times would be distributed on another course.
 
-        The same athletes run the new course. The typical ones are those of the `present` course, by default the usual
-        one with a last leg as long. With no distances, the race stays on its own course.
+        Args:
+            distances: Every leg's distance, as in `{"swim": "1.5km", "bike": "40km", "run": "10km"}`. With none, the
+                race stays on its own course.
+            typical: Whether to answer for the typical race, even if this fit's answers are for its `own` races.
+            present: The course whose typical athletes race the new one, in the same form. By default it is the usual
+                course with a last leg as long as the new one's.
+
+        Returns:
+            A named tuple of arrays [draw, leg]. `log_mean` and `log_sd` are the logs of the times' mean and SD in
+            minutes. `shape` measures their skewness, and `link` is the inverse tanh of the leg's loading on the
+            athlete's ability.
         """
         resizer = Resizer(self._resizer.entrants, self.own and not typical, self.precision)
         if distances is None and len(resizer.courses) > 1:
@@ -223,7 +249,14 @@ class HierarchicalFit(TriathlonFit):
         return np.array([parse_distance(distances[leg]) if leg in needed else np.nan for leg in self.legs])
 
     def new_races(self, distances: Mapping[str, str]) -> Race:
-        """Draws [draw, leg] of a race of a new event on this course, with whoever enters such races, in minutes."""
+        """Give predictive draws of the times' distribution in a new event, with whoever enters races of its length.
+
+        Args:
+            distances: Every leg's distance, as in `{"swim": "1.5km", "bike": "40km", "run": "10km"}`.
+
+        Returns:
+            A named tuple of arrays [draw, leg], as from `course`.
+        """
         self.require_converged()
         return as_race(self.entrants.resampled(_NEW_RACES).new_races(self._kilometres(distances)))
 
@@ -265,14 +298,18 @@ class HierarchicalFit(TriathlonFit):
         criterion: str = "sd",
         present: Mapping[str, str] | None = None,
     ) -> fair.Courses:
-        """Give the draws behind `fair_distances`, whose arguments these are."""
+        """Give the posterior draws that `fair_distances` summarises."""
         target = fair.parse_target(self.legs, anchor, sd, total, criterion)
         resizer = self._require_resizable()
         km = resizer.fair_field(target, criterion, self._present(present))
         return resizer.solve(resizer.profile(km, criterion), target)
 
     def races(self) -> pd.DataFrame:
-        """A row for each race and leg fitted: `finishers`, `km`, `mean_s`, `sd_s`, `shape` and `loading`."""
+        """Give a row for each fitted race and leg, with its `finishers`, `km`, `mean_s`, `sd_s`, `shape` and `loading`.
+
+        `shape` measures the times' skewness, and is 0 for normal times. `loading` is the leg's loading on the athlete's
+        ability, which is what makes the legs correlated.
+        """
         if "races" not in self.groups:
             raise InputError("The reference fit holds only the population, and none of its races.")
         stored, index = (
@@ -294,7 +331,20 @@ class HierarchicalFit(TriathlonFit):
         criterion: str = "sd",
         level: float = DEFAULT_LEVEL,
     ) -> pd.DataFrame:
-        """The fairest course within limits: legs fixed by `anchor` or bounded, whole `laps`, and a mean `total` time.
+        """Find the fairest course that meets practical limits on the legs' distances.
+
+        Give at least one of `anchor`, `total`, `shortest` and `longest`, to set the race's size.
+
+        Args:
+            anchor: The distances of legs that are fixed, as in `{"run": "10km"}`.
+            total: The mean time of the legs together, without transitions, such as `"2h30m"`.
+            shortest: The least distance allowed for any of the legs, as in `{"bike": "45km"}`.
+            longest: The greatest distance allowed for any of the legs, as in `{"swim": "2km"}`.
+            laps: The length of a lap, for legs that must be a whole number of laps, as in `{"run": "2.5km"}`.
+            present: Every leg's distance on the present course, whose athletes race the new one.
+            criterion: The measure to make equal between the legs: the `sd` of their times, their `share` of the
+                variance of the total, or their `mean` time.
+            level: The probability inside each interval.
 
         Returns:
             A row for each leg, with `km`, `laps`, `sd_s` and `mean_s`. `attrs["unfairness"]` is the interval of the
@@ -363,13 +413,17 @@ class HierarchicalFit(TriathlonFit):
         raise InputError("curves belongs to the thesis model. Use profile(), or fit with model='thesis'.")
 
     def plot_curves(self) -> Figure:
-        """For each leg, the typical mean and SD against distance, over the races."""
+        """Plot the typical race's mean and SD against distance for each leg, with a point for each fitted race."""
         from fairjax.triathlon.hierarchical import plots
 
         return plots.curves(self.entrants, self.races() if "races" in self.groups else None, self)
 
     def plot_residuals(self, leg: str) -> Figure:
-        """Each race's observed quantiles of one leg against the fitted ones."""
+        """Plot each race's observed quantiles of one leg's times against the fitted ones.
+
+        Args:
+            leg: The leg's name, such as `swim`.
+        """
         from fairjax.triathlon.hierarchical import plots
 
         require_choice("leg", leg, self.legs)

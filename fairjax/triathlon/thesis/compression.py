@@ -45,7 +45,15 @@ class Rule(NamedTuple):
 
 
 def tally(distance: ArrayLike, time: ArrayLike) -> Tally:
-    """Count the distinct times at each distance."""
+    """Count how often each time occurs at each distance in one leg's results, as the input to `compress`.
+
+    Args:
+        distance: The distance of each result [result], in miles for the thesis's priors. At most 2,000 may be distinct.
+        time: The time of each result [result], in minutes for the thesis's priors.
+
+    Returns:
+        A named tuple of `distance`, `time` and `weight`, which is the count, with an entry for each distinct pair.
+    """
     group, distances = pd.factorize(np.asarray(distance, float), sort=True)
     if len(distances) > MAX_DISTANCES:
         raise InputError(
@@ -59,7 +67,16 @@ def tally(distance: ArrayLike, time: ArrayLike) -> Tally:
 
 
 def compress(results: Tally, tolerance: float = TOLERANCE) -> Rule:
-    """The smallest rule whose measured error in the log-likelihood is within `tolerance`. Times must be positive."""
+    """Replace one leg's times by a few weighted ones that give the thesis model almost the same likelihood.
+
+    Args:
+        results: The leg's times as `tally` returns them. They must be positive.
+        tolerance: The largest error to allow in the log-likelihood, as measured over a range of the model's shifts.
+
+    Returns:
+        The smallest Gauss quadrature rule that is accurate enough, for `model_data`. It is a named tuple of `distance`
+        [distance], `time` and `weight` [distance, node], and the `error` that was measured.
+    """
     groups = _Groups(results)
     exact = [_sums(results, groups, alpha) for alpha in groups.shifts]
     for time, weight in _rules(results, groups):

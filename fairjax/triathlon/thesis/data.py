@@ -73,7 +73,15 @@ def require_curve(leg: str, km: Floats) -> None:
 
 
 def model_data(rules: Sequence[Rule], priors: Sequence[Priors]) -> Data:
-    """Legs or data sets stacked along a first axis, with weightless padding to a size that is likely to recur."""
+    """Stack compressed times and their priors into the `core.Data` that the thesis model's densities take.
+
+    The first axis of each array runs over the legs or data sets, for `jax.vmap`. The arrays are padded with entries of
+    no weight to one of a few sizes, so that compiled programs can be reused.
+
+    Args:
+        rules: The result of `compress` for each leg or data set.
+        priors: A `core.Priors` for each of the rules, in miles and minutes, such as `core.THESIS_PRIORS["run"]`.
+    """
     groups = max(len(rule.distance) for rule in rules)
     unit = max(8, 2 ** (math.ceil(math.log2(groups)) - 2))
     groups, nodes = unit * math.ceil(groups / unit), max(rule.time.shape[1] for rule in rules)
