@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fairjax.loading import load
     from fairjax.reading import Hints, read_results
 
-__version__ = "0.8.0"
+__version__ = "0.9.0"
 __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",

@@ -9,6 +9,6 @@ TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else
 
 
 def with_text(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return a frame in which each column of Python strings has that dtype, which pandas 3 infers by itself."""
-    texts = [name for name, cells in frame.items() if cells.dtype == object and infer_dtype(cells) == "string"]
+    """Return a frame in which each column of strings has that dtype, which pandas 3 infers by itself."""
+    texts = [name for name, cells in frame.items() if cells.dtype != TEXT and infer_dtype(cells) == "string"]
     return frame.astype(dict.fromkeys(texts, TEXT)) if texts else frame

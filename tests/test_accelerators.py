@@ -51,6 +51,7 @@ def accelerated(results, trial):
     return {"thesis": thesis, "audit": audit, "times": times, "shoes": shoes, "programs": list(programs.values())}
 
 
+@pytest.mark.thorough
 def test_an_accelerators_defaults_give_the_posteriors_of_a_cpu(accelerated, fitted, shoe_fit):
     for fit, expected, chains in ((accelerated["thesis"], fitted, 256), (accelerated["shoes"], shoe_fit, 16)):
         assert (fit.converged, fit.spec["sampling"]["chains"]) == (True, chains)
@@ -59,6 +60,7 @@ def test_an_accelerators_defaults_give_the_posteriors_of_a_cpu(accelerated, fitt
         np.testing.assert_array_less((found["mean"] - expected["mean"]).abs(), 4 * error)
 
 
+@pytest.mark.thorough
 def test_an_accelerators_defaults_audit_a_race(accelerated):
     audit, sampling = accelerated["audit"], accelerated["audit"].fit.spec["sampling"]
     assert (audit.fit.converged, sampling["chains"], sampling["superchains"]) == (True, 8, 0)
@@ -122,6 +124,7 @@ def calls(accelerated):
     ]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("platform", "precision"), [("tpu", "float32"), ("cuda", "float64")])
 def test_programs_lower(calls, platform, precision):
     assert len(calls) > 40

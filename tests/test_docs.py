@@ -15,11 +15,22 @@ from fairjax import cli
 from fairjax.cli import watching
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("d*/*.md"))]}
+PAGES = {
+    page: page.read_text(encoding="utf-8") for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+}
+
+# `docs/tools/run_tutorials.py` runs the tutorials, and checks their output too.
+EXAMPLES = [
+    page for page in PAGES if page.parent.name in ("guides", "models") or page.stem in ("README", "architecture")
+]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+def page_name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def commands(page):
@@ -34,8 +45,8 @@ def files(results, trial, tmp_path, monkeypatch):
     random = np.random.default_rng(0)
     race = races.frame(races.times(random, 300), sex="F")
     race.to_csv("results.csv", index=False)
-    for name, scale in {"race": 1, "sprint": 0.5, "olympic": 1, "half": 2}.items():
-        (scale * race.filter(regex="_s$")).to_csv(f"{name}.csv", index=False)
+    for file, scale in {"race": 1, "sprint": 0.5, "olympic": 1, "half": 2}.items():
+        (scale * race.filter(regex="_s$")).to_csv(f"{file}.csv", index=False)
     results.assign(sex=np.resize(["F", "M"], len(results))).to_csv("triathlons.csv", index=False)
     marathons = trial.rename(columns={"athlete": "name", "course": "marathon"})
     for name in ("marathons", "entries"):
@@ -52,7 +63,8 @@ def files(results, trial, tmp_path, monkeypatch):
     Path("entrants.csv").write_text("runner\nRunner 1\nRunner 2\n")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+@pytest.mark.thorough
+@pytest.mark.parametrize("page", [page for page in EXAMPLES if commands(page)], ids=page_name)
 def test_the_commands_run(page, files, capsys, monkeypatch):
     monkeypatch.setattr(watching, "watch", lambda file, update: update(file))  # once, and not until Ctrl-C
     Path("study.toml").write_text("".join(blocks(page, "toml")))
@@ -65,7 +77,8 @@ def test_the_commands_run(page, files, capsys, monkeypatch):
         Path(target or "output").write_text(output, encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.thorough
+@pytest.mark.parametrize("page", [page for page in EXAMPLES if blocks(page, "python")], ids=page_name)
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -94,12 +107,14 @@ def converged(value):
 
 def test_links_lead_to_files_and_headings():
     for page, text in PAGES.items():
-        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```", "", text)):
             target = (page.parent / file).resolve() if file else page
             assert target.is_file(), (page, file)
             headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
             assert anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)], page
 
 
-def test_the_api_page_is_current():
-    assert runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]() == PAGES[ROOT / "docs" / "api.md"]
+def test_the_api_pages_are_current_and_explain_every_argument():
+    generator = runpy.run_path(str(ROOT / "docs" / "tools" / "make_api.py"))
+    assert generator["pages"]() == {page: text for page, text in PAGES.items() if page.parent.name == "api"}
+    assert generator["undocumented"]() == []

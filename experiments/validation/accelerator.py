@@ -70,6 +70,8 @@ def parts(full: bool) -> dict[str, Callable[[], Iterable[Check]]]:
             "projections-published": lambda: projection_checks(["knn", "rescaled-knn", "linear"], 30_000),
         }
         found |= {f"batch-{name}": single(check_batch, name, full) for name in BATCHES}
+    # A TPU belongs to one process at a time, and this one has it.
+    if full and jax.default_backend() != "tpu":
         found |= {f"command-{name}": single(check_command, name) for name in COMMANDS}
     return found
 

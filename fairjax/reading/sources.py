@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -25,10 +25,10 @@ class LazyFrame(Protocol):
     def collect(self) -> Any: ...
 
 
-Source = PathLike | pd.DataFrame | ArrowStream | LazyFrame
-Sources = Source | Sequence[Source]
+Source: TypeAlias = PathLike | pd.DataFrame | ArrowStream | LazyFrame
+Sources: TypeAlias = Source | Sequence[Source]
 # A source after `resolve`.
-Resolved = PathLike | pd.DataFrame
+Resolved: TypeAlias = PathLike | pd.DataFrame
 
 _MOST_NAMED = 3
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.inference import Variable
-from fairjax.strings import TEXT
+from fairjax.strings import TEXT, with_text
 
 TABLES = ("legs", "fair", "transitions", "standings")
 # This goes before the name of the course that a table of cut-offs is for.
@@ -27,4 +27,4 @@ def to_variables(tables: Mapping[str, pd.DataFrame | None]) -> dict[str, Variabl
 
 def from_variables(variables: Mapping[str, Variable]) -> dict[str, pd.DataFrame]:
     """Give back the tables that `to_variables` took."""
-    return {name: pd.read_parquet(io.BytesIO(variable.values.tobytes())) for name, variable in variables.items()}
+    return {name: with_text(pd.read_parquet(io.BytesIO(each.values.tobytes()))) for name, each in variables.items()}

@@ -44,6 +44,7 @@ def errors(rows, fit):
     return ((ours["mean"] - alone["mean"]) / (alone["sd"] * np.sqrt(1 / alone["ess"] + 1 / ours["ess"]))).abs()
 
 
+@pytest.mark.thorough
 def test_a_fit_in_a_batch_agrees_with_a_fit_alone_and_a_failure_spoils_no_other(results, fitted):
     sets = {"whole": results, "one race": results[:300], "other": simulate_results(200, seed=2)}
     table = run(sets, answer={"anchor": {"run": "10km"}}).set_index(["data", "quantity"])
@@ -73,12 +74,14 @@ def test_a_failed_fit_is_run_again_once_and_its_padding_copies_are_not(results, 
     assert calls == {"many": [(1, 16)], "one": [Job(0, 0, 0).seed(0)]}
 
 
+@pytest.mark.thorough
 def test_seeds_belong_to_the_fit_and_not_to_the_studys_size(results):
     few, more = (run(results, resample="bootstrap", replicates=count) for count in (3, 20))
     pd.testing.assert_frame_equal(more[: len(few)], few, rtol=1e-6)
     assert more.groupby("quantity")["mean"].nunique().min() == 20
 
 
+@pytest.mark.thorough
 def test_the_bootstrap_spreads_as_the_posterior_does(results):
     table = run(results, resample="bootstrap", replicates=48).query("quantity == 'run.beta'")
     assert table["mean"].std() / table["sd"].mean() == pytest.approx(1, abs=0.35)
@@ -119,6 +122,7 @@ def test_a_function_simulates_each_replicate():
     assert table["rank"].between(0.0001, 0.9999).all()
 
 
+@pytest.mark.thorough
 def test_effects_are_fitted_over_a_grid_of_priors(trial, shoe_fit):
     table = run(trial, question="effects", fit=COLUMNS, grid={"prior_scale": [1, 0.001]})
     usual, narrow = table.query("quantity == 'average_effect_s'").to_dict("records")
@@ -126,6 +130,7 @@ def test_effects_are_fitted_over_a_grid_of_priors(trial, shoe_fit):
     assert abs(narrow["median"]) < abs(usual["median"]) / 2
 
 
+@pytest.mark.thorough
 def test_bootstrap_shoe_fits_share_one_program_and_agree_with_single_fits(trial, calls):
     table = run(trial, question="effects", fit=COLUMNS | {"draws": 512}, resample="bootstrap", replicates=2)
     assert calls["many"] == [(2, 2)]

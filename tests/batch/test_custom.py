@@ -36,6 +36,7 @@ def rows(tmp_path, monkeypatch):
     return rows
 
 
+@pytest.mark.thorough
 def test_each_group_and_cell_has_its_exact_posterior_and_a_changed_model_is_not_resumed(rows):
     provenance.trust_source()
     table = fj.batch.run("study.toml", "out")

@@ -66,6 +66,7 @@ def assert_same(table, expected):
     pd.testing.assert_frame_equal(table[columns], expected[columns], rtol=1e-4)
 
 
+@pytest.mark.thorough
 def test_a_killed_run_goes_on_to_the_same_table(study):
     with subprocess.Popen(BATCH) as process:
         while process.poll() is None and not list(Path("out").glob("*/[0-9]*.parquet")):
@@ -104,6 +105,7 @@ def test_an_input_is_not_overwritten(study):
         fj.batch.run(study, ".")
 
 
+@pytest.mark.slow
 def test_a_batch_on_two_hosts_of_two_devices_is_that_of_one(study):
     simulate_results(3000, seed=1).to_csv("results.csv", index=False)  # which need no second stage, nor its compiling
     Path(study).write_text(STUDY.replace("80", "24"))
@@ -114,6 +116,7 @@ def test_a_batch_on_two_hosts_of_two_devices_is_that_of_one(study):
     assert_same(pd.read_csv("out/results.csv"), fj.batch.run(study))
 
 
+@pytest.mark.thorough
 def test_chains_on_two_hosts_of_two_devices_give_the_posterior_of_one(study, fitted):
     assert two_processes(lambda *place: [sys.executable, "-c", ONE_FIT, *place], **TWO_DEVICES) == [0, 0]
     (first, second), alone = (pd.read_csv(f"{rank}.csv", index_col=0) for rank in (0, 1)), fitted.summary()

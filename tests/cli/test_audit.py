@@ -18,6 +18,7 @@ def _files(run):
         frame.drop(columns=frame.filter(like="_km")).to_csv(f"bay{year}.csv", index=False)
 
 
+@pytest.mark.thorough
 def test_with_no_file_the_reference_answers(run, monkeypatch):
     monkeypatch.setattr("fairjax.report.style.save", lambda _, path: path.touch())  # Drawing them takes far longer.
     status, output, _ = run("fair --anchor run=10km --criterion share --json --plots plots --save fit.nc")
@@ -35,6 +36,7 @@ def test_files_are_races_and_are_combined_with_the_reference(run):
     assert "2 races, combined with the reference" in output
 
 
+@pytest.mark.thorough
 def test_limits_give_a_design(run):
     command = "fair --total 3h --max swim=1.5km --lap bike=8km,run=2.5km"
     found = json.loads(run(f"{command} --cutoff total=4h --json")[1])
@@ -76,6 +78,7 @@ def test_an_audit_prints_and_writes_standings(run):
     assert "The swim decides least" in run(f"audit bay2025.csv {OLYMPIC}")[1]
 
 
+@pytest.mark.thorough
 def test_files_are_compared(run):
     status, output, _ = run(f"audit bay2026.csv bay2025.csv {OLYMPIC} --json --save years.nc --standings places.csv")
     found = json.loads(output)
@@ -86,6 +89,7 @@ def test_files_are_compared(run):
     assert (status, "compares several races" in errors) == (2, True)
 
 
+@pytest.mark.thorough
 def test_a_planned_course_takes_cutoffs_and_a_title(run):
     found = json.loads(run(f"audit {OLYMPIC} --cutoff swim=45min,total=9h --title Bay --json")[1])
     present, fair = (found["cutoffs"][course] for course in ("present", "fair"))
@@ -128,6 +132,7 @@ def test_the_limit_that_most_would_miss_is_named(run):
     assert "An audit of results uses the transitions that they record" in output
 
 
+@pytest.mark.thorough
 def test_a_saved_audit_is_shown_again(run):
     first = run(f"audit {OLYMPIC} --cutoff total=3h --save audit.nc")
     assert run("audit --fit audit.nc")[:2] == first[:2]

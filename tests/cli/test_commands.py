@@ -14,6 +14,7 @@ FILES = Path(__file__).parents[1] / "reading" / "files" / "legs"
 OLYMPIC = "swim=1.5km,bike=40km,run=10km"
 
 
+@pytest.mark.thorough
 def test_the_example_runs_as_a_process_and_says_that_it_is_simulated():
     done = subprocess.run(
         [sys.executable, "-m", "fairjax", "fair", "--anchor", "run=10km", "--model", "thesis"],
@@ -51,6 +52,7 @@ def test_no_distance_is_null_and_said_in_words(run):
     assert "No fair bike distance exists" in run("fair --model published --anchor run=5km")[1]
 
 
+@pytest.mark.thorough
 def test_a_saved_fit_gives_the_same_answer_and_its_plots(run):
     _, first, _ = run("fair results.csv --total 4h --save fit.nc --prior swim.alpha=5,2 --prior run.beta=0.05,0.01")
     status, second, _ = run("fair --fit fit.nc --total 4h --plots plots")

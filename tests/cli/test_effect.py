@@ -19,6 +19,7 @@ def _files(run, trial):
     shoes.trial(2, effect=-60).to_csv("women.csv", index=False)
 
 
+@pytest.mark.thorough
 def test_the_example_runs_and_a_warm_process_compiles_nothing():
     code = (
         "import sys; from fairjax import cli, effects; cli.app(['effect'], standalone_mode=False); print(*sys.modules)"
@@ -31,6 +32,7 @@ def test_the_example_runs_and_a_warm_process_compiles_nothing():
     assert not {"blackjax", "numpyro", "xarray", "matplotlib", "scipy.stats"} & set(second.stdout.split())
 
 
+@pytest.mark.thorough
 def test_json_holds_the_librarys_answer(run, shoe_fit):
     status, output, _ = run(f"effect men.csv {NAMED} --json --level 0.8 --compare")
     answer, expected = json.loads(output), shoe_fit.effect(0.8).loc["average"]
@@ -41,6 +43,7 @@ def test_json_holds_the_librarys_answer(run, shoe_fit):
     assert "Bayes factor" in "".join(text.as_lines(answer))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("options", "words"),
     [
@@ -54,6 +57,7 @@ def test_text_names_the_model_and_what_it_rests_on(run, options, words):
     assert (status, words in output, "seen both ways" in output) == (0, True, True)
 
 
+@pytest.mark.thorough
 def test_files_are_compared_saved_and_plotted(run):
     status, output, _ = run(f"effect men.csv women.csv {NAMED} --by file --json --save fit.nc --plots plots")
     answer = json.loads(output)
@@ -64,6 +68,7 @@ def test_files_are_compared_saved_and_plotted(run):
     assert run("fair --fit fit.nc --sd 9min")[0] == 2
 
 
+@pytest.mark.thorough
 def test_tables_print_as_csv_with_names_kept_as_text(run, trial):
     trial.assign(athlete="=" + trial["athlete"]).to_csv("men.csv", index=False)
     assert run(f"effect men.csv {NAMED} --save fit.nc")[0] == 0

@@ -39,6 +39,7 @@ def same(run):
     return same
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("options", "question"),
     [
@@ -74,6 +75,7 @@ def test_a_report_does_not_write_over_results(run):
         fj.triathlon.fit(model="published").report("plain.csv")
 
 
+@pytest.mark.thorough
 def test_an_audit_of_a_file_and_its_saved_form(same, run):
     audit = fj.triathlon.audit("plain.csv", COURSE)
     assert "from plain.csv" in same(AUDIT, audit)["description"]
@@ -88,6 +90,7 @@ def test_an_audit_of_a_file_and_its_saved_form(same, run):
     assert run("fair --fit audit.nc --anchor run=10km")[0] == 0
 
 
+@pytest.mark.thorough
 def test_an_effect(same, shoe_fit):
     shoe_fit.save("fit.nc")
     same("effect --fit fit.nc", shoe_fit)
@@ -96,6 +99,7 @@ def test_an_effect(same, shoe_fit):
     assert same("effect --fit groups.nc --level 0.5", groups, level=0.5)["groups"]["b"]["level"] == 0.5
 
 
+@pytest.mark.thorough
 def test_projections(same):
     fj.pacing.example_splits(80, stopped="3:30:00").assign(day=pd.Timestamp("2025-04-27")).to_parquet("today.parquet")
     fit = fj.pacing.fit()

@@ -14,6 +14,7 @@ from fairjax.cli import watching
 HALF = "--distances swim=1.9km,bike=90km,run=21.1km"
 
 
+@pytest.mark.thorough
 def test_the_command_writes_what_the_library_answers(run):
     today, earlier = fj.pacing.example_triathlon(300, stopped="4:30:00")
     today.to_csv("today.csv", index=False), earlier.to_csv("earlier.csv", index=False)

@@ -43,6 +43,7 @@ def test_the_command_gives_what_the_library_does_and_so_does_its_saved_fit(table
     pd.testing.assert_frame_equal(table("project today.csv --fit fit.nc"), found)
 
 
+@pytest.mark.thorough
 def test_standards_reviews_and_plots_are_written(table):
     found = table("project today.csv --standards boston-2014 --qualifiers q.csv --review r.csv --plots plots --fan 7")
     assert pd.read_csv("q.csv").iloc[-1]["projected"] == found["projected"].sum()

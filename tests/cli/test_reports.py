@@ -34,6 +34,7 @@ def report(run, trial):
     return report
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_page_has_its_parts_in_order_and_names_stay_text(report, command):
     page, output = report(command)
@@ -63,6 +64,7 @@ def test_a_page_in_a_browser_fits_a_phone_and_fetches_nothing(report):
         assert [url for url in requests if not url.startswith("data:")] == [address]
 
 
+@pytest.mark.thorough
 def test_a_notebook_gets_a_table_and_names_stay_text(fitted):
     shown = type(fitted)(fitted.groups, fitted.coords, fitted.spec | {"source": NAME})._repr_html_()
     assert all(part in shown for part in ("<table", "swim.tau1", "&lt;script&gt;"))

@@ -23,6 +23,7 @@ def assert_agree(first, second):
     ).all()
 
 
+@pytest.mark.thorough
 def test_the_posterior_and_the_evidence_match_a_dense_grid():
     frame = shoes.trial(3, rows=40, athletes=14, courses=1, years=1)
     fit = fj.effects.fit(frame, **COLUMNS, **ADDITIVE, slopes=False)
@@ -43,6 +44,7 @@ def test_the_posterior_and_the_evidence_match_a_dense_grid():
     assert "one course" in " ".join(fit.cautions)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("options", "kernel"),
     [
@@ -57,6 +59,7 @@ def test_back_ends_and_precisions_agree(trial, shoe_fit, options, kernel):
     assert_agree(shoe_fit, other)
 
 
+@pytest.mark.thorough
 def test_a_gradient_sampler_takes_over_when_the_weights_are_poor(trial, shoe_fit, monkeypatch):
     monkeypatch.setattr("fairjax.inference.driver.MAX_WEIGHT", 1e-9)
     fit = fj.effects.fit(trial, **COLUMNS, seed=2)
@@ -64,6 +67,7 @@ def test_a_gradient_sampler_takes_over_when_the_weights_are_poor(trial, shoe_fit
     assert_agree(shoe_fit, fit)
 
 
+@pytest.mark.thorough
 def test_the_unit_and_the_seed_fix_the_answer(trial, additive_fit):
     minutes = trial.assign(t=trial["time_s"] / 60)
     again = fj.effects.fit(minutes, **COLUMNS | {"time": "t"}, **ADDITIVE, time_unit="min")
@@ -110,6 +114,7 @@ def test_the_default_and_the_log_model_are_one(trial, shoe_fit):
     np.testing.assert_allclose(shoe_fit.draws["effect_s"].ravel(), shoe_fit.effect_draws()[AVERAGE][0])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("spread", "verdict"), [(300, "The effect varies."), pytest.param(0, "less than the prior", marks=pytest.mark.slow)]
 )
@@ -120,6 +125,7 @@ def test_slopes_are_found_where_they_are(spread, verdict):
     assert (found.elpd_difference > 4, found.bayes_factor > 1) == (spread > 0, spread > 0)
 
 
+@pytest.mark.thorough
 def test_leave_one_out_is_stable_for_athletes_seen_once_and_matches_refits(trial, additive_fit):
     table, once = additive_fit.leave_one_out(), ~trial["athlete"].duplicated(keep=False)
     assert once.any()
@@ -137,6 +143,7 @@ def test_narrow_priors_shrink_the_slopes(shoe_fit):
     assert table.loc[1, "median_s"] == shoe_fit.effect().loc[AVERAGE, "median_s"]
 
 
+@pytest.mark.thorough
 def test_predictions_cover_held_out_rows():
     frame = shoes.trial(7, rows=3000, athletes=400, **CAREERS)
     held = frame.iloc[900:]
@@ -156,6 +163,7 @@ def test_every_row_to_predict_comes_back(shoe_fit):
     assert shoe_fit.predict(rows[:0]).empty
 
 
+@pytest.mark.thorough
 def test_covariates_remove_confounding():
     frame, random = shoes.trial(8), np.random.default_rng(0)
     frame["heat"] = 15 + 5 * frame["shoe"] + random.normal(0, 4, 150)
@@ -195,6 +203,7 @@ def test_reml_with_a_covariate_and_an_sd_of_zero_matches_dense_algebra():
     np.testing.assert_allclose(found[["effect", "age.coefficient"]], reml(best.x)[1][1:], atol=1e-3)
 
 
+@pytest.mark.thorough
 def test_the_parts_of_m1_add_up_to_what_the_data_identifies(trial):
     draws = fj.effects.fit(trial, **COLUMNS, model="m1").draws
     np.testing.assert_allclose(draws["beta"] + draws["m_runner_slope"] + draws["m_course_slope"], draws["beta_total"])
@@ -202,6 +211,7 @@ def test_the_parts_of_m1_add_up_to_what_the_data_identifies(trial):
     assert draws["beta"].std() > 5 * draws["beta_total"].std()
 
 
+@pytest.mark.thorough
 def test_groups_are_compared_by_the_posterior_of_their_difference():
     frames = [shoes.trial(9, effect=-600), shoes.trial(10, effect=0)]
     both = pd.concat([frame.assign(sex=sex) for frame, sex in zip(frames, "WM", strict=True)]).sort_index(kind="stable")
@@ -216,6 +226,7 @@ def test_groups_are_compared_by_the_posterior_of_their_difference():
     )
 
 
+@pytest.mark.thorough
 def test_a_trial_between_subjects_is_fitted_with_a_caution():
     fit = fj.effects.fit(shoes.trial(11, rows=200, athletes=200), **COLUMNS)
     assert (fit.converged, fit.both_ways, "sd_athlete_s" in fit.draws) == (True, 0, False)
@@ -240,6 +251,7 @@ def test_draws_too_many_to_hold_are_refused(trial, shoe_fit, monkeypatch):
         shoe_fit.random_effects()
 
 
+@pytest.mark.thorough
 def test_plots_keep_names_as_text(trial, tmp_path):
     both = pd.concat([trial.assign(side="b"), shoes.trial(2).assign(side=r"$\a$")], ignore_index=True)
     fits = fj.effects.fit(both.assign(course=r"$\frac{" + both["course"] + "$"), **COLUMNS, by="side")

@@ -1,13 +1,16 @@
 import numpy as np
+import pytest
 import sampled
 import shoes
 
 
+@pytest.mark.thorough
 def test_a_fits_model_has_a_gradient(shoe_fit, additive_fit, tmp_path):
     for fit in (shoe_fit, additive_fit):
         sampled.assert_differentiable(fit, tmp_path)
 
 
+@pytest.mark.thorough
 def test_the_pointwise_log_likelihood_leaves_each_row_out(additive_fit, trial):
     tree, loo = sampled.cross_validate(additive_fit, "response")
     np.testing.assert_allclose(tree["observed_data"]["response"], trial["time_s"])

@@ -24,6 +24,7 @@ def covers(row, percent, widest):
     return row["lower_percent"] < percent < row["upper_percent"] < row["lower_percent"] + widest
 
 
+@pytest.mark.thorough
 def test_improvement_over_the_years_is_not_taken_for_the_shoe():
     rows = study(gain=0, improvement=0.02)
     fit = fj.effects.fit(rows, **COLUMNS, date="date")
@@ -43,6 +44,7 @@ def test_one_share_of_the_time_is_found_at_every_distance():
     assert (fit.adoption["passed"], fit.cautions) == (True, [])
 
 
+@pytest.mark.thorough
 def test_adoption_after_a_bad_race_is_found_and_heads_the_answer():
     fit = fj.effects.fit(study(gain=0, after_bad_race=True), **COLUMNS, date="date")
     assert (fit.adoption["passed"], fit.adoption["dip"]["z"] > 5) == (False, True)
@@ -68,6 +70,7 @@ def test_events_are_counted_by_date_within_each_adopter():
     assert np.flatnonzero(found.marked("placebo")).tolist() == [0]
 
 
+@pytest.mark.thorough
 def test_without_dates_the_answer_says_what_it_could_not_do(trial):
     fit = fj.effects.fit(trial.assign(year=trial["year"].map({2015: "wet", 2016: "dry"})), **COLUMNS)
     assert (fit.adoption["tested"], "no dates" in fit.cautions[0], "No trend" in fit.cautions[-1]) == (
@@ -79,6 +82,7 @@ def test_without_dates_the_answer_says_what_it_could_not_do(trial):
         fit.event_study()
 
 
+@pytest.mark.thorough
 def test_the_within_estimate_ignores_who_adopts_and_ability_has_no_regression_to_the_mean():
     rows = study(1, gain=0)
     adopters = rows.groupby("athlete")["shoe"].transform("mean")
@@ -96,6 +100,7 @@ def test_the_within_estimate_ignores_who_adopts_and_ability_has_no_regression_to
         assert covers(fj.effects.fit(changed, **COLUMNS).effect_by_ability(0.99).loc["fast less slow"], difference, 5)
 
 
+@pytest.mark.thorough
 def test_several_treatments_have_contrasts_and_survive_saving(tmp_path):
     rows, random = study(gain=0), np.random.default_rng(0)
     rows["shoe"] = np.where(rows["shoe"], random.choice(["Next%", "4%"], len(rows)), "flat")
@@ -122,6 +127,7 @@ def test_a_continuous_treatment_has_an_effect_for_each_unit():
     assert hot / cool == pytest.approx(1.004, abs=0.002)
 
 
+@pytest.mark.thorough
 def test_a_formula_adds_terms_and_the_effect_stays_the_average(tmp_path):
     rows, random = study(gain=0), np.random.default_rng(0)
     rows = rows.assign(wet=random.random(len(rows)) < 0.25, coach=random.integers(30, size=len(rows)))
@@ -141,6 +147,7 @@ def test_a_whole_formula_is_the_named_model_with_those_terms(trial, additive_fit
     pd.testing.assert_frame_equal(fit.summary(), additive_fit.summary())
 
 
+@pytest.mark.thorough
 def test_the_command_line_gives_every_table_and_plot(trial, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     trial.assign(

@@ -14,6 +14,7 @@ from fairjax.effects.models import MODELS
 FILES = Path(__file__).parent / "files"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "options", [{"model": "m5"}, {"model": "cornell_log"}, {"covariates": ["a/b"]}, {"by": "a/b", "model": "m1"}]
 )

@@ -15,6 +15,7 @@ def effect(fit):
     return fit.summary().loc["effect_s"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("model", "hours"), [("default", 1), ("default", -1), ("m4", 6), ("cornell", 1)])
 def test_a_typo_is_set_aside_and_named(trial, caplog, model, hours):
     spoilt = trial.assign(time_s=trial["time_s"] + 3600 * hours * (trial.index == 7))
@@ -71,6 +72,7 @@ def test_a_status_column_may_be_about_something_else(trial):
     assert used(["injured", *[""] * 149], columns={"ignore": "Status"}) == 150
 
 
+@pytest.mark.thorough
 def test_among_three_shoes_the_control_must_be_named():
     rows = shoes.trial(1)
     rows["shoe"] = np.where(rows["shoe"], np.resize(["vf4", "next"], 150), "flat")
@@ -95,6 +97,7 @@ def test_an_exact_fit_is_refused():
             fj.effects.fit(table, **shoes.COLUMNS, model=model)
 
 
+@pytest.mark.thorough
 def test_the_vaporfly_answer_survives_a_typo_and_a_second_copy(data_folder):
     men = fj.datasets.vaporfly("men")
     fit = fj.effects.fit(men, **VAPORFLY)

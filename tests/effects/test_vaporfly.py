@@ -23,6 +23,7 @@ def fit(data, model, **options):
     return fj.effects.fit(frame, **COLUMNS, race="year", model=model, **options)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("data", "options"),
     [

@@ -67,6 +67,7 @@ def test_the_thesis_model():
     assert_parallel(*zip(*map(both, points), strict=True), 1e-3)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("part", "settings"),
     [
@@ -162,6 +163,7 @@ def exact_model(design):
     return mixed.mixed_model(design.names), mixed.Data(design.priors, np.ones((1, len(design.names))), design.sums())
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("model", "scale", "changes"),
     [
@@ -176,6 +178,7 @@ def test_the_default_shoe_models(model, scale, changes):
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("model", ["m1", "m2", "m3", "m4", "m5"])
 def test_the_published_shoe_models(model):
     def precision(name, sd):

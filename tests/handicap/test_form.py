@@ -86,6 +86,7 @@ def dense(fit):
     return np.lexsort((fit.design.order[0], fit.design.runner)), arguments["prior_mean"], covariance
 
 
+@pytest.mark.thorough
 def test_given_its_sites_the_fit_is_the_gallerys_model_by_dense_algebra(fit, dense):
     (order, mean, covariance), form = dense, fit._form
     prior, noise = covariance(form.parameters[:-2]), form.scale**2 / form.messages.weight[order]
@@ -156,6 +157,7 @@ def test_equivalent_times_follow_the_distance(fit):
     assert table["predicted_s"].iloc[1] / table["predicted_s"].iloc[0] == pytest.approx(2**1.06, rel=0.06)
 
 
+@pytest.mark.thorough
 def test_an_update_agrees_with_a_refit(fit, tmp_path):
     fj.handicap.fit(TIMES[TIMES["race"] != "Week 22"]).save(tmp_path / "club.nc")
     earlier = fj.load(tmp_path / "club.nc")
@@ -213,6 +215,7 @@ def test_the_rules_are_what_clubs_work_out():
     np.testing.assert_allclose(rules, [20, 20, 10, 20])
 
 
+@pytest.mark.thorough
 def test_the_handicappers_week_on_the_command_line(fit, tmp_path, monkeypatch, capsys):
     def run(line):
         with pytest.raises(SystemExit) as ended:

@@ -30,6 +30,7 @@ def test_the_published_model_is_dense_least_squares():
     assert run.sum() == len(TIMES)
 
 
+@pytest.mark.thorough
 def test_the_default_beats_least_squares_and_covers_new_times():
     everything = fj.handicap.example_times(200, 12, turnout=1, seed=2)
     known = everything.sample(frac=0.3, random_state=0)
@@ -123,10 +124,12 @@ def test_format_1_still_opens():
     assert found == pytest.approx(json.loads((FILES / "format_1.json").read_text()), abs=0.2)
 
 
+@pytest.mark.thorough
 def test_a_fits_model_has_a_gradient(fit, tmp_path):
     sampled.assert_differentiable(fit, tmp_path)
 
 
+@pytest.mark.thorough
 def test_a_format_1_fit_is_whole_and_takes_new_results():
     old = fj.load(FILES / "format_1.nc")
     table = old.predict().dropna(subset="time_s")
@@ -164,6 +167,7 @@ def test_entries_in_fitted_races_agree_with_the_whole_table(model):
     pd.testing.assert_frame_equal(fit.predict(some[["runner", "race"]])[columns], some[columns], atol=0.11)
 
 
+@pytest.mark.thorough
 def test_arviz_can_cross_validate_it(fit):
     tree, _ = sampled.cross_validate(fit, "response")
     np.testing.assert_allclose(tree["observed_data"]["response"], np.log(TIMES["time_s"]))

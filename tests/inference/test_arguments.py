@@ -1,5 +1,7 @@
 """A table becomes the arguments of a user's own model, with or without groups."""
 
+import sys
+
 import pandas as pd
 import pytest
 
@@ -45,6 +47,7 @@ def test_a_table_with_none_of_the_arguments_is_refused(source):
         read_table(lambda miles: None, source, None)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="earlier versions evaluate annotations at once")
 def test_a_function_may_be_annotated_with_names_that_only_a_type_checker_imports():
     def annotated(km: Array, minutes: Array):  # noqa: F821
         pass

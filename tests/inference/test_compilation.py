@@ -63,6 +63,7 @@ def test_a_users_matrix_products_keep_all_their_digits():
     assert "precision = [HIGHEST, HIGHEST]" in program._lower("product").as_text()
 
 
+@pytest.mark.thorough
 def test_a_warm_command_compiles_nothing_and_imports_no_sampler(results, tmp_path):
     results.to_csv(tmp_path / "results.csv", index=False)
     command = [
@@ -85,6 +86,7 @@ def test_a_warm_command_compiles_nothing_and_imports_no_sampler(results, tmp_pat
     assert imported & {"jax", "blackjax", "numpyro", "xarray", "matplotlib"} == {"jax"}
 
 
+@pytest.mark.thorough
 def test_a_patched_process_never_answers_for_another(folder):
     """The patch goes through the command's own entry point, which is the nearest that a script can come."""
     script = "import fairjax.cli, fairjax.triathlon.core.lognormal as l\n{}\nfairjax.cli.main()"

@@ -49,6 +49,7 @@ def fit():
     return fj.sample(MODEL, DATA)
 
 
+@pytest.mark.thorough
 def test_a_skewed_posterior_is_sampled_and_integrated(fit):
     assert (fit.spec["sampling"]["kernel"], fit.converged) == ("independence_metropolis", True)
     draws = fit.posterior["x"].to_numpy().reshape(-1, 2)
@@ -87,6 +88,7 @@ def test_a_mode_is_found_from_a_straight_tail():
     assert modes.distance < 1e-3
 
 
+@pytest.mark.thorough
 def test_two_modes_are_left_to_the_gradient_sampler_which_reports_them():
     with pytest.warns(fj.ConvergenceWarning):
         fit = fj.sample(MODEL, {"gap": np.array([60.0, 0]), "starts": np.array([[0.0, 0], [60, 0]])}, draws=60)

@@ -70,11 +70,13 @@ def test_the_fit_has_the_density_that_it_sampled(fit):
         assert float(slope) == pytest.approx(4 / float(params["rate"]) - 7)
 
 
+@pytest.mark.thorough
 def test_a_changed_variable_is_never_answered_from_an_older_program(fit, monkeypatch):
     monkeypatch.setitem(PRIOR, "sd", 0.1)
     assert_posterior(fj.sample(regression, line(0)).summary(), *exact(line(0)))
 
 
+@pytest.mark.thorough
 def test_a_users_fit_saves_and_reports(fit, tmp_path):
     fit.save(tmp_path / "fit.nc")
     loaded = fj.load(tmp_path / "fit.nc")
@@ -99,6 +101,7 @@ def test_arviz_gets_the_exact_leave_one_out_densities(fit):
     np.testing.assert_array_equal(tree["observed_data"]["y"], y)
 
 
+@pytest.mark.thorough
 def test_many_fits_are_one_program_and_each_is_its_own(monkeypatch):
     calls, run_many = [], driver.run_many
     monkeypatch.setattr(driver, "run_many", lambda *arguments: calls.append(arguments[0].fits) or run_many(*arguments))
@@ -122,6 +125,7 @@ def schools(group, y):
     numpyro.sample("y", dist.Normal(mean[group], 1), obs=y)
 
 
+@pytest.mark.thorough
 def test_what_stock_numpyro_takes_is_sampled():
     summary = fj.sample(schools, pd.DataFrame({"group": ["b", "a", "a"], "y": [3.0, 1.0, 2.0]})).summary()
     names = ["upper", "inner", "factor[1,0]", "a.mean", "b.mean"]
@@ -143,6 +147,7 @@ GROUPED = fj.Model(
 )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("blocks", "precision"), [(Blocks(("group",), 4), "float32"), (None, "float64")])
 def test_hundreds_of_parameters_are_sampled_with_or_without_their_structure(blocks, precision):
     random = np.random.default_rng(0)
@@ -161,6 +166,7 @@ def funnel():
     numpyro.sample("x", dist.Normal(0, jnp.exp(scale / 2)).expand([9]))
 
 
+@pytest.mark.thorough
 def test_a_centred_funnel_is_reported():
     with pytest.warns(fj.ConvergenceWarning, match="did not converge"):
         assert not fj.sample(funnel, draws=512).converged

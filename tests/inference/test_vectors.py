@@ -42,6 +42,7 @@ def gaussians():
     return random.normal(size=(2, 4)), np.linalg.inv(factor), np.linalg.norm(factor, axis=-1)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("backend", ["blackjax", "numpyro"])
 def test_badly_scaled_normals_are_sampled(gaussians, backend):
     mean, root, sd = gaussians
@@ -51,6 +52,7 @@ def test_badly_scaled_normals_are_sampled(gaussians, backend):
     assert_moments(samples.draws.reshape(8, -1), mean.ravel(), sd.ravel(), samples.diagnostics.ess)
 
 
+@pytest.mark.thorough
 def test_the_same_seed_gives_the_same_draws(gaussians):
     def run(seed):
         return sample(gaussian, gaussians[:2], np.zeros((2, 1, 4)), Options(draws=70, seed=seed)).draws
@@ -65,6 +67,7 @@ def only(monkeypatch, chosen):
     monkeypatch.setattr(driver, "choose_stages", lambda *arguments: stages(*arguments)[chosen])
 
 
+@pytest.mark.thorough
 def test_a_curved_posterior_needs_a_later_stage(monkeypatch):
     samples = sample(banana, np.array([3.0]), np.ones((1, 1, 2)), Options())
     assert samples.diagnostics.problems() == []
@@ -73,6 +76,7 @@ def test_a_curved_posterior_needs_a_later_stage(monkeypatch):
     assert sample(banana, np.array([3.0]), np.ones((1, 1, 2)), Options()).diagnostics.problems()
 
 
+@pytest.mark.thorough
 def test_the_last_stage_samples_rightly_by_itself(monkeypatch):
     only(monkeypatch, slice(-1, None))
     samples = sample(banana, np.array([1.0]), np.ones((1, 1, 2)), Options())
@@ -80,12 +84,14 @@ def test_the_last_stage_samples_rightly_by_itself(monkeypatch):
     assert_moments(samples.draws[0], [0, 1], [1, np.sqrt(3)], samples.diagnostics.ess)
 
 
+@pytest.mark.thorough
 def test_a_negligible_mode_is_left_even_if_found_first():
     samples = sample(two_peaks, np.array([12.0]), np.array([[[-25.0], [25.0]]]), Options())
     assert samples.diagnostics.problems() == []
     assert stats.kstest(samples.draws[..., ::4].ravel(), stats.norm(30).cdf).pvalue > 0.01
 
 
+@pytest.mark.thorough
 def test_modes_that_the_chains_cannot_cross_are_reported():
     samples = sample(two_peaks, np.array([1.0]), np.array([[[-25.0], [25.0]]]), Options())
     assert "disagree" in samples.diagnostics.problems()[0]
@@ -97,7 +103,7 @@ def test_a_density_that_is_nowhere_finite_is_reported():
 
 @pytest.mark.parametrize(("enabled", "patience", "shown"), [(True, 0, True), (True, 1e6, False), (False, 0, False)])
 def test_progress_shows_only_on_long_runs(monkeypatch, capsys, enabled, patience, shown):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(progress, "_PATIENCE_S", patience)
     with progress.ProgressBar(enabled) as bar:
@@ -112,11 +118,13 @@ def test_an_ensemble_of_short_chains_samples_a_curved_posterior():
     assert_moments(samples.draws[0], [0, 0.3], [1, np.sqrt(1.18)], samples.diagnostics.ess)
 
 
+@pytest.mark.thorough
 def test_nested_rhat_reports_modes_that_an_ensemble_cannot_cross():
     samples = sample(two_peaks, np.array([1.0]), np.array([[[-25.0], [25.0]]]), Options(chains=128))
     assert "disagree" in samples.diagnostics.problems()[0]
 
 
+@pytest.mark.thorough
 def test_among_many_fits_a_hard_one_is_run_again_and_a_broken_one_is_marked():
     easy, hard, broken = sample_many(banana, np.array([0, 1, np.nan]), np.ones((3, 1, 2)), [1, 2, 3], Options(chains=8))
     assert [bool(each.diagnostics.problems()) for each in (easy, hard, broken)] == [False, False, True]

@@ -60,6 +60,7 @@ def design(request):
     return made
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(3))
 def test_the_likelihood_its_gradient_and_the_posterior_are_the_dense_ones(design, seed):
     parameters = PARAMETERS * np.random.default_rng(seed).uniform(0.02, 1.5, len(PARAMETERS))
@@ -85,6 +86,7 @@ def test_the_likelihood_its_gradient_and_the_posterior_are_the_dense_ones(design
     np.testing.assert_allclose(likelihood.times_precision(point, column), precision @ column, rtol=1e-3, atol=0.02)
 
 
+@pytest.mark.thorough
 def test_all_effects_are_drawn_from_the_dense_posterior(design, monkeypatch):
     monkeypatch.setattr("fairjax.mixed.posterior._FEWEST_DRAWS", count := 4096)
     monkeypatch.setattr("fairjax.mixed.posterior._PATIENCE", 0)
@@ -102,6 +104,7 @@ def test_all_effects_are_drawn_from_the_dense_posterior(design, monkeypatch):
         np.testing.assert_allclose(means, exact.design[row] @ drawn + design.y[row] - exact.y[row], atol=1e-9)
 
 
+@pytest.mark.thorough
 def test_the_joint_density_is_the_collapsed_one_times_the_effects_posterior(x64):
     design = design_of()
     exact, ends = Dense(design, PARAMETERS), np.cumsum([len(f.columns) * f.levels for f in design.matrices.factors])
@@ -157,6 +160,7 @@ def test_a_settled_site_gives_the_moments_of_the_true_likelihood(x64):
     assert 0 < sites.weight[3] < 0.02
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("family", [priors.HALF_NORMAL, priors.GAMMA_PRECISION])
 def test_the_prior_is_a_density_where_it_is_sampled(family, x64):
     own = design_of("skewed").priors._replace(family=family, exponential=np.arange(7) == 1)
@@ -180,6 +184,7 @@ def test_the_prior_is_a_density_where_it_is_sampled(family, x64):
         assert stats.kstest(levels, "uniform").pvalue > 0.001
 
 
+@pytest.mark.thorough
 def test_the_partial_correlations_priors_are_lkjs():
     own = design_of().priors
     drawn = np.asarray(

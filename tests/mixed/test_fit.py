@@ -38,6 +38,7 @@ def assert_close(found, expected):
     assert (found["sd"] / expected["sd"]).between(0.9, 1.1).all()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", ["sleepstudy", "Penicillin", "Pastes", "InstEval", "fell"])
 def test_reml_matches_lme4(name, data_folder):
     expected = LME4[name]
@@ -85,6 +86,7 @@ def test_reml_gives_lme4s_blups(data_folder):
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("residuals", ["normal", "student"])
 def test_the_posterior_matches_numpyro(residuals, data_folder):
     """The reference is NumPyro's NUTS on the joint model, from `experiments.validation.joint`."""
@@ -93,6 +95,7 @@ def test_the_posterior_matches_numpyro(residuals, data_folder):
     assert_close(fit.summary().loc[reference.index], reference)
 
 
+@pytest.mark.thorough
 def test_an_emulated_likelihood_gives_the_exact_posterior_and_evidence(fitted, monkeypatch):
     monkeypatch.setattr(estimation, "_CHEAP", 0)
     emulated = fj.mixed.fit(SLOPES, growth())
@@ -102,6 +105,7 @@ def test_an_emulated_likelihood_gives_the_exact_posterior_and_evidence(fitted, m
     assert abs(found[0] - exact[0]) < 4 * np.hypot(found[1], exact[1]) < 0.3
 
 
+@pytest.mark.thorough
 def test_the_model_takes_its_data_as_they_are(fitted):
     with jax.enable_x64(True):
         gradient = jax.jit(jax.grad(lambda params: fitted.model.log_density(params, fitted.data)))
@@ -118,6 +122,7 @@ def test_a_poor_emulator_is_no_answer(monkeypatch):
         fit.predict(growth())
 
 
+@pytest.mark.thorough
 def test_conjugate_gradients_recover_the_truth_under_skewed_residuals():
     random, rows = np.random.default_rng(0), 12_000
     a, b, x = random.integers(2000, size=rows), random.integers(1500, size=rows), random.normal(size=rows)
@@ -130,6 +135,7 @@ def test_conjugate_gradients_recover_the_truth_under_skewed_residuals():
     assert (((found["mean"] - truth) / found["sd"]).abs() < 3.5).all()
 
 
+@pytest.mark.thorough
 def test_conjugate_gradients_agree_with_the_dense_factor_where_levels_have_few_rows(data_folder, monkeypatch):
     rows = pd.read_csv(data_folder / "careers" / "fell.csv.gz").query("runner % 16 == 0")
     rows, summaries = rows[pd.factorize(rows["race"])[0] < 600], []

@@ -61,6 +61,7 @@ def test_an_entry_list_is_projected_before_the_start(half, triathlon):
     assert coverage(table, race["run"]) > 0.85
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("saved", [False, True])
 def test_earlier_runs_or_a_handicap_fit_sharpen_a_marathon(default, saved):
     race, random = fj.pacing.example_splits(600, seed=8), np.random.default_rng(0)
@@ -79,6 +80,7 @@ def test_earlier_runs_or_a_handicap_fit_sharpen_a_marathon(default, saved):
     np.testing.assert_allclose(helped["finish_s"][400:], alone["finish_s"][400:], atol=1)
 
 
+@pytest.mark.thorough
 def test_a_duathlon_borrows_the_triathlons_fit(triathlon):
     race = (
         triathlon[0][["swim", "t1", "bike", "t2", "run"]]
@@ -92,6 +94,7 @@ def test_a_duathlon_borrows_the_triathlons_fit(triathlon):
     assert table["p_finish"].isna().all()
 
 
+@pytest.mark.thorough
 def test_a_missed_transition_loses_nobody(half):
     today = fj.pacing.example_triathlon(400, stopped="5:00:00")[0][["swim", "t1", "bike", "t2", "run"]]
     own = today.diff(axis=1).assign(swim=today["swim"]).add_suffix("_s")

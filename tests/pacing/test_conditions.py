@@ -25,6 +25,7 @@ def seen_to_30_km(race, short):
     return today.assign(**{"30km": (race["30km"] - short * (race["30km"] - race["25km"]) / 5).round()})
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("short", [0.5, -0.5])
 def test_a_misplaced_mat_is_found_before_anyone_is_past_it(default, race, short, caplog):
     live = default.live(seen_to_30_km(race, short))
@@ -56,6 +57,7 @@ def test_a_history_with_a_misplaced_last_mat_still_covers(race):
     assert coverage(fj.pacing.fit(past).project(race.assign(**{"42.195km": np.nan})), race["42.195km"]) > 0.8
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("km", "finishers"), [([2.5, 5, 7.5, 10], 0), ([2.5, 5, 7.5, 10], 37), ([20, 40, 60], 0)])
 def test_any_length_is_projected_by_a_fit_that_ships(km, finishers):
     race = fj.pacing.example_splits(300, km=km, seed=3).filter(regex="km$")

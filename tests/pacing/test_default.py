@@ -65,6 +65,7 @@ def test_it_finds_the_stop_and_projects_nobody_before_it(default, caplog):
     assert (table.loc[table["projected"], "finish_s"] > 13_490).mean() > 0.99
 
 
+@pytest.mark.thorough
 def test_the_chance_of_a_target_is_calibrated_and_agrees_with_the_quantiles(default):
     truth = example_splits(6000, seed=9)
     table = default.project(cut(truth), target="3:50:00", quantiles=[0.25])

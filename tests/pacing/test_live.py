@@ -33,6 +33,7 @@ def live(default, today):
     return default.live(today, start="9:00", cutoffs={"35km": "3:40:00"}, closes={"finish": "13:30"}, at="3:00:00")
 
 
+@pytest.mark.thorough
 def test_each_later_mat_is_covered_and_in_order(live, race):
     arrivals = live.arrivals()
     real = race.filter(regex="km$").stack()[list(zip(arrivals["row"], arrivals["mat"], strict=True))].to_numpy()
@@ -160,6 +161,7 @@ def stopping():
     return fj.pacing.fit(with_drop_outs(2500, 1)[0])
 
 
+@pytest.mark.thorough
 def test_the_chance_of_finishing_is_near_the_truth(stopping):
     race, truth = with_drop_outs(1000, 2)
     found = stopping.project(race.drop(columns="status").loc[:, :"10km"])["p_finish"]
@@ -189,6 +191,7 @@ def test_a_day_of_many_drop_outs_is_learnt_as_scipy_would(stopping):
     assert live.answer.day.stopping[1:8].mean() > 0.5
 
 
+@pytest.mark.thorough
 def test_validation_scores_every_answer():
     table = fj.pacing.validate_live([with_drop_outs(1000, seed)[0] for seed in (4, 5)], at=["2:30:00", "4:00:00"])
     value = table.set_index(["question", "measure"])["value"]

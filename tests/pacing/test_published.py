@@ -126,6 +126,7 @@ def test_a_gap_is_crossed_at_an_even_pace():
     )
 
 
+@pytest.mark.thorough
 def test_the_papers_design_gives_the_printed_errors(data_folder):
     printed = pd.read_csv(Path(__file__).parents[2] / "data" / "hammerling_mae.csv", index_col=0)
     files = [data_folder / "splits" / f"boston_{year}.csv.gz" for year in (2011, 2013)]

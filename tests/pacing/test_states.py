@@ -25,6 +25,7 @@ def with_dropouts(race, share=0.03):
     return race, out
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("method", ["default", "constant-pace"])
 def test_those_out_of_the_race_have_no_time_and_never_qualify(method):
     table = fj.pacing.fit(method=method).project(TRAPS / "stopped_with_dropouts.csv", standards="boston-2014")
@@ -48,6 +49,7 @@ def test_unmarked_dropouts_are_overdue_in_a_stopped_race_and_a_finished_one(ship
     assert not (table["lower_s"][table["projected"]] < STOP).any()
 
 
+@pytest.mark.thorough
 def test_dropouts_get_the_time_they_would_have_run_only_on_request(shipped):
     truth = example_splits(3000, seed=5)["42.195km"]
     race, out = with_dropouts(example_splits(3000, seed=5))
@@ -152,6 +154,7 @@ def test_a_birthday_settles_it(shipped, born):
     assert table["p_qualify_lower"].tolist() == table["p_qualify_upper"].tolist() == [1, 0]
 
 
+@pytest.mark.thorough
 def test_the_chances_match_simulated_birthdays(shipped):
     race, random = example_splits(4000, seed=8), np.random.default_rng(0)
     table = shipped.project(

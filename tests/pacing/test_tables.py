@@ -15,6 +15,7 @@ def fits(history, default):
     return {method: default if method == "default" else fj.pacing.fit(history, method) for method in fj.pacing.METHODS}
 
 
+@pytest.mark.thorough
 @settings(max_examples=30)
 @given(method=st.sampled_from(fj.pacing.METHODS), seed=st.integers(0, 999), missed=st.floats(0, 0.7))
 def test_every_row_comes_back_as_it_came(fits, method, seed, missed):
@@ -70,6 +71,7 @@ def test_bad_requests_name_the_cause(default, ask, cause):
         ask(default, example_splits(20, stopped="3:00:00"))
 
 
+@pytest.mark.thorough
 def test_bostons_standards_and_the_counts(default):
     today = example_splits(3000, seed=2, stopped="3:20:00")
     # On Boston's own day nobody has a birthday to come.

@@ -20,6 +20,7 @@ def test_exports_read_as_expected(file):
     pd.testing.assert_frame_equal(read_results(file)[EXPECTED.columns], EXPECTED, check_dtype=False, rtol=0, atol=0.5)
 
 
+@pytest.mark.thorough
 @given(
     seed=st.integers(0, 99),
     layout=st.sampled_from(["elapsed", "segment", "clock"]),

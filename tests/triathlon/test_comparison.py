@@ -55,6 +55,7 @@ def test_cutoffs_are_applied_on_both_courses(compared):
     assert audit.cutoffs["fair"].attrs["missed"]["median"] == pytest.approx((moved > 2400).mean(), abs=0.03)
 
 
+@pytest.mark.thorough
 def test_a_comparison_is_saved_and_reported(compared, tmp_path):
     compared.save(tmp_path / "years.nc")
     loaded = fj.load(tmp_path / "years.nc")

@@ -29,6 +29,7 @@ def printed_ratio(log_sds):
     return np.exp(np.median(np.ptp(log_sds, axis=1)))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("hours", "most"), [(3, 1.5), (3, 2.0), (3, 9.0), (6, 1.5)])
 def test_a_bounded_course_is_the_one_that_scipy_finds(curves, hours, most):
     design, log_sds, mean = curves

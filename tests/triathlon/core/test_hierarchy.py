@@ -81,6 +81,7 @@ def dense_log_likelihood(scales, design):
     return stats.multivariate_normal(mean[:seen], covariance[:seen, :seen]).logpdf(design.value[:RACES].ravel())
 
 
+@pytest.mark.thorough
 def test_the_likelihood_is_the_dense_one_in_both_precisions(design):
     scales = [*map(some_scales, range(6))]
     expected = np.array([dense_log_likelihood(each, design) for each in scales])
@@ -91,6 +92,7 @@ def test_the_likelihood_is_the_dense_one_in_both_precisions(design):
         np.testing.assert_allclose(found, expected + found[1] - expected[1], rtol=tolerance)
 
 
+@pytest.mark.thorough
 def test_its_gradient_is_that_of_finite_differences(design, x64):
     scales, step = some_scales(0), jax.tree.map(lambda leaf: 1e-5 * leaf, some_scales(1))
     gradient = jax.jit(jax.grad(lambda scales: hierarchy.factorise(scales, design).log_likelihood))(scales)

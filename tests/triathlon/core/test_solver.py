@@ -59,6 +59,7 @@ def test_no_bound_is_given_as_an_answer(x64):
     assert not broken.exists
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("count", [2, 3, 5])
 def test_total_time_is_met_with_equal_sds(x64, count):
     legs = jax.tree.map(lambda leaf: leaf[np.arange(count) % 3], LEGS)
@@ -69,6 +70,7 @@ def test_total_time_is_met_with_equal_sds(x64, count):
     np.testing.assert_allclose(times.std(), times.std()[0], rtol=1e-9)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("total", "end"), [(5.0, 0), (60.0, 0), (900.0, np.inf), (1e6, np.inf)])
 @pytest.mark.parametrize("order", [[0, 1, 2], [2, 1, 0]])
 def test_a_total_out_of_reach_has_no_course(x64, total, end, order):
@@ -78,6 +80,7 @@ def test_a_total_out_of_reach_has_no_course(x64, total, end, order):
     np.testing.assert_array_equal(found.distance, end)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "course",
     [

@@ -102,6 +102,7 @@ def test_log_density_and_gradient_match_scipy(x64):
     np.testing.assert_allclose(gradient, differences, rtol=1e-5)
 
 
+@pytest.mark.thorough
 def test_samplers_see_the_same_density_with_its_jacobian(x64):
     problem = Problem(rows(), np.array([45.0, 320.0, 110.0]))
     origins = np.array([[0.02, -0.01, beta, 6.2, 1.1] for beta in (0.048, 0.0)])
@@ -132,6 +133,7 @@ def test_samplers_see_the_same_density_with_its_jacobian(x64):
         np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-7)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_density_maps_over_data_sets_in_the_precision_given(x64, dtype):
     sets = [rows(seed) for seed in range(3)]

@@ -40,6 +40,7 @@ def suited(season):
     return fj.triathlon.fit(rows, reference=False, covariates=["wetsuit"], constants={"freedom": 8})
 
 
+@pytest.mark.thorough
 def test_a_changed_prior_gives_the_reweighted_posterior(season, plain):
     name = "swim.sd_exponent"
     values = plain.draws[name].ravel()
@@ -55,6 +56,7 @@ def test_a_changed_prior_gives_the_reweighted_posterior(season, plain):
     assert changed.spec["priors"] == {name: [centre, sd]}
 
 
+@pytest.mark.thorough
 def test_a_wetsuit_effect_is_recovered_in_the_swim_alone(suited):
     assert suited.converged
     assert suited.spec["covariates"] == {"wetsuit": 0.5}
@@ -97,6 +99,7 @@ def test_a_saved_fit_keeps_its_covariates_and_constants(suited, tmp_path):
     jax.tree.map(np.testing.assert_array_equal, loaded.data, suited.data)
 
 
+@pytest.mark.thorough
 def test_each_athlete_has_a_log_likelihood_and_predictions(suited):
     tree = suited.to_datatree(predictive=True)
     observed, simulated = (tree[group]["minutes"].values for group in ("observed_data", "posterior_predictive"))
@@ -109,6 +112,7 @@ def test_each_athlete_has_a_log_likelihood_and_predictions(suited):
     assert expected - 10 < tree["log_likelihood"]["minutes"].values[..., rows].sum(axis=2).mean() < expected
 
 
+@pytest.mark.thorough
 def test_an_own_curve_that_is_the_power_law_gives_its_answers(plain, curved):
     ours, theirs = (fit.fair_distances(RUN)[["median", "lower", "upper"]] for fit in (curved, plain))
     np.testing.assert_allclose(ours, theirs, rtol=0.02)

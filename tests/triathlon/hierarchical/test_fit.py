@@ -23,6 +23,7 @@ def fitted(season):
     return fj.triathlon.fit(season, reference=False)
 
 
+@pytest.mark.thorough
 def test_many_races_are_fitted_alone_and_the_truth_is_recovered(fitted):
     assert (fitted.converged, fitted.spec["reference"], fitted.own) == (True, None, False)
     assert "curves of who enters" in fitted.cautions[0]
@@ -38,6 +39,7 @@ def test_many_races_are_fitted_alone_and_the_truth_is_recovered(fitted):
     assert (fair["upper"] < 2 * fair["lower"]).all()
 
 
+@pytest.mark.thorough
 def test_other_numbers_of_races_share_a_program_and_take_the_references_growth(fitted, monkeypatch):
     monkeypatch.setattr(compilation._Program, "_find", lambda _: pytest.fail("A program was compiled or loaded."))
     other = fj.triathlon.fit(races.season(1, events=45, years=3, athletes=40))
@@ -46,6 +48,7 @@ def test_other_numbers_of_races_share_a_program_and_take_the_references_growth(f
     np.testing.assert_allclose(ours, shipped, atol=0.003)
 
 
+@pytest.mark.thorough
 def test_a_large_series_speaks_neither_for_other_lengths_nor_for_a_small_ones_certainty():
     """Sixty events of one series at the long lengths spread a third more than the others, whose short races vary."""
     random, frames = np.random.default_rng(0), []
@@ -141,6 +144,7 @@ def test_every_format_still_opens(version, one_race):
     assert fj.triathlon.audit(one_race, population=fit).fair["median"].notna().all()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("curve", ["power", "shifted", "thesis"])
 def test_a_reference_ships_for_each_curve(curve):
     fit = fj.triathlon.fit(curve=curve)

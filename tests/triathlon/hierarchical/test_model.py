@@ -10,6 +10,7 @@ def test_a_fits_model_has_a_gradient(race_fit, tmp_path):
     sampled.assert_differentiable(race_fit, tmp_path)
 
 
+@pytest.mark.thorough
 def test_the_pointwise_log_likelihood_is_scipys(race_fit, one_race):
     tree, loo = sampled.cross_validate(race_fit, "minutes")
     minutes, found = tree["observed_data"]["minutes"].to_numpy(), tree["log_likelihood"]["minutes"].to_numpy()

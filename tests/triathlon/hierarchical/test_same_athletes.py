@@ -42,6 +42,7 @@ def exponent(short, long):
     return np.median(long.log_sd - short.log_sd, axis=0) / np.log(2)
 
 
+@pytest.mark.thorough
 def test_resizing_takes_the_same_athletes_and_a_new_race_who_enters(fitted):
     assert fitted.converged
     np.testing.assert_allclose(exponent(fitted.course(HALF), fitted.course(FULL, present=HALF)), GROWTH, atol=0.02)

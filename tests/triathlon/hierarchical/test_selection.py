@@ -84,6 +84,7 @@ def test_two_lengths_are_never_pooled(header):
         assert len(chosen.fields[0].rows) == (frame[header] == "Sprint").sum()
 
 
+@pytest.mark.thorough
 def test_no_real_race_is_taken_for_two(real_data):
     for name, rows in fj.read_results(real_data / "results.csv.gz").groupby("race"):
         lengths.require_one_course(rows, races.LEGS, name)

@@ -43,6 +43,7 @@ def around_the_mode(rule, radii):
     return select(Problem(arrays.times, arrays.typical), 0), laplace.origin, steps
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("sizes", "options"),
     [

@@ -50,6 +50,7 @@ def test_published_summary_has_limits_only_at_the_printed_level():
     assert fit.summary()["lower"].isna().all()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("backend", "precision"),
     [
@@ -73,6 +74,7 @@ def test_posterior_matches_nutpie(real_data, backend, precision):
     np.testing.assert_allclose(summary["sd"], reference["sd"], rtol=0.1)
 
 
+@pytest.mark.thorough
 def test_uncleaned_real_results_fit_with_every_row_accounted_for(real_data):
     fit = fit_thesis(fj.read_results(real_data / "results.csv.gz"))
     rows = fit.spec["rows"]
@@ -92,6 +94,7 @@ def test_truth_is_recovered_from_a_million_rows(precision):
     np.testing.assert_allclose(fair["median"], [2.441, 28.70, 10], rtol=0.01)
 
 
+@pytest.mark.thorough
 def test_truth_drawn_from_the_priors_has_uniform_posterior_ranks():
     random, ranks = np.random.default_rng(3), []
     while len(ranks) < 60:
@@ -148,6 +151,7 @@ def test_a_prior_set_by_mean_and_sd_is_used(results):
     np.testing.assert_allclose(fit.summary().loc["swim.alpha", ["mean", "sd"]], [12, 0.01], rtol=0.05)
 
 
+@pytest.mark.thorough
 def test_other_legs_fit_with_their_own_priors(results, fitted):
     renamed = results.drop(columns=["swim_s", "swim_km"]).rename(columns=lambda name: name.replace("bike", "skate"))
     with pytest.raises(fj.InputError, match="Give a `Priors` for 'skate'"):
@@ -193,6 +197,7 @@ def test_bad_options_are_named(results, options, message):
         fj.triathlon.fit(results, **{"model": "thesis"} | options)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("target", "message"),
     [
@@ -211,6 +216,7 @@ def test_bad_targets_are_named(fitted, target, message):
         fitted.fair_distances(**target)
 
 
+@pytest.mark.thorough
 def test_the_example_follows_the_thesis_and_says_that_it_is_simulated():
     example = fj.triathlon.example_results()
     design = pd.read_csv(Path(__file__).parents[3] / "data" / "thesis_table_3_1.csv")

@@ -1,14 +1,17 @@
 import helpers
 import numpy as np
+import pytest
 import sampled
 
 from fairjax.triathlon import core
 
 
+@pytest.mark.thorough
 def test_a_fits_model_has_a_gradient(fitted, tmp_path):
     sampled.assert_differentiable(fitted, tmp_path)
 
 
+@pytest.mark.thorough
 def test_the_pointwise_log_likelihood_is_scipys(fitted, results):
     tree, loo = sampled.cross_validate(fitted, "minutes")
     for index, leg in enumerate(fitted.legs):
