@@ -9,7 +9,7 @@ import numpy as np
 
 import fairjax as fj
 from experiments.benchmarks.peers import thesis as peers
-from experiments.benchmarks.thesis import PLANS, make_input, peer_setup
+from experiments.benchmarks.thesis import DEPTHS, peer_setup, sample_file
 from experiments.common.timing import launch, run_parts
 from fairjax.batch.resampling import within_races
 
@@ -17,7 +17,7 @@ FITS, PEER_FITS = (100, 1_000, 10_000), 20
 
 
 def main(folder: Path) -> None:
-    path = make_input("sample", folder)
+    path = sample_file()
     print("| fits | library, fits/s | command s, empty cache | warm cache | peak MB | converged | ESS |")
     print("| --- " * 7 + "|")
     for count in FITS:
@@ -42,7 +42,7 @@ def main(folder: Path) -> None:
     # The peer's compiling, resampling and diagnostics are not timed.
     results, random = fj.read_results(path), np.random.default_rng(0)
     setup = peer_setup(fj.triathlon.fit(results, model="thesis").summary())
-    sampler, draws = peers.nutpie_sampler(peers.by_leg(results, setup)[0], PLANS["sample"].depths["nutpie"]), 1000
+    sampler, draws = peers.nutpie_sampler(peers.by_leg(results, setup)[0], DEPTHS["nutpie"]), 1000
     for repeats in (5, 5, PEER_FITS):
         timed = []
         for seed in range(repeats):

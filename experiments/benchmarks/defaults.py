@@ -1,4 +1,4 @@
-"""The three default models that are sampled, each beside general-purpose NUTS on the gallery's version of it."""
+"""The three default models that are sampled, each beside NumPyro's NUTS on the gallery's version of it."""
 
 import json
 import pickle
@@ -13,6 +13,7 @@ import pandas as pd
 
 import fairjax as fj
 from experiments.benchmarks.handicap import small_club
+from experiments.benchmarks.peers.nuts import Settings
 from experiments.common.real_races import real_results
 from experiments.common.timing import REPEATS, launch, run_parts
 from experiments.reproductions.vaporfly import COLUMNS
@@ -20,19 +21,21 @@ from fairjax.triathlon.hierarchical.priors import name_of
 
 
 class Job(NamedTuple):
-    """A default fit and its peers.
+    """A default fit and its peer.
 
     Attributes:
         rows: It reads the results.
         fit: It fits them with a seed.
         twin: From that fit to the gallery's model, its arguments, and the fit's draws [draw, ...] of its main sites.
-        peers: Each peer's best settings, and its number of draws.
+        settings: The best of the peer's settings that were tried.
+        draws: The peer's number of draws.
     """
 
     rows: Callable[[], pd.DataFrame]
     fit: Callable[[pd.DataFrame, int], Any]
     twin: Callable[[Any], tuple[Callable[..., None], dict[str, Any], dict[str, np.ndarray]]]
-    peers: dict[str, tuple[dict[str, Any], int]]
+    settings: Settings
+    draws: int
 
 
 def scalars(fit: Any) -> dict[str, np.ndarray]:
@@ -48,19 +51,36 @@ def races_twin(fit: Any) -> tuple[Callable[..., None], dict[str, Any], dict[str,
     return fj.gallery.hierarchical, data, {role: each for role, each in draws.items() if each.size}
 
 
+def vaporfly_men() -> pd.DataFrame:
+    return pd.read_csv(fj.datasets.fetch("vaporfly/men_sampled_shoe.csv")).dropna(subset="vaporfly")
+
+
+def shoes_twin(fit: Any) -> tuple[Callable[..., None], dict[str, Any], dict[str, np.ndarray]]:
+    """The default reports seconds and the gallery logs, so the draws are those of the same model reported in logs."""
+    return fj.gallery.shoes, fj.gallery.shoes_data(fit), scalars(fj.effects.fit(vaporfly_men(), **COLUMNS, model="log"))
+
+
 JOBS = {
-    "fair": Job(real_results, lambda rows, seed: fj.triathlon.fit(rows, seed=seed), races_twin, {}),
+    "fair": Job(
+        real_results,
+        lambda rows, seed: fj.triathlon.fit(rows, seed=seed),
+        races_twin,
+        Settings(300, dense=False, acceptance=0.7, depth=8),
+        2400,
+    ),
     "effect": Job(
-        lambda: pd.read_csv(fj.datasets.fetch("vaporfly/men_sampled_shoe.csv")).dropna(subset="vaporfly"),
+        vaporfly_men,
         lambda rows, seed: fj.effects.fit(rows, **COLUMNS, seed=seed),
-        lambda fit: (fj.gallery.shoes, fj.gallery.shoes_data(fit), scalars(fit)),
-        {},
+        shoes_twin,
+        Settings(400, dense=False, acceptance=0.7, depth=9),
+        5000,
     ),
     "handicap": Job(
         small_club,
         lambda rows, seed: fj.handicap.fit(rows, seed=seed),
         lambda fit: (fj.gallery.handicap, fj.gallery.handicap_data(fit), scalars(fit)),
-        {},
+        Settings(400, dense=False, acceptance=0.7, depth=8),
+        4000,
     ),
 }
 
@@ -82,12 +102,10 @@ def main(folder: Path) -> None:
             runs.append((time.perf_counter() - start, fit.diagnostics.ess.min()))
         row(name, len(rows), "fairjax", runs[1:])
         model, data, ours = job.twin(fit)
-        (file := folder / "job.pickle").write_bytes(pickle.dumps((model, data, list(ours))))
-        for peer, (settings, draws) in job.peers.items():
-            command = ["-m", "experiments.benchmarks.peers.gallery", peer, file, json.dumps(settings), draws, REPEATS]
-            found = json.loads(launch(command, folder)[2][-1])
-            gaps = [(mean - ours[site].mean(axis=0)) / ours[site].std(axis=0) for site, mean in found["means"].items()]
-            row(name, len(rows), peer, found["runs"], f"{np.abs(np.hstack(gaps)).max():.2f}")
+        (file := folder / "job.pickle").write_bytes(pickle.dumps((model, data, list(ours), job.settings, job.draws)))
+        found = json.loads(launch(["-m", "experiments.benchmarks.peers.gallery", file], folder)[2][-1])
+        gaps = [(mean - ours[site].mean(axis=0)) / ours[site].std(axis=0) for site, mean in found["means"].items()]
+        row(name, len(rows), "NumPyro", found["runs"], f"{np.abs(np.hstack(gaps)).max():.2f} over {len(gaps)} sites")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import pandas as pd
 
 import fairjax as fj
 from experiments import real_data
-from experiments.common.timing import run_parts, seconds, whole_command
+from experiments.common.timing import launch, run_parts, seconds, whole_command
 
 SEED = 2027
 
@@ -48,10 +48,12 @@ def main(folder: Path) -> None:
 
 
 def ironman(folder: Path) -> None:
-    heading()
+    """Time one whole command on every Ironman total, with an empty cache."""
     columns = ["athlete", "race", "event", "date", "sex", "age_from", "status", "total_s"]
     times = pd.read_parquet(real_data() / "careers" / "ironman.parquet", columns=columns)
-    row("Ironman", times.assign(date=pd.to_datetime(times["date"])), folder, 1)
+    times.assign(date=pd.to_datetime(times["date"])).to_parquet(file := folder / "results.parquet")
+    taken, peak, _ = launch(["-m", "fairjax", "handicap", file], folder)
+    print(f"{len(times):,} rows: {taken:.0f} s, peak {peak:,.0f} MB")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from experiments.common.timing import launch
 PEERS = Path(__file__).with_name("peers")
 CROSSED = "y ~ 1 + (1 | runner) + (1 | race)"
 # A peer is stopped after this many seconds.
-PATIENCE = 130
+PATIENCE = 70
 
 
 def inputs() -> dict[str, tuple[str, pd.DataFrame]]:

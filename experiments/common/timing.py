@@ -53,14 +53,10 @@ def print_heading() -> None:
     print("| --- " * 6 + "|")
 
 
-def report(
-    rows: int, label: str, runs: list[tuple[float, float]], command: list[object] | None, folder: Path, repeats: int
-) -> None:
-    """One row: the median ESS a second of `runs`, each (seconds, ESS), and the times of the command if there is one."""
+def report(rows: int, label: str, runs: list[tuple[float, float]], command: list[object], folder: Path) -> None:
+    """Print the median ESS a second of `runs`, each its seconds and ESS, and the times of one run of a command."""
     rate = statistics.median(ess / seconds for seconds, ess in runs)
-    times = (
-        "- | - | -" if command is None else "{:.2f} | {:.2f} | {:,.0f}".format(*whole_command(command, folder, repeats))
-    )
+    times = "{:.2f} | {:.2f} | {:,.0f}".format(*whole_command(command, folder, 1))
     print(f"| {rows:,} | {label} | {rate:,.1f} | {times} |", flush=True)
 
 

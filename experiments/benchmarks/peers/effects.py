@@ -1,6 +1,6 @@
-"""The shoe models, row by row, in PyMC with nutpie, stock NumPyro and JAGS. The benchmark runs this module.
+"""The shoe model m4, row by row, in PyMC with nutpie, stock NumPyro and JAGS. The benchmark runs this module.
 
-    python -m experiments.benchmarks.peers.effects nutpie|numpyro|jags m4|default RESULTS.csv SETTINGS DRAWS REPEATS
+    python -m experiments.benchmarks.peers.effects nutpie|numpyro|jags RESULTS.csv SETTINGS DRAWS REPEATS
 
 Each peer runs two chains on two cores. SETTINGS is JSON: `warmup`, and for NUTS the tree `depth`, the `acceptance` to
 aim for and the terms to keep `centred`. With REPEATS = 0 it acts as a whole command, keeps only the main parameters,
@@ -29,37 +29,31 @@ Sampler = Callable[[int, int], tuple[float, dict[str, np.ndarray]]]
 
 
 class Study(NamedTuple):
-    """Minutes, the coded treatment, and each term's level for every row. `spread` is None for the priors of m4."""
+    """Minutes, the coded treatment, and each term's level for every row."""
 
     y: np.ndarray
     z: np.ndarray
     levels: dict[str, np.ndarray]
-    spread: float | None
 
     def main(self) -> list[str]:
         return ["alpha", "beta", "sd_resid", *(f"sd_{term}" for term in self.levels)]
 
 
-def read(path: str, model: str) -> Study:
+def read(path: str) -> Study:
     frame = pd.read_csv(path).dropna(subset="vaporfly")
     y, x = frame["time_minutes"].to_numpy(), frame["vaporfly"].to_numpy(float)
     runner, course = (pd.factorize(frame[name])[0] for name in ("match_name", "marathon"))
     levels = {"runner": runner, "course": course, "runner_slope": runner, "course_slope": course}
-    if model == "m4":
-        return Study(y, (x - x.mean()) / x.std(ddof=1), levels, None)
-    return Study(y, x, levels | {"race": frame.groupby(["marathon", "year"]).ngroup().to_numpy()}, y.std(ddof=1))
+    return Study(y, (x - x.mean()) / x.std(ddof=1), levels)
 
 
 def build(study: Study, centred: list[str], draw: Callable[..., Any], keep: Callable[[str, Any], Any]) -> None:
     """The model, for any library: `draw(name, family, *arguments, size, observed)` and `keep(name, value)`."""
 
     def sd(name: str) -> Any:
-        if study.spread is None:
-            return keep(f"sd_{name}", draw(f"tau_{name}", "Gamma", 0.1, 0.1) ** -0.5)
-        return draw(f"sd_{name}", "HalfNormal", study.spread / (2 if "slope" in name else 1))
+        return keep(f"sd_{name}", draw(f"tau_{name}", "Gamma", 0.1, 0.1) ** -0.5)
 
-    centre, scale = (0, 1000**0.5) if study.spread is None else (study.y.mean(), 2.5 * study.spread)
-    parts = {False: draw("alpha", "Normal", centre, scale), True: draw("beta", "Normal", 0, scale)}
+    parts = {False: draw("alpha", "Normal", 0, 1000**0.5), True: draw("beta", "Normal", 0, 1000**0.5)}
     for name, level in study.levels.items():
         size = int(level.max()) + 1
         if name in centred:
@@ -126,7 +120,7 @@ def numpyro_sampler(study: Study, kept: list[str], settings: dict[str, Any]) -> 
 
 
 def jags_sampler(study: Study, kept: list[str], settings: dict[str, Any]) -> Sampler:
-    """m4 alone, with the glm module's block sampler. Writing the draws out is not timed."""
+    """This uses the glm module's block sampler. Writing the draws out is not timed."""
     terms = [f"{name}[{name}_of[i]]{' * z[i]' * ('slope' in name)}" for name in study.levels]
     lines = [f"for (i in 1:length(y)) {{ y[i] ~ dnorm(alpha + beta * z[i] + {' + '.join(terms)}, tau_resid) }}"]
     lines += [f"{name} ~ dnorm(0, 0.001)" for name in ("alpha", "beta")]
@@ -165,9 +159,9 @@ def least_ess(samples: dict[str, np.ndarray]) -> float:
     return min(smallest_ess(np.moveaxis(np.atleast_3d(values), -1, 0)) for values in samples.values())
 
 
-def main(peer: str, model: str, results: str, settings: str, draws: int, repeats: int) -> None:
-    study = read(results, model)
-    kept = study.main() + (list(study.levels) if repeats and model == "m4" else [])
+def main(peer: str, results: str, settings: str, draws: int, repeats: int) -> None:
+    study = read(results)
+    kept = study.main() + (list(study.levels) if repeats else [])
     make = {"nutpie": nutpie_sampler, "numpyro": numpyro_sampler, "jags": jags_sampler}[peer]
     sampler = make(study, kept, json.loads(settings))
     if not repeats:
@@ -182,4 +176,4 @@ def main(peer: str, model: str, results: str, settings: str, draws: int, repeats
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:5], *map(int, sys.argv[5:]))
+    main(*sys.argv[1:4], *map(int, sys.argv[4:]))
