@@ -9,6 +9,7 @@ import numpy as np
 from fairjax import devices
 from fairjax.inference import compilation
 from fairjax.inference.padding import in_pieces
+from fairjax.inference.threads import in_threads
 
 # A tracker's few runners, and a piece that stays in a CPU's cache. An accelerator wants far more at once.
 _FEW, _MANY, _ACCELERATOR = 16, 1024, 65_536
@@ -18,6 +19,15 @@ def in_blocks(runners: Any) -> list[Any]:
     """Runners in groups that are each worth a thread, for the host's work as well as the device's."""
     size = _MANY * min(1 + len(runners) // (4 * _MANY), 8) if devices.on_cpu() else _ACCELERATOR
     return np.split(runners, range(size, len(runners), size))
+
+
+def over_mats(work: Callable[[int], Any], wanted: Any) -> list[Any]:
+    """Return `work(mat)` for each mat in the mask `wanted` [mat].
+
+    The first runs alone, so that the field's cached arrays are worked out once. The rest run side by side.
+    """
+    mats = np.flatnonzero(wanted).tolist()
+    return [*map(work, mats[:1]), *in_threads(work, mats[1:])]
 
 
 def over_runners(

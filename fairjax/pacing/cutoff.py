@@ -7,7 +7,7 @@ import numpy as np
 
 from fairjax.arrays import Floats
 from fairjax.errors import InputError
-from fairjax.pacing.chunks import over_runners
+from fairjax.pacing.chunks import over_mats, over_runners
 from fairjax.pacing.core import forecast, quantiles
 from fairjax.pacing.field import Field
 from fairjax.reading import format_duration
@@ -83,16 +83,18 @@ class Arrivals(NamedTuple):
 
 def sample_arrivals(model: forecast.Model, field: Field, among: Any) -> Arrivals | None:
     """Sample the mask `among` [runner] at each mat, with the network's forecasts. It is None if they have no splits."""
-    parts = []
-    for mat in range(len(field.km) - 1):
-        if len(runners := field.sample(among & field.seen[mat], _SAMPLE)):
-            arrived = field.seconds[mat + 1, runners]
-            ratios = np.tile(np.nan_to_num(field.log_pace_ratio(mat, runners, mat + 1, arrived)), (2, 1))
-            scores, predicted = over_runners(forecast.normal_scores, (model,), (field.inputs(mat, runners), ratios))
-            due = field.arrival(mat, runners, mat + 1, predicted.following[_DUE_KNOTS]) + field.delay[runners]
-            left, arrived = field.since_gun[mat : mat + 2, runners].astype("f4")
-            basis = predicted.terms[1 : 1 + len(forecast.CENTRES)]
-            parts.append(Arrivals(np.full(len(runners), mat), arrived, due.astype("f4"), scores[1], basis, left))
+
+    def at(mat: int) -> Arrivals:
+        runners = field.sample(among & field.seen[mat], _SAMPLE)
+        arrived = field.seconds[mat + 1, runners]
+        ratios = np.tile(np.nan_to_num(field.log_pace_ratio(mat, runners, mat + 1, arrived)), (2, 1))
+        scores, predicted = over_runners(forecast.normal_scores, (model,), (field.inputs(mat, runners), ratios))
+        due = field.arrival(mat, runners, mat + 1, predicted.following[_DUE_KNOTS]) + field.delay[runners]
+        left, arrived = field.since_gun[mat : mat + 2, runners].astype("f4")
+        basis = predicted.terms[1 : 1 + len(forecast.CENTRES)]
+        return Arrivals(np.full(len(runners), mat), arrived, due.astype("f4"), scores[1], basis, left)
+
+    parts = over_mats(at, (among & field.seen[:-1]).any(axis=1))
     return Arrivals(*(np.concatenate(leaves, axis=-1) for leaves in zip(*parts, strict=True))) if parts else None
 
 

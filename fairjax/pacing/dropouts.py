@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fairjax.arrays import Floats
-from fairjax.pacing.chunks import over_runners
+from fairjax.pacing.chunks import over_mats, over_runners
 from fairjax.pacing.core import forecast
 from fairjax.pacing.field import Field
 
@@ -29,11 +29,14 @@ def shifts(model: forecast.Model, field: Field, training: Any, odds: Floats, abs
     """
     count, waiting = len(field.km), np.flatnonzero(training & np.isfinite(absence))
     parts = [(field.last[waiting], odds[:, waiting].max(axis=0), absence[waiting], np.ones(len(waiting)))]
-    for mat in range(count - 1):
-        went_on = training & field.seen[mat] & (field.last > mat)
-        if size := len(runners := field.sample(went_on, _SAMPLE)):
-            own = over_runners(forecast.log_odds, (model,), (field.inputs(mat, runners),)).max(axis=0)
-            parts.append((np.full(size, mat), own, np.full(size, np.nan), np.full(size, went_on.sum() / size)))
+    went_on = training & field.seen & (field.last > np.arange(count)[:, None])
+
+    def from_mat(mat: int) -> tuple[Any, ...]:
+        size = len(runners := field.sample(went_on[mat], _SAMPLE))
+        own = over_runners(forecast.log_odds, (model,), (field.inputs(mat, runners),)).max(axis=0)
+        return np.full(size, mat), own, np.full(size, np.nan), np.full(size, went_on[mat].sum() / size)
+
+    parts += over_mats(from_mat, went_on.any(axis=1))
     mats, going, unseen, weight = map(np.concatenate, zip(*parts, strict=True))
 
     precision, found = np.linalg.inv(_SD**2 * (_CORRELATION + (1 - _CORRELATION) * np.eye(count))), np.zeros(count)

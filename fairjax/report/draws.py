@@ -12,6 +12,8 @@ from fairjax.report import style
 from fairjax.report.protocols import Captioned
 
 _MAX_CHAINS = 6
+# With more panels than this, fitting the layout to their labels takes longer than drawing them.
+_MAX_FITTED_PANELS = 25
 
 
 def traces(draws: Mapping[str, NDArray[Any]], summary: pd.DataFrame, caption: Captioned, columns: int) -> Figure:
@@ -29,6 +31,7 @@ def traces(draws: Mapping[str, NDArray[Any]], summary: pd.DataFrame, caption: Ca
             ax.plot(chain, color=style.colour(index), linewidth=0.4, alpha=0.6)
         style.title(ax, f"{name}\nR-hat {row['rhat']:.3f}, ESS {row['ess']:,.0f}")
         ax.set_xlabel("draw")
+        ax.locator_params(nbins=3)
     return figure
 
 
@@ -58,6 +61,19 @@ def _bins(values: NDArray[Any]) -> int:
 
 def _panels(count: int, columns: int, caption: Captioned, heading: str) -> tuple[Figure, Any]:
     figure, axes = style.grid(-(-count // columns), columns, caption, heading, size=(2.7, 2.1))
+    if count > _MAX_FITTED_PANELS:
+        _fix_margins(figure)
     for spare in axes.flat[count:]:
         spare.remove()
     return figure, axes.flat
+
+
+def _fix_margins(figure: Figure) -> None:
+    """Leave room for the usual labels, heading and caption without measuring them. The margins are in inches."""
+    width, height = figure.get_size_inches()
+    heading, caption = figure.texts
+    below = 0.9 + 0.2 * caption.get_text().count("\n")
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(0.8 / width, below / height, 1 - 0.3 / width, 1 - 0.9 / height, wspace=0.35, hspace=0.85)
+    heading.set_y(1 - 0.1 / height)
+    caption.set_y(0.1 / height)
