@@ -49,7 +49,7 @@ PACKAGES = {
 # The public names of the modules that have no `__all__`.
 EXPORTS = {"fairjax.devices": ["join", "in_use"], "fairjax.datasets": ["vaporfly", "boston", "fetch"]}
 # Members that only the package itself has a use for.
-INTERNAL = {"answer", "cells", "check", "describe", "entrants", "estimate", "figures", "given", "of", "page"}
+INTERNAL = {"answer", "ask", "cells", "check", "describe", "entrants", "estimate", "figures", "given", "of", "page"}
 INTERNAL |= {"page_figures", "profile", "record", "require_sampled", "require_size", "restore", "roles", "settings"}
 INTERNAL |= {"shifted", "source_of", "take", "unit", "view", "with_at_most"}
 # The same for one class's member, where another class may have a public one of that name.

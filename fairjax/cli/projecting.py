@@ -15,6 +15,7 @@ from fairjax.errors import InputError
 from fairjax.inference.threads import in_threads
 from fairjax.pacing import PacingFit, fitting, report
 from fairjax.pacing.live import Live
+from fairjax.pacing.questions import Question
 from fairjax.reading import read_splits, writing
 from fairjax.reading.tables.splits import Splits
 
@@ -79,7 +80,9 @@ class Job:
                 raise InputError(f"It has {now:,} {what}, and had {before:,}. If that is right, start again.")
         fit = self.fit or fitting.without_history(splits, **self.settings)
         row = report.runner(splits, wanted.fan) if wanted.fan else None
-        live = fit.live(splits, **self.question)
+        # Whole distributions take several times the memory of the table's three quantiles.
+        whole = any((wanted.arrivals, wanted.overdue, wanted.flow, wanted.plots, wanted.report))
+        live = fit.ask(splits, Question(**self.question, whole=whole))
         _log.info("%s", fit.describe())
         tables = self._tables(live)
         figures = fit.figures(live, row, wanted.flow_at or "finish") if wanted.plots or wanted.report else {}

@@ -135,7 +135,7 @@ class PacingFit(Shown):
             now,
             dropouts,
         )
-        return self._live(self.read(splits, distance, hints, distances, start, careers is not None), question).table
+        return self.ask(self.read(splits, distance, hints, distances, start, careers is not None), question).table
 
     def live(
         self,
@@ -152,9 +152,10 @@ class PacingFit(Shown):
         The arguments are those of `project`.
         """
         asked = Question(**question, whole=True)
-        return self._live(self.read(splits, distance, hints, distances, start, asked.careers is not None), asked)
+        return self.ask(self.read(splits, distance, hints, distances, start, asked.careers is not None), asked)
 
-    def _live(self, splits: Splits, question: Question) -> Live:
+    def ask(self, splits: Splits, question: Question) -> Live:
+        """Project a race that has been read. The result gives the flow only if `question.whole` is set."""
         self._require_answerable(question)
         intake = self.take(splits)
         intakes.log_length(splits, intake.km[-1])

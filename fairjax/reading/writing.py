@@ -24,6 +24,8 @@ _QUOTED = re.compile(r'[,"\r\n]')
 # This finds all that `_FORMULA` does and little else, in a form that Arrow can search a whole column for.
 _SUSPECT = r"(?:^|[;\t\r\n])[^\pL\pN]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^[\t\r]"
 _DIGITS = 10
+# This many rows are written at a time, since their cells take far more memory than their text.
+_ROWS = 2**16
 _TEXT = pa.large_string()
 
 
@@ -32,11 +34,16 @@ def to_csv(frame: pd.DataFrame) -> str:
     header = ",".join(map(_cell, frame.columns)) + "\n"
     if frame.empty:
         return header
+    return "".join([header, *(_lines(frame.iloc[start : start + _ROWS]) for start in range(0, len(frame), _ROWS))])
+
+
+def _lines(frame: pd.DataFrame) -> str:
+    """Return the CSV text of some rows."""
     columns = [_column(cells) for _, cells in frame.items()]
     columns[-1] = _joined(columns[-1], pa.scalar("\n", _TEXT), separator="")
     lines = _joined(*columns, separator=",")
     size = np.frombuffer(lines.buffers()[1], np.int64)[len(lines)]
-    return header + str(memoryview(lines.buffers()[2])[:size], "utf-8", "surrogatepass")
+    return str(memoryview(lines.buffers()[2])[:size], "utf-8", "surrogatepass")
 
 
 def for_excel(text: str) -> str:
