@@ -103,8 +103,9 @@ def _column(cells: pd.Series) -> pa.Array:
 
 
 def _as_text(cells: pd.Series) -> pa.Array:
+    """Return the cells in an array of their own, which shares no buffer with the column's other rows."""
     texts = pa.array(cells).cast(_TEXT)
-    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    return pa.concat_arrays(texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts])
 
 
 def _numbers(values: Floats) -> pa.Array:

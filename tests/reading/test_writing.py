@@ -44,3 +44,12 @@ def test_clock_times():
     clocks = with_clock_times(pd.DataFrame({"s": [*seconds, np.nan]}), {"s": "hms"})["hms"]
     assert clocks[:-1].tolist() == [format_duration(round(each, 0)) for each in seconds]
     assert pd.isna(clocks.iloc[-1])
+
+
+def test_rows_are_written_alike_in_any_number_of_pieces(monkeypatch):
+    names = pd.array(["a", "b,c", None, "=1+1", "d", "-e", 'f"'], TEXT)
+    frame = pd.DataFrame({"name": names, "bib": range(7), "time_s": [1.5, np.nan, 3, 1e-9, 5, 6, 7]})
+    whole = to_csv(frame)
+    monkeypatch.setattr("fairjax.reading.writing._ROWS", 2)
+    assert to_csv(frame) == whole
+    assert len(whole.splitlines()) == 8
