@@ -3,7 +3,7 @@
     pip install ".[benchmark]" && apt install jags r-cran-lme4 r-cran-glmmtmb
     FAIRJAX_DATA=folder python -m experiments.benchmarks [PART...]
 
-The parts are listed in PARTS. It needs a Unix-like system and nothing else running, and takes about half an hour.
+The parts are listed in PARTS. It needs a Unix-like system and nothing else running, and takes about an hour.
 `docs/validation/performance.md` explains the figures.
 """
 
