@@ -14,6 +14,11 @@ RECENT = 3
 _SDS, _LEAST = 1.64, 0.04
 
 
+def can_tell(tables: Tables) -> bool:
+    """Return whether the fit follows form through time, without which no run is recent."""
+    return isinstance(tables.estimates, Form) and tables.design.dated
+
+
 def find(tables: Tables, runner: Integers) -> Integers:
     """Return the numbers of those of the runners' last results that were far slower than their form.
 
@@ -22,7 +27,7 @@ def find(tables: Tables, runner: Integers) -> Integers:
     """
     design, form = tables.design, tables.estimates
     compared = np.flatnonzero(np.isin(design.runner, runner) & (tables.later < 2 * RECENT))
-    if not (isinstance(form, Form) and design.dated and len(compared)):
+    if not (isinstance(form, Form) and can_tell(tables) and len(compared)):
         return compared[:0]
     who, is_recent = design.runner[compared], tables.later[compared] < RECENT
     adjusted = pd.Series(design.log_times[compared] - form.race_means[design.race[compared]])

@@ -7,7 +7,7 @@ import pandas as pd
 from rapidfuzz import process
 
 from fairjax.errors import InputError
-from fairjax.handicap import coming, forecasts
+from fairjax.handicap import coming, forecasts, slow_runs
 from fairjax.handicap.tables import LIMITS, Tables
 from fairjax.reading import format_duration
 from fairjax.reading.tables import named
@@ -48,7 +48,7 @@ def start_list(
     table = pd.DataFrame(columns, np.flatnonzero(placed)).reindex(range(len(field)))
     table.insert(0, "runner", field["name"].array)
     table["races"], table["note"] = coming.results_held(tables, field), note.where(placed, note + f", {_BY_HAND}")
-    table.insert(table.shape[1] - 1, "slow_runs", slow)
+    table.insert(table.shape[1] - 1, "slow_runs", slow if slow_runs.can_tell(tables) else np.nan)
     table.attrs["race"] = _described(field, race, typical)
     return table.sort_values(["start_s", "predicted_s"], ascending=[True, False], kind="stable", ignore_index=True)
 

@@ -179,6 +179,11 @@ def test_a_time_typed_ten_minutes_too_fast_is_not_believed(fit):
     assert after == pytest.approx(before, rel=0.02)
 
 
+def test_slow_runs_are_blank_without_dates():
+    starts = fj.handicap.fit(TIMES[["runner", "race", "time_s"]]).start_list(typical="20min")
+    assert starts["slow_runs"].isna().all()
+
+
 def test_being_slow_is_not_holding_back(fit):
     weeks = TIMES.query("runner == 'Steady' and event == 'Park'")[-3:]
     walker = weeks.assign(runner="Walker", time_s=[3000.0, 2990.0, 3010.0])
